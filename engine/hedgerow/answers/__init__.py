@@ -1,0 +1,1 @@
+"""From leaves to answers: scores, significance marks and answer sets."""

@@ -1,0 +1,1 @@
+"""Concepts: what the trees know, as complexes and rules that people read."""

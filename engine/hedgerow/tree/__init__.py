@@ -1,0 +1,1 @@
+"""The class-versus-rest trees: routing, growing and local repair."""

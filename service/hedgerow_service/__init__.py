@@ -1,0 +1,1 @@
+"""The Hedgerow service: its server, client and command line."""
