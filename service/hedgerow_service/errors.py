@@ -1,0 +1,66 @@
+"""The errors that the service reports, and that the client raises again on its side.
+
+Bad input is `InputError`, `LimitError` or `SnapshotError`, as in the engine.
+"""
+
+from hedgerow.errors import HedgerowError, InputError, LimitError, SnapshotError
+
+__all__ = [
+    "AlreadyExistsError",
+    "BusyError",
+    "DamagedError",
+    "HedgerowError",
+    "InputError",
+    "LimitError",
+    "NotFoundError",
+    "QuarantinedError",
+    "RequestReusedError",
+    "RevisionLostError",
+    "SnapshotError",
+    "StoreFullError",
+    "UnavailableError",
+    "VersionError",
+]
+
+
+class NotFoundError(HedgerowError):
+    """There is no model of that name."""
+
+
+class AlreadyExistsError(HedgerowError):
+    """A model of that name exists already."""
+
+
+class RequestReusedError(InputError):
+    """The request id was used before with other content. Nothing was changed."""
+
+
+class RevisionLostError(HedgerowError):
+    """The revision is not in the model's history: a failover lost it, or the model was replaced."""
+
+
+class VersionError(HedgerowError):
+    """A newer Hedgerow wrote the model, and this server cannot read it."""
+
+
+class UnavailableError(HedgerowError):
+    """The server or its store cannot be reached.
+
+    A write may or may not have landed; sending it again with the same request id is safe.
+    """
+
+
+class BusyError(HedgerowError):
+    """A backlog or a count of streams is at its limit. Nothing was changed; try again shortly."""
+
+
+class StoreFullError(HedgerowError):
+    """The store has no room. Nothing was changed."""
+
+
+class QuarantinedError(HedgerowError):
+    """Applying the request failed, so every server skips it. The model goes on without it."""
+
+
+class DamagedError(HedgerowError):
+    """The store holds no readable state of the model. Import a backup, or delete the model."""

@@ -1,0 +1,30 @@
+"""Every bound of the service. A refusal names its limit in lower case, as docs/limits.md does."""
+
+from hedgerow.errors import LimitError
+
+MESSAGE_BYTES_MAX = 32 << 20
+BATCH_ROWS_MAX = 100_000
+ENTRY_BYTES_MAX = 64 << 20  # one write as the log holds it, where sparse maps become columns
+IMPORT_BYTES_MAX = 512 << 20
+MODEL_NAME_LENGTH_MAX = 64
+REQUEST_ID_LENGTH_MAX = 128
+MODELS_MAX = 10_000
+PAGE_SIZE_MAX = 1000  # models in a list, or objects in a review queue
+PENDING_IDS_MAX = 1_000_000  # for each model
+PENDING_OBJECT_BYTES_MAX = 256 << 10
+STREAMS_MAX = 1000  # open at once on one server process
+BACKLOG_BYTES_MAX = 128 << 20  # accepted and not yet applied, for each model on one server process
+BACKLOG_REQUESTS_MAX = 4096
+SERVER_BACKLOG_BYTES_MAX = 512 << 20  # the same over all models
+REQUESTS_KEPT = 50_000  # a retry is recognised among this many of a model's latest writes
+REPLY_BYTES_KEPT = 16 << 20  # or among fewer, if their compressed replies pass this
+
+MEMORY_BUDGET_DEFAULT = 1 << 30
+PENDING_TTL_SECONDS_DEFAULT = 14 * 24 * 3600
+
+
+def check(name: str, amount: int, what: str) -> None:
+    """Refuse an amount past the limit `name`, as in `check("batch_rows_max", n, "rows")`."""
+    limit = globals()[name.upper()]
+    if amount > limit:
+        raise LimitError(f"{amount} {what} is past the limit of {limit} ({name})")
