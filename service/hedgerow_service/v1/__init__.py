@@ -1,0 +1,1 @@
+"""The messages of `proto/hedgerow/v1`, written by `proto/generate.py`."""

@@ -1,0 +1,152 @@
+"""Objects on the wire: readable maps, and packed columns."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.batch import NO_TEXT, Batch, Column, Labels, class_names
+from hedgerow.errors import InputError
+from hedgerow.results import Rejection
+from hedgerow_service.v1 import objects_pb2 as pb
+from hedgerow_service.wire import mirror
+
+
+def write_object(
+    message: pb.Object, features: Mapping[Any, object], id: str = "", label: object = None
+) -> None:
+    """Fill `message` in place, since protobuf copies a message that is handed to another."""
+    fields = message.features.fields
+    for name, value in features.items():
+        if type(value) is float:
+            fields[str(name)].number_value = value
+        elif isinstance(value, str):
+            fields[str(name)].string_value = value
+        elif isinstance(value, bool | np.bool_):
+            fields[str(name)].bool_value = bool(value)
+        elif isinstance(value, numbers.Real | Decimal):
+            fields[str(name)].number_value = _as_float(value)
+        elif value is not None:
+            cause = f"a {type(value).__name__} is not a number, text or a boolean"
+            raise InputError(f"field {name!r}: {cause}")
+    message.id = id
+    if label is not None:
+        message.classes.extend(class_names(label))
+
+
+def _as_float(value: numbers.Real | Decimal) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def read_features(message: pb.Object) -> dict[str, object]:
+    """A list or a nested map is passed on as one, for the engine to reject by name."""
+    features: dict[str, object] = {}
+    fields = message.features.fields
+    for name in fields:
+        value = fields[name]
+        # Most values are numbers other than 0, which this finds without asking for their kind.
+        if found := value.number_value or value.string_value:
+            features[name] = found
+        elif (kind := value.WhichOneof("kind")) in ("number_value", "bool_value"):
+            features[name] = getattr(value, kind)
+        elif kind in ("list_value", "struct_value"):
+            features[name] = [] if kind == "list_value" else {}
+    return features
+
+
+def read_objects(messages: Sequence[pb.Object], *, labelled: bool) -> Batch:
+    ids = [message.id for message in messages]
+    return Batch.from_objects(
+        [read_features(message) for message in messages],
+        [list(message.classes) for message in messages] if labelled else None,
+        ids if any(ids) else None,
+    )
+
+
+def write_packed(message: pb.PackedObjects, batch: Batch) -> None:
+    message.rows = batch.rows
+    for name, column in batch.columns.items():
+        packed = message.columns.add(name=name)
+        if column.codes is not None:
+            codes, texts = _used(column.codes, column.texts)
+            packed.codes = pack(codes, np.int32)
+            packed.texts.extend(texts)
+        cells = column.numbers
+        if cells is not None and (column.codes is None or not np.isnan(cells).all()):
+            packed.numbers = pack(cells, np.float64)
+    if batch.labels is not None:
+        codes, names = _used(batch.labels.codes, batch.labels.names)
+        message.labels.names.extend(names)
+        message.labels.codes = pack(codes, np.int32)
+        if (np.diff(batch.labels.starts) != 1).any():
+            message.labels.starts = pack(batch.labels.starts, np.int64)
+    message.ids.extend(batch.ids if batch.ids is not None else ())
+    message.unreadable.extend(write_rejections(batch.unreadable))
+
+
+def _used(codes: NDArray[np.int32], texts: Sequence[str]) -> tuple[NDArray[Any], Sequence[str]]:
+    """Leave out unused texts: a slice of a batch still has those of the whole."""
+    present = codes != NO_TEXT
+    used, renumbered = np.unique(codes[present], return_inverse=True)
+    if len(used) == len(texts):
+        return codes, texts
+    codes = codes.copy()
+    codes[present] = renumbered
+    return codes, [texts[code] for code in used.tolist()]
+
+
+def read_packed(message: pb.PackedObjects, *, labelled: bool) -> Batch:
+    """The caller has bounded `message.rows`; `Batch` checks every length and index."""
+    columns = {}
+    for column in message.columns:
+        what = f"column {column.name!r:.80}"
+        if column.name in columns:
+            raise InputError(f"{what} is given twice")
+        cells, codes = column.numbers, column.codes
+        columns[column.name] = Column(
+            unpack(cells, np.float64, what) if cells else None,
+            unpack(codes, np.int32, what) if codes else None,
+            list(column.texts),
+        )
+    unreadable = read_rejections(message.unreadable)
+    if any(fault.row >= message.rows for fault in unreadable):
+        raise InputError(f"unreadable names a row outside the {message.rows} rows")
+    labels = _read_labels(message) if labelled else None
+    return Batch(message.rows, columns, labels, list(message.ids) or None, None, unreadable)
+
+
+def _read_labels(message: pb.PackedObjects) -> Labels:
+    if message.rows and not message.HasField("labels"):
+        raise InputError("packed objects need labels to be learned")
+    codes = unpack(message.labels.codes, np.int32, "labels")
+    starts = unpack(message.labels.starts, np.int64, "labels")
+    if not len(starts):
+        starts = np.arange(len(codes) + 1, dtype=np.int64)
+    return Labels(list(message.labels.names), codes, starts)
+
+
+def write_rejections(rejections: Iterable[Rejection]) -> list[pb.Rejection]:
+    return [mirror.encode(rejection, pb.Rejection) for rejection in rejections]
+
+
+def read_rejections(messages: Iterable[pb.Rejection]) -> list[Rejection]:
+    return [mirror.decode(message, Rejection) for message in messages]
+
+
+def pack(array: NDArray[Any], kind: type[np.generic]) -> bytes:
+    return array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes()
+
+
+def unpack(data: bytes, kind: type[np.generic], what: str) -> NDArray[Any]:
+    """Returns a copy, because a read-only array would make numba compile its kernels again."""
+    stored = np.dtype(kind).newbyteorder("<")
+    if len(data) % stored.itemsize:
+        raise InputError(f"{what} has {len(data)} bytes, which is no whole number of {stored.name}")
+    return np.frombuffer(data, stored).astype(kind)
