@@ -1,0 +1,165 @@
+"""`hedgerow classify`."""
+
+import contextlib
+import dataclasses
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from hedgerow.errors import InputError
+from hedgerow.results import Answer
+from hedgerow_service import Model
+from hedgerow_service.cli import terminal
+from hedgerow_service.cli.answers import show_answer
+from hedgerow_service.cli.flags import pairs
+from hedgerow_service.cli.intake import Rejections
+from hedgerow_service.cli.models import feature_kinds
+from hedgerow_service.cli.terminal import counted, plain, some
+from hedgerow_service.files import writer
+from hedgerow_service.files.options import STDIN, Dialect, Output, Roles
+from hedgerow_service.files.reader import Reader, read_object
+from hedgerow_service.files.source import Source
+
+_ROWS_SHOWN = 20
+_MARKS_A_CALL = 50_000
+_EXPLAINED_MARKS_A_CALL = 1000
+
+
+@dataclass(frozen=True)
+class Asking:
+    alpha: float | None
+    strategy: str | None
+    explain: bool
+    all_marks: bool
+
+
+def classify(
+    model: Model,
+    objects: Sequence[str],
+    dialect: Dialect,
+    roles: Roles,
+    asking: Asking,
+    output: Output,
+) -> None:
+    first = objects[0]
+    if len(objects) == 1 and ("=" not in first or _is_file(first)):
+        if output.path and first != STDIN and output.path.resolve() == Path(first).resolve():
+            raise InputError("--output would overwrite the file that is being classified")
+        _classify_file(model, Source(first, dialect), roles, asking, output)
+        return
+    texts = {k: v for k, v in pairs(objects, "an object").items() if k not in roles.ignore}
+    features = read_object(texts, feature_kinds(model.info()), dialect)
+    answer = model.classify(features, id=roles.id, **dataclasses.asdict(asking))
+    if output.path:
+        with _destination(output, asking.explain) as rows:
+            rows.write(1, roles.id, answer, "")
+    elif output.as_json:
+        terminal.print_json(writer.answer_json(answer))
+    else:
+        show_answer(answer)
+
+
+def _is_file(name: str) -> bool:
+    with contextlib.suppress(OSError):  # a long NAME=VALUE is too long for a path
+        return Path(name).is_file()
+    return False
+
+
+def _classify_file(
+    model: Model, source: Source, roles: Roles, asking: Asking, output: Output
+) -> None:
+    info = model.info()
+    known = feature_kinds(info)
+    reader = Reader(source, roles, terminal.warn, known=known)
+    marks = _EXPLAINED_MARKS_A_CALL if asking.explain else _MARKS_A_CALL
+    step = max(1, marks // max(1, len(info.classes)))
+    rejections = Rejections(roles)
+    seen: Counter[str] = Counter()
+    prints_as_it_goes = terminal.out.is_terminal and output.as_json and not output.path
+    with (
+        _destination(output, asking.explain) as destination,
+        terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
+    ):
+        for piece in reader:
+            for start in range(0, piece.batch.rows, step):
+                batch, rows = piece.batch.take(start, start + step), piece.rows[start:]
+                answers = model.classify_many(batch, **dataclasses.asdict(asking))
+                rejections.add(answers.rejections, rows)
+                errors = {r.row: rejections.describe(r, rows[r.row]) for r in answers.rejections}
+                for place, answer in enumerate(answers):
+                    id = None if batch.ids is None else batch.ids[place]
+                    destination.write(rows[place], id, answer, errors.get(place, ""))
+                    seen["yes"] += bool(answer.yes)
+                    seen["flagged"] += bool(answer.flags)
+                    seen["stale"] += answer.stale
+                seen["rows"] += batch.rows
+                advance(batch.rows, source.share_read)
+        rejections.conclude(seen["rows"])
+    _advise(known, reader.kinds, bool(info.learned))
+    if seen["stale"]:
+        terminal.warn("the service could not reach its store, so answers may be stale")
+    terminal.note(
+        f"Classified {counted(seen['rows'] - rejections.count, 'row')}:"
+        f" {seen['yes']:,} with a yes, {seen['flagged']:,} flagged as new to the model."
+    )
+
+
+def _advise(known: Mapping[str, str], read: Mapping[str, str], has_learned: bool) -> None:
+    if not has_learned:
+        terminal.warn("the model has learned nothing yet, so every answer is empty")
+        return
+    if strange := [name for name in read if name not in known]:
+        terminal.warn(f"the model has never seen {some(strange)}; check the spelling, or --ignore")
+    if absent := [name for name in known if name not in read]:
+        terminal.warn(f"the file lacks {some(absent)}, taken as missing")
+
+
+class _Preview:
+    """The first rows as a table, for a person at a terminal."""
+
+    def __init__(self, explain: bool) -> None:
+        self.table = terminal.table(">row", "id", "best", "mark", ">p", "set", "why" * explain)
+        self.rows = 0
+        self._explain = explain
+
+    def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
+        self.rows += 1
+        if self.rows > _ROWS_SHOWN:
+            return
+        if id is None:
+            self.table.columns[1].header = ""
+        cells: list[str | Text] = ["", Text("rejected", "red") if error else ""]
+        if best := answer.marks.get(answer.best or ""):
+            cells = [
+                plain(best.name),
+                Text(best.mark, terminal.MARK_STYLES[best.mark]),
+                terminal.p_value(best.p_value),
+                plain(", ".join(answer.classes)),
+                plain(best.why * self._explain),
+            ]
+        self.table.add_row(str(row), plain(id or ""), *cells)
+
+
+@contextlib.contextmanager
+def _destination(
+    output: Output, explain: bool
+) -> Iterator[writer.CsvAnswers | writer.JsonLinesAnswers | _Preview]:
+    if terminal.out.is_terminal and not (output.path or output.as_json):
+        yield (preview := _Preview(explain))
+        terminal.out.print(preview.table)
+        if preview.rows > _ROWS_SHOWN:
+            terminal.note(f"These are the first {_ROWS_SHOWN}; --output answers.csv saves all.")
+        return
+    with contextlib.ExitStack() as stack:
+        out = sys.stdout
+        if output.path:
+            draft = stack.enter_context(writer.replacing(output.path))
+            out = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
+        elif isinstance(out, io.TextIOWrapper):
+            out.reconfigure(encoding="utf-8")
+        yield writer.JsonLinesAnswers(out) if output.is_json else writer.CsvAnswers(out, explain)

@@ -1,0 +1,89 @@
+"""`hedgerow concepts`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from hedgerow import render
+from hedgerow.concepts.covering import factored_text
+from hedgerow.errors import InputError
+from hedgerow.reports import Concept, TreeNode
+from hedgerow.text import canonical
+from hedgerow_service import Model
+from hedgerow_service.cli import terminal
+from hedgerow_service.cli.terminal import counted, plain
+
+
+def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_json: bool) -> None:
+    concepts = model.concepts()
+    if only is not None:
+        names = ", ".join(concept.name for concept in concepts)
+        concepts = [concept for concept in concepts if concept.name == canonical(only)]
+        if not concepts:
+            raise InputError(f"{model.name} has no class {only!r}. Its classes are: {names:.2000}")
+    if as_json:
+        terminal.print_json({"concepts": [_as_json(concept, factored) for concept in concepts]})
+    elif not concepts:
+        terminal.say(f"{model.name} has no concepts yet; `hedgerow learn` gives it some.")
+    elif factored:
+        for concept in concepts:
+            _show_factored(concept)
+    else:
+        terminal.out.print(rules_table(concepts, limit))
+        if limit and any(len(concept.complexes) > limit for concept in concepts):
+            terminal.note("--limit 0 shows every rule.")
+
+
+def _as_json(concept: Concept, factored: bool) -> dict[str, Any]:
+    complexes = [{"rule": one.rule} | dataclasses.asdict(one) for one in concept.complexes]
+    record = {"name": concept.name, "rows": concept.rows, "complexes": complexes}
+    return record | {"factored": factored_text(concept)} if factored else record
+
+
+def _show_factored(concept: Concept) -> None:
+    support = sum(one.support for one in concept.complexes)
+    exceptions = counted(sum(one.exceptions for one in concept.complexes), "exception")
+    terminal.say(f"{concept.name}: support {support:,} of {concept.rows:,}, {exceptions}", "bold")
+    for line in factored_text(concept).split("\n"):
+        terminal.say(f"  {line}")
+    terminal.say()
+
+
+def rules_table(concepts: Sequence[Concept], limit: int) -> Table:
+    table = terminal.table("class", "rule", ">support", ">exceptions", ">p")
+    for concept in concepts:
+        name = Text(plain(concept.name), "bold")
+        shown = concept.complexes[: limit or None]
+        for place, one in enumerate(shown):
+            table.add_row(
+                "" if place else name,
+                Text.assemble(("or " if place else "", "cyan"), plain(one.rule)),
+                f"{one.support:,}",
+                f"{one.exceptions:,}",
+                terminal.p_value(one.p_value),
+            )
+        if rest := concept.complexes[len(shown) :]:
+            support, exceptions = sum(c.support for c in rest), sum(c.exceptions for c in rest)
+            more = f"or {counted(len(rest), 'smaller rule')}"
+            table.add_row("", more, f"{support:,}", f"{exceptions:,}", style="dim")
+        if not shown:
+            table.add_row(name, Text(f"no rule yet for its {counted(concept.rows, 'row')}", "dim"))
+    return table
+
+
+def show_tree(model: Model, only: str | None, dot: bool, as_json: bool) -> None:
+    tree = model.concept_tree() if only is None else model.class_tree(only)
+    if as_json:
+        print(render.tree_json(tree))
+    else:
+        print((render.tree_dot if dot else render.tree_text)(_printable(tree)))
+
+
+def _printable(node: TreeNode) -> TreeNode:
+    children = tuple(map(_printable, node.children))
+    return dataclasses.replace(
+        node, branch=plain(node.branch), label=plain(node.label), children=children
+    )

@@ -1,0 +1,166 @@
+"""Options that several commands share. Nothing heavy is imported until a command runs."""
+
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hedgerow.errors import InputError
+from hedgerow_service.config import ServerConfig
+from hedgerow_service.files.options import Dialect, Format, Roles
+
+if TYPE_CHECKING:
+    from hedgerow_service import Client
+
+
+def option(flag: str, help: str, metavar: str | None = None, **more: Any) -> Any:
+    """An option that can also be given as a variable: --skip-rows as HEDGEROW_SKIP_ROWS."""
+    variable = "HEDGEROW_" + flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(
+        flag, help=help, metavar=metavar, envvar=variable, show_envvar=False, **more
+    )
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one parameter, which Typer cannot."""
+    parameters: list[inspect.Parameter] = []
+    groups = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(group := parameter.annotation) and isinstance(group, type):
+            groups[name] = group
+            parameters += inspect.signature(group).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(*[values.pop(field.name) for field in dataclasses.fields(group)])
+        command(**values)
+
+    by_keyword = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+    run.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def pairs(texts: Sequence[str] | None, what: str) -> dict[str, str]:
+    """Read arguments of the form NAME=VALUE."""
+    found = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals or not (name := name.strip()):
+            raise InputError(f"{what} takes NAME=VALUE, not {text!r:.80}")
+        if name in found:
+            raise InputError(f"{what} was given {name!r:.80} twice")
+        found[name] = value
+    return found
+
+
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
+DataFile = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
+]
+AsJson = Annotated[bool, option("--json", "Print JSON.")]
+Set = Annotated[
+    list[str] | None,
+    option("--set", "A setting of a new model, such as window=10000. Repeatable.", "KEY=VALUE"),
+]
+Ignore = Annotated[list[str] | None, option("--ignore", "A column to skip. Repeatable.", "COL")]
+Nominal = Annotated[
+    list[str] | None, option("--nominal", "A feature that holds categories. Repeatable.", "COL")
+]
+Numeric = Annotated[
+    list[str] | None, option("--numeric", "A feature that holds numbers. Repeatable.", "COL")
+]
+
+
+@dataclass
+class Remote:
+    server: Annotated[str, option("--server", "The service.", "HOST:PORT")] = ServerConfig.listen
+    token_file: Annotated[
+        Path | None, option("--token-file", "Holds a token; or set HEDGEROW_TOKEN.", "FILE")
+    ] = None
+    tls: Annotated[bool, option("--tls", "Use TLS. The next three imply it.")] = False
+    ca_file: Annotated[
+        Path | None, option("--ca-file", "The authority that signed the server.", "FILE")
+    ] = None
+    cert_file: Annotated[
+        Path | None, option("--cert-file", "Your certificate, for mutual TLS.", "FILE")
+    ] = None
+    key_file: Annotated[Path | None, option("--key-file", "Its private key.", "FILE")] = None
+    timeout: Annotated[
+        float, option("--timeout", "The deadline of each call.", "SECONDS", min=0.001, max=1e6)
+    ] = 30
+
+    def connect(self) -> "Client":
+        from hedgerow_service import Tls, connect
+
+        token = os.environ.get("HEDGEROW_TOKEN", "")
+        if self.token_file:
+            token = self.token_file.read_text("utf-8-sig", errors="replace")
+        tls = None
+        if self.tls or self.ca_file or self.cert_file or self.key_file:
+            tls = Tls(ca_file=self.ca_file, cert_file=self.cert_file, key_file=self.key_file)
+        return connect(self.server, token=token.strip() or None, tls=tls, timeout=self.timeout)
+
+
+@dataclass
+class Layout:
+    format: Annotated[
+        Format | None, option("--format", "The input's format, if its name does not say.")
+    ] = None
+    delimiter: Annotated[
+        str | None, option("--delimiter", "Between cells; by default the header's.", "CHAR")
+    ] = None
+    encoding: Annotated[str, option("--encoding", "Such as cp1252.", "NAME")] = Dialect.encoding
+    skip_rows: Annotated[int, option("--skip-rows", "Lines above the header.", "N", min=0)] = 0
+    decimal: Annotated[str, option("--decimal", "The decimal mark.", "CHAR")] = Dialect.decimal
+    thousands: Annotated[str | None, option("--thousands", "The thousands mark.", "CHAR")] = None
+
+    def dialect(self) -> Dialect:
+        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+        return Dialect(
+            self.format,
+            delimiter,
+            self.encoding,
+            self.skip_rows,
+            self.decimal,
+            self.thousands or "",
+        )
+
+
+@dataclass
+class Training:
+    target: Annotated[str, option("--target", "The column that holds the class.", "COL")]
+    id: Annotated[
+        str | None, option("--id", "The column of ids. A known id replaces its row.", "COL")
+    ] = None
+    ignore: Ignore = None
+    nominal: Nominal = None
+    numeric: Numeric = None
+    settings: Set = None
+
+    def roles(self) -> Roles:
+        if not self.target:
+            raise InputError("--target needs the name of a column")
+        return Roles(
+            self.target, self.id, self.ignore or (), self.nominal or (), self.numeric or ()
+        )
+
+
+@dataclass
+class Query:
+    alpha: Annotated[
+        float | None, option("--alpha", "The significance level; by default the model's.", "A")
+    ] = None
+    strategy: Annotated[
+        str | None, option("--strategy", "a, b, c, adt, conformal or conformal_per_class.", "S")
+    ] = None

@@ -1,0 +1,72 @@
+"""What the commands that read a file tell the user about it."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.results import Rejection
+from hedgerow_service.cli.terminal import counted, note, some, warn
+from hedgerow_service.files.options import NOMINAL, NUMERIC, Roles
+from hedgerow_service.files.reader import NOT_A_NUMBER, WHOLE_ROW
+
+_REJECTIONS_SHOWN = 10
+_REJECTIONS_KEPT = 1000
+
+
+def show_kinds(kinds: Mapping[str, str]) -> None:
+    for kind in (NUMERIC, NOMINAL):
+        if names := [name for name, its in kinds.items() if its == kind]:
+            note(f"{kind}: {some(names)}")
+    if not kinds:
+        warn("no column holds features, so only the classes' shares can be learned")
+
+
+class Rejections:
+    """Names the first few rejected rows as they come, and counts the rest."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.count = 0
+        self._kept: list[dict[str, Any]] = []
+        self._columns = {"label": roles.target, "id": roles.id}
+        self._dirty: Counter[str] = Counter()
+
+    def add(self, rejections: Iterable[Rejection], rows: Sequence[int]) -> None:
+        for rejection in rejections:
+            row = rows[rejection.row]
+            self.count += 1
+            if self.count <= _REJECTIONS_SHOWN:
+                warn(self.describe(rejection, row))
+            if self.count <= _REJECTIONS_KEPT:
+                column = self._column(rejection) or None
+                self._kept.append({"row": row, "column": column, "cause": rejection.cause})
+            if rejection.cause.endswith(NOT_A_NUMBER):
+                self._dirty[rejection.field] += 1
+
+    def describe(self, rejection: Rejection, row: int) -> str:
+        if rejection.field == WHOLE_ROW:
+            return f"row {row} {rejection.cause}"
+        return f"row {row}, column {self._column(rejection)!r}: {rejection.cause}"
+
+    def _column(self, rejection: Rejection) -> str:
+        if rejection.cause.endswith(NOT_A_NUMBER):
+            return rejection.field
+        return self._columns.get(rejection.field) or rejection.field
+
+    def conclude(self, rows: int, may_retype: bool = False) -> None:
+        """Sum up, and fail if none of the `rows` was of use."""
+        if not self.count:
+            return
+        summary = f"{counted(self.count, 'row')} of {rows:,} rejected"
+        if self.count > _REJECTIONS_SHOWN:
+            summary += f"; the first {_REJECTIONS_SHOWN} are named above"
+        if may_retype and self._dirty:
+            [(name, _)] = self._dirty.most_common(1)
+            summary += f"; if {name!r} holds categories, start with --nominal {shlex.quote(name)}"
+        if self.count == rows:
+            raise InputError(summary)
+        warn(summary)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"rejected": self.count, "rejections": self._kept}

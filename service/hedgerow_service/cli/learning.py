@@ -1,0 +1,153 @@
+"""`hedgerow learn`."""
+
+import hashlib
+import itertools
+import json
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from hedgerow.batch import Batch
+from hedgerow.errors import InputError
+from hedgerow.reports import Tally
+from hedgerow.settings import Settings
+from hedgerow_service import Model
+from hedgerow_service.cli import terminal
+from hedgerow_service.cli.flags import Training, pairs
+from hedgerow_service.cli.intake import Rejections, show_kinds
+from hedgerow_service.cli.models import feature_kinds
+from hedgerow_service.cli.stats import outcomes_table
+from hedgerow_service.cli.terminal import counted
+from hedgerow_service.errors import NotFoundError
+from hedgerow_service.files.options import Dialect
+from hedgerow_service.files.reader import Piece, Reader
+from hedgerow_service.files.source import Source
+
+
+def learn(
+    model: Model, file: str, dialect: Dialect, training: Training, again: bool, as_json: bool
+) -> None:
+    roles, asked = training.roles(), pairs(training.settings, "--set")
+    settings = Settings.parse(asked)
+    try:
+        info = model.info()
+    except NotFoundError:
+        info = None
+    if info:
+        _check_settings(model.name, asked, settings, info.settings)
+        settings = info.settings
+    reader = Reader(
+        Source(file, dialect),
+        roles,
+        terminal.warn,
+        known=feature_kinds(info) if info else None,
+        multilabel=settings.multilabel,
+    )
+    pieces = iter(reader)
+    first = next(pieces)  # so that a file that cannot be read creates no model
+    show_kinds(reader.kinds)
+    if info is None and (asked or roles.declared):
+        created = model.create(settings, roles.declared, exist_ok=True)
+        _check_settings(model.name, asked, settings, created.settings)
+    upload = _Upload(model, Rejections(roles))
+    try:
+        upload.run(itertools.chain([first], pieces), reader.source, again)
+    except BaseException:
+        if upload.learned and not again:
+            terminal.note(
+                f"Stopped after {counted(upload.rows, 'row')}. Run it again to learn the rest."
+            )
+        raise
+    upload.rejections.conclude(upload.rows, may_retype=True)
+    if as_json:
+        terminal.print_json(upload.as_json() | {"kinds": reader.kinds})
+    else:
+        upload.show()
+    if upload.skipped:
+        terminal.warn(
+            f"skipped {counted(upload.skipped, 'row')} that {model.name} had already learned;"
+            " --again learns them a second time"
+        )
+    elif upload.rejections.count and not roles.id:
+        terminal.note(
+            "Learn mended rows from a file of their own, or their neighbours count twice."
+        )
+
+
+def _check_settings(name: str, asked: Iterable[str], wanted: Settings, actual: Settings) -> None:
+    for key in asked:
+        if getattr(wanted, key) != getattr(actual, key):
+            raise InputError(
+                f"{name} has {key}={actual.as_text()[key]}, and settings are fixed when a model is"
+                f" created; use another name, or `hedgerow delete {name}` first"
+            )
+
+
+def request_id(place: int, batch: Batch) -> str:
+    """The same for the same rows at the same place in a file, so a re-run is only a retry."""
+    digest = hashlib.sha256()
+    texts: list[object] = [place, batch.rows, batch.ids, list(map(str, batch.unreadable))]
+    for name, column in batch.columns.items():
+        texts += [name, column.texts]
+        for cells in (column.numbers, column.codes):
+            digest.update(b"" if cells is None else cells.tobytes())
+    if labels := batch.labels:
+        texts.append(labels.names)
+        digest.update(labels.codes.tobytes() + labels.starts.tobytes())
+    digest.update(json.dumps(texts).encode())
+    return f"file-{digest.hexdigest()[:32]}"
+
+
+class _Upload:
+    def __init__(self, model: Model, rejections: Rejections) -> None:
+        self.rejections = rejections
+        self.rows = self.learned = self.skipped = self._replaced = 0
+        self._model = model
+        self._outcomes: Counter[str] = Counter()
+        self._seconds = 0.0
+
+    def run(self, pieces: Iterable[Piece], source: Source, again: bool) -> None:
+        unanswered: deque[Sequence[int]] = deque()
+
+        def requests() -> Iterator[tuple[Batch, str]]:
+            for place, piece in enumerate(pieces):
+                unanswered.append(piece.rows)
+                yield piece.batch, uuid.uuid4().hex if again else request_id(place, piece.batch)
+
+        start = time.perf_counter()
+        with terminal.progress("Learning") as advance:
+            for reply in self._model.learn_stream(requests()):
+                rows = unanswered.popleft()
+                self.rows += len(rows)
+                self.rejections.add(reply.rejections, rows)
+                if reply.duplicate:
+                    self.skipped += reply.learned
+                else:
+                    self.learned += reply.learned
+                    self._replaced += reply.replaced
+                    self._outcomes.update(reply.counts)
+                    for notice in reply.notices:
+                        terminal.warn(notice)
+                advance(len(rows), source.share_read)
+        self._seconds = time.perf_counter() - start
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "rows": self.rows,
+            "learned": self.learned,
+            "skipped": self.skipped,
+            "replaced": self._replaced,
+            "outcomes": {name: self._outcomes[name] for name in Tally().outcomes},
+            "revision": self._model.revision,
+        } | self.rejections.as_json()
+
+    def show(self) -> None:
+        summary = f"{self._model.name} learned {counted(self.learned, 'row')}"
+        if self.learned:
+            summary += f" in {self._seconds:.1f} s"
+        if self._replaced:
+            summary += f"; {self._replaced:,} replaced a row with the same id"
+        terminal.say(summary + ".", "bold")
+        if self.learned:
+            terminal.out.print(outcomes_table(self._outcomes))

@@ -1,0 +1,115 @@
+"""`hedgerow stats`."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from rich.table import Table
+
+from hedgerow.reports import ClassStats, Period, Stats
+from hedgerow_service import Model
+from hedgerow_service.cli import terminal
+from hedgerow_service.cli.terminal import counted, percent, plain
+
+_OUTCOMES = {
+    "covered": "fitted a concept already",
+    "widened": "stretched a concept; no test changed",
+    "exception": "contradicted a concept; noted",
+    "rebuilt": "changed part of a tree",
+}
+_QUALITY = {
+    "rebuild_rate": "rebuild frequency",
+    "accuracy": "accuracy of the best class",
+    "yes_rate": "answers with a yes",
+    "yes_precision": "yes was right",
+    "unknown_share": "marks that were unknown",
+    "coverage": "set held the true class",
+}
+_SPARKLINE_STEPS = 50
+
+
+def show(model: Model, live: bool, as_json: bool) -> None:
+    if live:
+        from hedgerow_service.cli.watch import watch
+
+        watch(model, terminal.out)
+        return
+    stats = model.stats()
+    if as_json:
+        summary = {
+            "learned": stats.learned,
+            "revision": stats.revision,
+            "digest": stats.digest,
+            "outcomes": stats.outcomes,
+            "shares": stats.totals.shares,
+        }
+        terminal.print_json(summary | dataclasses.asdict(stats))
+        return
+    terminal.say(
+        f"{model.name}: {stats.learned:,} learned, {stats.window_rows:,} in the window,"
+        f" {counted(len(stats.classes), 'class')}, {counted(stats.features, 'feature')}",
+        "bold",
+    )
+    terminal.say(f"revision {stats.revision}", "dim")
+    if stats.stale:
+        terminal.warn("the service could not reach its store, so these figures may be stale")
+    if stats.learned:
+        for part in outcomes_table(stats.outcomes), _quality(stats), _classes(stats.classes):
+            terminal.out.print("", part)
+        _show_rebuilds(stats)
+
+
+def outcomes_table(counts: Mapping[str, int]) -> Table:
+    table = terminal.table("outcome", ">rows", ">share", "")
+    total = sum(counts.values())
+    for name, meaning in _OUTCOMES.items():
+        table.add_row(name, f"{counts[name]:,}", percent(counts[name] / total), meaning)
+    return table
+
+
+def _quality(stats: Stats) -> Table:
+    table = terminal.table("", ">all rows", f">last {stats.recent.learned:,}")
+    shares = stats.totals.shares, stats.recent.shares
+    for key, name in _QUALITY.items():
+        table.add_row(name, *(percent(of[key]) for of in shares))
+    table.add_row("mean set size", *(f"{of['mean_set_size'] or 0:.2f}" for of in shares))
+    promise = f"conformal coverage, promised {1 - stats.conformal_alpha:.0%}"
+    table.add_row(promise, *(percent(of["conformal_coverage"]) for of in shares))
+    return table
+
+
+def _classes(classes: Sequence[ClassStats]) -> Table:
+    table = terminal.table(
+        "class", ">learned", ">rules", ">exceptions", ">depth", ">rebuilds", ">drifts"
+    )
+    for one in classes:
+        rebuilds = sum(by_cause.count for by_cause in one.rebuilds.values())
+        figures = one.learned, one.complexes, one.exceptions, one.depth, rebuilds, one.drift_alarms
+        table.add_row(plain(one.name), *(f"{figure:,}" for figure in figures))
+    return table
+
+
+def _show_rebuilds(stats: Stats) -> None:
+    causes = ("growth", "review", "drift", "eviction", "forget")
+    terminal.say()
+    show_causes({cause: getattr(stats.totals, cause) for cause in causes})
+    periods = stats.by_objects[min(stats.by_objects)]
+    if len(rates := rebuild_rates(periods, _SPARKLINE_STEPS)) > 1:
+        span = f"rows {periods[0].start:,} to {stats.learned:,}"
+        terminal.say(f"Rebuild frequency, {span} (peak {percent(max(rates.values()))}):")
+        terminal.say(terminal.sparkline(list(rates.values())), "cyan")
+
+
+def show_causes(rebuilds: Mapping[str, int]) -> None:
+    terminal.say("Rebuilds by cause: " + ", ".join(f"{c} {n:,}" for c, n in rebuilds.items()))
+
+
+def rebuild_rates(periods: Sequence[Period], steps: int) -> dict[range, float]:
+    """The share of rows that rebuilt something, over at most `steps` stretches of rows."""
+    periods = [period for period in periods if period.tally.learned]
+    size = -(-len(periods) // steps) or 1
+    rates = {}
+    for first in range(0, len(periods), size):
+        group = periods[first : first + size]
+        rows = range(group[0].start, group[0].start + sum(p.tally.learned for p in group))
+        rates[rows] = sum(p.tally.rebuilt for p in group) / len(rows)
+    return rates
