@@ -8,11 +8,18 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Self
 
-from hedgerow.errors import InputError
-from hedgerow_service.errors import PermissionDeniedError, UnauthenticatedError
+from hedgerow.errors import HedgerowError, InputError
 
 TOKEN_LENGTH_MIN = 16
 _TOKEN = re.compile(rf"[!-~]{{{TOKEN_LENGTH_MIN},}}")
+
+
+class UnauthenticatedError(HedgerowError):
+    """The server needs a token, and was given none that it accepts."""
+
+
+class PermissionDeniedError(HedgerowError):
+    """The token lacks the role, or does not cover the model."""
 
 
 class Role(IntEnum):
