@@ -1,0 +1,125 @@
+"""The loaded models' statistics as metrics.
+
+Counts are read from the model's own state, so every replica reports the same ones: take the
+maximum over servers and workers, never the sum.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Literal
+
+from prometheus_client import Metric
+
+from hedgerow.reports import ClassStats, Event, Stats
+from hedgerow.results import Cause
+from hedgerow_service.host.results import ModelFigures
+
+MODELS_DETAILED_MAX = 200
+CLASSES_LABELLED_MAX = 32  # for each model, in order of first appearance
+OTHER_CLASSES = ""  # which is no class's name
+
+_CAUSES = [cause.name.lower() for cause in Cause]
+
+# Each table maps a metric to the field that it reports, and its help text.
+_REPLICA = {
+    "applied_sequence": ("sequence", "The last log entry applied here."),
+    "replica_lag_entries": ("lag", "Log entries in the store that are not applied here."),
+    "replica_stale": ("stale", "1 if answers may lack objects that the store has."),
+    "backlog_bytes": ("backlog_bytes", "Writes accepted here and not yet applied."),
+    "model_memory_bytes": ("memory_bytes", "Memory that the model takes here."),
+    "quarantined_entries": ("quarantined", "Log entries that failed, which every server skips."),
+    "pending_objects": ("pending", "Classified objects that wait for a label."),
+}
+_MODEL = {
+    "learned_objects_total": ("totals.learned", "Objects learned."),
+    "forgotten_objects_total": ("forgotten", "Objects forgotten on request."),
+    "right_answers_total": ("totals.right", "Learned objects whose best class was right."),
+    "answers_with_yes_total": ("totals.with_yes", "Learned objects that had been given a yes."),
+    "marks_total": ("totals.marks", "Marks that learned objects had been given."),
+    "yes_marks_total": ("totals.yes_marks", "Marks that were yes."),
+    "right_yes_marks_total": ("totals.yes_right", "Yes marks that were right."),
+    "unknown_marks_total": ("totals.unknown_marks", "Marks that were unknown."),
+    "set_classes_total": ("totals.set_classes", "Sizes of the answer sets, summed."),
+    "set_hits_total": ("totals.set_hits", "Answer sets that held the object's classes."),
+    "conformal_hits_total": ("totals.conformal_hits", "Conformal sets that held them."),
+    "window_rows": ("window_rows", "Objects in the window."),
+    "features": ("features", "Features seen."),
+}
+_CLASS = {
+    "drift_alarms_total": ("drift_alarms", "Drift alarms."),
+    "idle_attempts_total": ("idle_attempts", "Searches for a better subtree that changed nothing."),
+    "concept_rules": ("complexes", "Rules (l-complexes) in the class's concept."),
+    "concept_exceptions": ("exceptions", "Foreign objects inside those rules."),
+    "tree_leaves": ("leaves", "Leaves of the class's tree."),
+}
+_REBUILD = {
+    "rebuilds_total": ("count", "Subtrees rebuilt."),
+    "rebuild_depths_total": ("depth_sum", "Depths of the rebuilt subtrees' roots, summed."),
+    "rebuild_rows_total": ("rows_touched", "Window rows that rebuilds touched."),
+}
+
+
+class _Families:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Metric] = {}
+
+    def add(self, name: str, meaning: str, labels: dict[str, str], value: float) -> None:
+        name = f"hedgerow_{name}"
+        if name not in self.by_name:
+            kind: Literal["counter", "gauge"] = "counter" if name.endswith("_total") else "gauge"
+            self.by_name[name] = Metric(name.removesuffix("_total"), meaning, kind)
+        self.by_name[name].add_sample(name, labels, value)
+
+    def add_sums(
+        self, table: dict[str, tuple[str, str]], labels: dict[str, str], parts: Sequence[object]
+    ) -> None:
+        for name, (field, meaning) in table.items():
+            self.add(name, meaning, labels, sum(map(attrgetter(field), parts)))
+
+
+def model_metrics(models: Sequence[ModelFigures]) -> Iterator[Metric]:
+    families = _Families()
+    for place, model in enumerate(sorted(models, key=attrgetter("name"))):
+        labels = {"model": model.name}
+        families.add_sums(_REPLICA, labels, [model])
+        if place < MODELS_DETAILED_MAX:
+            stats = model.view.stats()
+            _add_model(families, labels, stats)
+            _add_classes(families, labels, stats, model.view.events(cause="drift"))
+    omitted = max(0, len(models) - MODELS_DETAILED_MAX)
+    families.add("omitted_models", "Loaded models whose statistics are left out.", {}, omitted)
+    yield from families.by_name.values()
+
+
+def _add_model(families: _Families, labels: dict[str, str], stats: Stats) -> None:
+    families.add_sums(_MODEL, labels, [stats])
+    for outcome, count in stats.totals.outcomes.items():
+        meaning = "Learned objects, by what the coverage gate made of them."
+        families.add("outcomes_total", meaning, labels | {"outcome": outcome}, count)
+    families.add("classes", "Classes seen.", labels, len(stats.classes))
+    meaning = "The share of conformal sets that should be hits."
+    families.add("promised_coverage_ratio", meaning, labels, 1 - stats.conformal_alpha)
+
+
+def _add_classes(
+    families: _Families, model: dict[str, str], stats: Stats, alarms: Sequence[Event]
+) -> None:
+    groups: dict[str, list[ClassStats]] = defaultdict(list)
+    for place, one in enumerate(stats.classes):
+        groups[one.name if place < CLASSES_LABELLED_MAX else OTHER_CLASSES].append(one)
+    latest = {e.class_name if e.class_name in groups else OTHER_CLASSES: e for e in alarms}
+    for name, group in groups.items():
+        labels = model | {"class": name}
+        families.add_sums(_CLASS, labels, group)
+        families.add(
+            "tree_depth", "Depth of the class's tree.", labels, max(c.depth for c in group)
+        )
+        for cause in _CAUSES:
+            rebuilds = [one.rebuilds[cause] for one in group if cause in one.rebuilds]
+            families.add_sums(_REBUILD, labels | {"cause": cause}, rebuilds)
+        if alarm := latest.get(name):
+            meaning = "Objects learned at the latest drift alarm."
+            families.add("last_drift_objects", meaning, labels, alarm.learned)
+            meaning = "When the latest drift alarm was raised."
+            families.add("last_drift_timestamp_seconds", meaning, labels, alarm.at.unix_ms / 1000)
