@@ -1,0 +1,135 @@
+"""What a store must do. It keeps bytes in order, and knows nothing of what they mean.
+
+Each model has a head, a log of small records, up to two checkpoints, a pending area, and blobs:
+the payloads of its entries and the parts of its checkpoints. Every call is atomic. A call that
+raises `UnavailableError` may or may not have taken effect.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+DIGEST_LENGTH = 16
+
+
+class Revision(NamedTuple):
+    """A point in one history of a model."""
+
+    incarnation: str
+    sequence: int
+    digest: str  # of every entry up to here
+
+    def __str__(self) -> str:
+        return f"{self.incarnation}.{self.sequence}.{self.digest}"
+
+    def after(self, key: str) -> "Revision":
+        """The revision that the entry with this key makes. SHA-1, because Redis's Lua has it."""
+        chained = hashlib.sha1((self.digest + key).encode(), usedforsecurity=False)
+        return Revision(self.incarnation, self.sequence + 1, chained.hexdigest()[:DIGEST_LENGTH])
+
+
+class Head(NamedTuple):
+    revision: Revision
+    checkpoint: int  # the sequence of the current checkpoint
+    state_digest: str  # of the model at that checkpoint
+    quarantined: int
+    pending: int
+
+
+class Record(NamedTuple):
+    sequence: int
+    digest: str
+    key: str  # of the blob that holds the entry
+    size: int
+    quarantined: bool
+
+
+class Checkpoint(NamedTuple):
+    sequence: int
+    state_digest: str
+    manifest: bytes
+    keys: tuple[str, ...]  # of its blobs; without white space
+
+
+class Held(NamedTuple):
+    """An object for the pending area."""
+
+    id: str
+    data: bytes
+    doubt: float
+    expires_ms: int
+
+
+class Store(Protocol):
+    description: str  # holds no secret
+
+    async def open(self) -> list[str]:
+        """Connect, and return warnings about settings that could lose data."""
+
+    async def close(self) -> None: ...
+
+    async def create(
+        self,
+        name: str,
+        revision: Revision,
+        checkpoint: Checkpoint,
+        blobs: Mapping[str, bytes],
+        replace: bool,
+    ) -> bool:
+        """Start a history. False if the name is taken and `replace` is not set."""
+
+    async def delete(self, name: str) -> bool: ...
+
+    async def names(self, after: str, limit: int) -> list[str]:
+        """Names in order. After a crash, one may be left that has no head."""
+
+    async def count(self) -> int: ...
+
+    async def heads(self, names: Sequence[str]) -> dict[str, Head | None]:
+        """None for a model that does not exist; no item for one on a shard out of reach."""
+
+    async def append(
+        self, name: str, incarnation: str, entries: Mapping[str, bytes]
+    ) -> Head | None:
+        """Add entries, each under a key never used before, and return the head before them.
+
+        None, with nothing written, if that incarnation is gone.
+        """
+
+    async def log(self, name: str, after: int, limit: int) -> tuple[Head, list[Record]] | None:
+        """The head and the first records that are kept past a sequence."""
+
+    async def blobs(self, name: str, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    async def quarantine(self, name: str, revision: Revision) -> None:
+        """Flag the entry that made this revision, unless it is gone or a checkpoint includes it."""
+
+    async def checkpoints(self, name: str) -> tuple[Head, list[Checkpoint]] | None:
+        """The head, and the current checkpoint followed by the previous one, if there is one."""
+
+    async def commit(
+        self,
+        name: str,
+        revision: Revision,
+        seen: Head,
+        checkpoint: Checkpoint,
+        blobs: Mapping[str, bytes],
+    ) -> bool:
+        """Make a checkpoint current, keep the one that was, and trim the log up to that one.
+
+        Refused unless the revision is in the log past the current checkpoint, the head's
+        checkpoint and quarantine count are still as `seen`, and every blob is there.
+        """
+
+    async def discard(self, name: str, incarnation: str, sequence: int) -> None:
+        """Drop the current checkpoint, if it is at this sequence, in favour of the previous one."""
+
+    async def hold(self, name: str, objects: Sequence[Held], now_ms: int, most: int) -> bool:
+        """Keep objects with distinct ids, replacing earlier ones. False if they would pass `most`."""
+
+    async def held(self, name: str, ids: Sequence[str], now_ms: int) -> list[bytes | None]: ...
+
+    async def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
+        """The objects held with the highest doubt, highest first."""
+
+    async def release(self, name: str, ids: Sequence[str]) -> None: ...

@@ -1,0 +1,2 @@
+#!lua flags=no-writes
+return {read_head(), get_checkpoint('current'), get_checkpoint('previous')}

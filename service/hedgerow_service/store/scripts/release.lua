@@ -1,0 +1,3 @@
+#!lua flags=allow-oom
+-- ARGV: ids.
+release(ARGV)

@@ -1,0 +1,312 @@
+"""The embedded store: one SQLite file, which the processes of one machine may share."""
+
+import asyncio
+import functools
+import sqlite3
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from hedgerow_service.errors import StoreFullError, UnavailableError, VersionError
+from hedgerow_service.store.base import Checkpoint, Head, Held, Record, Revision
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_FORMAT = 1
+_LOCK_WAIT_SECONDS = 10
+
+
+class _Transaction:
+    """Turns a plain method into a coroutine that runs as one transaction in the store's thread."""
+
+    def __init__(self, begin: str) -> None:
+        self._begin = begin
+
+    def __call__(
+        self, method: Callable[Concatenate["SqliteStore", Arguments], Result]
+    ) -> Callable[Concatenate["SqliteStore", Arguments], Coroutine[Any, Any, Result]]:
+        @functools.wraps(method)
+        async def call(
+            store: "SqliteStore", /, *args: Arguments.args, **kwargs: Arguments.kwargs
+        ) -> Result:
+            def transact() -> Result:
+                with store._db:
+                    store._db.execute(self._begin)
+                    return method(store, *args, **kwargs)
+
+            return await store._in_thread(transact)
+
+        return call
+
+
+_reads = _Transaction("BEGIN")
+_writes = _Transaction("BEGIN IMMEDIATE")
+
+
+class SqliteStore:
+    """Implements `Store`."""
+
+    _db: sqlite3.Connection
+
+    def __init__(self, folder: Path) -> None:
+        self.description = str(folder)
+        self._file = folder / "hedgerow.sqlite3"
+        self._thread = ThreadPoolExecutor(1, "hedgerow-sqlite")
+
+    async def open(self) -> list[str]:
+        await self._in_thread(self._connect)
+        return []
+
+    async def close(self) -> None:
+        if hasattr(self, "_db"):
+            await self._in_thread(self._db.close)
+        self._thread.shutdown(wait=False)
+
+    def _connect(self) -> None:
+        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._db = sqlite3.connect(self._file, _LOCK_WAIT_SECONDS, isolation_level=None)
+        [version] = self._db.execute("PRAGMA user_version").fetchone()
+        if version > _FORMAT:
+            raise VersionError(f"a newer Hedgerow wrote the store {self.description}")
+        self._enter_wal_mode()
+        self._db.executescript(
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            " PRAGMA journal_size_limit = 67108864"
+        )
+        if version < _FORMAT:
+            schema = resources.files("hedgerow_service.store") / "schema.sql"
+            self._db.executescript(schema.read_text())
+
+    def _enter_wal_mode(self) -> None:
+        # SQLite does not wait for this lock, which workers that start together all want.
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                raise StoreFullError(f"the disk of the store {self.description} is full") from None
+            raise UnavailableError(f"the store {self.description} is unusable: {error}") from None
+
+    @_writes
+    def create(
+        self,
+        name: str,
+        revision: Revision,
+        checkpoint: Checkpoint,
+        blobs: Mapping[str, bytes],
+        replace: bool,
+    ) -> bool:
+        if not replace and self._head(name):
+            return False
+        self._db.execute("DELETE FROM models WHERE name = ?", [name])
+        self._db.execute("INSERT INTO models VALUES (?, ?, ?, ?, 0, 0)", [name, *revision])
+        self._add_checkpoint(name, checkpoint, blobs)
+        return True
+
+    @_writes
+    def delete(self, name: str) -> bool:
+        return self._db.execute("DELETE FROM models WHERE name = ?", [name]).rowcount > 0
+
+    @_reads
+    def names(self, after: str, limit: int) -> list[str]:
+        return self._column(
+            "SELECT name FROM models WHERE name > ? ORDER BY name LIMIT ?", after, limit
+        )
+
+    @_reads
+    def count(self) -> int:
+        return int(self._one("SELECT count(*) FROM models"))
+
+    @_reads
+    def heads(self, names: Sequence[str]) -> dict[str, Head | None]:
+        return {name: self._head(name) for name in names}
+
+    @_writes
+    def append(self, name: str, incarnation: str, entries: Mapping[str, bytes]) -> Head | None:
+        head = self._head(name)
+        if head is None or head.revision.incarnation != incarnation:
+            return None
+        revision = head.revision
+        for key, payload in entries.items():
+            revision = revision.after(key)
+            record = [name, revision.sequence, revision.digest, key, len(payload)]
+            self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?, 0)", record)
+        self._add_blobs(name, entries)
+        self._db.execute(
+            "UPDATE models SET sequence = ?, digest = ? WHERE name = ?", [*revision[1:], name]
+        )
+        return head
+
+    @_reads
+    def log(self, name: str, after: int, limit: int) -> tuple[Head, list[Record]] | None:
+        rows = self._db.execute(
+            "SELECT sequence, digest, key, size, quarantined FROM log"
+            " WHERE name = ? AND sequence > ? ORDER BY sequence LIMIT ?",
+            [name, after, limit],
+        )
+        records = [Record._make((*fields, bool(flag))) for *fields, flag in rows]
+        return (head, records) if (head := self._head(name)) else None
+
+    @_reads
+    def blobs(self, name: str, keys: Sequence[str]) -> list[bytes | None]:
+        query = "SELECT CAST(data AS BLOB) FROM blobs WHERE name = ? AND key = ?"
+        return [self._one(query, name, key) for key in keys]
+
+    @_writes
+    def quarantine(self, name: str, revision: Revision) -> None:
+        if self._is_open_entry(name, revision):
+            flagged = self._db.execute(
+                "UPDATE log SET quarantined = 1 WHERE name = ? AND sequence = ? AND NOT quarantined",
+                [name, revision.sequence],
+            ).rowcount
+            self._db.execute(
+                "UPDATE models SET quarantined = quarantined + ? WHERE name = ?", [flagged, name]
+            )
+
+    @_reads
+    def checkpoints(self, name: str) -> tuple[Head, list[Checkpoint]] | None:
+        return (head, self._checkpoints(name)) if (head := self._head(name)) else None
+
+    @_writes
+    def commit(
+        self,
+        name: str,
+        revision: Revision,
+        seen: Head,
+        checkpoint: Checkpoint,
+        blobs: Mapping[str, bytes],
+    ) -> bool:
+        head = self._head(name)
+        exists = "SELECT 1 FROM blobs WHERE name = ? AND key = ?"
+        if not (
+            head
+            and (head.checkpoint, head.quarantined) == (seen.checkpoint, seen.quarantined)
+            and self._is_open_entry(name, revision)
+            and all(key in blobs or self._one(exists, name, key) for key in checkpoint.keys)
+        ):
+            return False
+        current, *older = self._checkpoints(name)
+        for previous in older:
+            self._drop_checkpoint(name, previous, current.keys + checkpoint.keys)
+        self._add_checkpoint(name, checkpoint, blobs)
+        trimmed = "FROM log WHERE name = ? AND sequence <= ?"
+        self._drop_blobs(name, self._column(f"SELECT key {trimmed}", name, current.sequence))
+        self._db.execute(f"DELETE {trimmed}", [name, current.sequence])
+        return True
+
+    @_writes
+    def discard(self, name: str, incarnation: str, sequence: int) -> None:
+        head = self._head(name)
+        if head and (head.revision.incarnation, head.checkpoint) == (incarnation, sequence):
+            current, *older = self._checkpoints(name)
+            if older:
+                self._drop_checkpoint(name, current, older[0].keys)
+
+    @_writes
+    def hold(self, name: str, objects: Sequence[Held], now_ms: int, most: int) -> bool:
+        self._expire(name, now_ms)
+        head = self._head(name)
+        if head is None:
+            return True
+        exists = "SELECT 1 FROM pending WHERE name = ? AND id = ?"
+        if head.pending + sum(not self._one(exists, name, held.id) for held in objects) > most:
+            return False
+        self._release(name, [held.id for held in objects])
+        self._db.executemany(
+            "INSERT INTO pending (name, id, data, doubt, expires_ms) VALUES (?, ?, ?, ?, ?)",
+            [(name, *held) for held in objects],
+        )
+        return True
+
+    @_reads
+    def held(self, name: str, ids: Sequence[str], now_ms: int) -> list[bytes | None]:
+        query = "SELECT data FROM pending WHERE name = ? AND id = ? AND expires_ms > ?"
+        return [self._one(query, name, each, now_ms) for each in ids]
+
+    @_writes
+    def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
+        self._expire(name, now_ms)
+        query = "SELECT data FROM pending WHERE name = ? ORDER BY doubt DESC, id DESC LIMIT ?"
+        return self._column(query, name, limit)
+
+    @_writes
+    def release(self, name: str, ids: Sequence[str]) -> None:
+        self._release(name, ids)
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._db.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self._db.execute(query, values)]
+
+    def _head(self, name: str) -> Head | None:
+        row = self._db.execute(
+            "SELECT incarnation, m.sequence, digest, c.sequence, state_digest, quarantined, pending"
+            " FROM models m JOIN checkpoints c USING (name)"
+            " WHERE name = ? ORDER BY c.sequence DESC LIMIT 1",
+            [name],
+        ).fetchone()
+        return Head(Revision(*row[:3]), *row[3:]) if row else None
+
+    def _is_open_entry(self, name: str, revision: Revision) -> bool:
+        """Whether the revision is in the log, past the current checkpoint."""
+        head = self._head(name)
+        query = "SELECT digest FROM log WHERE name = ? AND sequence = ?"
+        return (
+            head is not None
+            and head.revision.incarnation == revision.incarnation
+            and revision.sequence > head.checkpoint
+            and self._one(query, name, revision.sequence) == revision.digest
+        )
+
+    def _checkpoints(self, name: str) -> list[Checkpoint]:
+        rows = self._db.execute(
+            "SELECT sequence, state_digest, CAST(manifest AS BLOB), keys FROM checkpoints"
+            " WHERE name = ? ORDER BY sequence DESC",
+            [name],
+        )
+        return [Checkpoint._make((*fields, tuple(keys.split()))) for *fields, keys in rows]
+
+    def _add_checkpoint(
+        self, name: str, checkpoint: Checkpoint, blobs: Mapping[str, bytes]
+    ) -> None:
+        sequence, state_digest, manifest, keys = checkpoint
+        row = [name, sequence, state_digest, " ".join(keys), manifest]
+        self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
+        self._add_blobs(name, blobs)
+
+    def _drop_checkpoint(self, name: str, checkpoint: Checkpoint, kept: Iterable[str]) -> None:
+        self._db.execute(
+            "DELETE FROM checkpoints WHERE name = ? AND sequence = ?", [name, checkpoint.sequence]
+        )
+        self._drop_blobs(name, set(checkpoint.keys).difference(kept))
+
+    def _add_blobs(self, name: str, blobs: Mapping[str, bytes]) -> None:
+        rows = [(name, key, data) for key, data in blobs.items()]
+        self._db.executemany("INSERT INTO blobs VALUES (?, ?, ?)", rows)
+
+    def _drop_blobs(self, name: str, keys: Iterable[str]) -> None:
+        rows = [(name, key) for key in keys]
+        self._db.executemany("DELETE FROM blobs WHERE name = ? AND key = ?", rows)
+
+    def _expire(self, name: str, now_ms: int) -> None:
+        self._db.execute("DELETE FROM pending WHERE name = ? AND expires_ms <= ?", [name, now_ms])
+
+    def _release(self, name: str, ids: Sequence[str]) -> None:
+        rows = [(name, each) for each in ids]
+        self._db.executemany("DELETE FROM pending WHERE name = ? AND id = ?", rows)
