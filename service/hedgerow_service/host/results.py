@@ -8,6 +8,7 @@ from hedgerow.reports import Event
 
 if TYPE_CHECKING:
     from hedgerow.answers.table import Answers
+    from hedgerow.batch import Batch
     from hedgerow.view import View
 
 Result = TypeVar("Result")
@@ -18,7 +19,7 @@ class Reading(NamedTuple):
 
     view: "View"
     revision: str
-    stale: bool  # the store could not be checked, or holds writes that the view still lacks
+    stale: bool  # the store could not be checked, or the view could not catch up with it in time
 
 
 class Classified(NamedTuple):
@@ -36,8 +37,16 @@ class Written(Generic[Result]):
     replayed: bool  # the request id was known: this is the first reply, and nothing changed
 
 
-class Listed(NamedTuple):
+class Lesson(NamedTuple):
+    """One request of a stream of writes."""
+
     name: str
+    batch: "Batch"
+    request_id: str = ""
+
+
+class Exported(NamedTuple):
+    data: bytes
     revision: str
 
 
@@ -59,7 +68,7 @@ class Changes:
 
     events: Sequence[Event]
     revision: str  # resume from here
-    missed: bool  # events before these may have left the model's bounded history unseen
+    missed: int  # events before these that left the model's bounded history unseen, at most
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+"""Keeps models in memory, in step with their logs in a store."""
+
+from hedgerow_service.host.facade import Host
+
+__all__ = ["Host"]
