@@ -979,6 +979,7 @@ class WatchEventsRequest(_message.Message):
     AFTER_EVENT_FIELD_NUMBER: _builtins.int
     AFTER_REVISION_FIELD_NUMBER: _builtins.int
     ONCE_FIELD_NUMBER: _builtins.int
+    MIN_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     after_event: _builtins.int
     """After the event with this number. With 0, from the oldest that is kept."""
@@ -986,6 +987,7 @@ class WatchEventsRequest(_message.Message):
     """After this revision, such as that of the last reply of a stream that broke."""
     once: _builtins.bool
     """End the stream after the first reply, which has the events so far."""
+    min_revision: _builtins.str
     def __init__(
         self,
         *,
@@ -993,10 +995,11 @@ class WatchEventsRequest(_message.Message):
         after_event: _builtins.int = ...,
         after_revision: _builtins.str = ...,
         once: _builtins.bool = ...,
+        min_revision: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after_event", b"after_event", "after_revision", b"after_revision", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_event", b"after_event", "after_revision", b"after_revision", "model", b"model", "once", b"once", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_event", b"after_event", "after_revision", b"after_revision", "min_revision", b"min_revision", "model", b"model", "once", b"once", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_start: _TypeAlias = _typing.Literal["after_event", "after_revision"]  # noqa: Y015
     _WhichOneofArgType_start: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
@@ -1015,9 +1018,9 @@ class WatchEventsResponse(_message.Message):
     MISSED_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """Every event up to this revision has now been sent or missed."""
-    missed: _builtins.int
-    """Events before these that are no longer kept. When a stream resumes from a revision older than
-    every kept event, this counts all that are no longer kept, and so is an upper bound.
+    missed: _builtins.bool
+    """Events before these may have left the model's bounded history unseen. Events are numbered
+    without gaps, so a watcher can count them.
     """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_stats_pb2.Event]: ...
@@ -1026,7 +1029,7 @@ class WatchEventsResponse(_message.Message):
         *,
         events: _abc.Iterable[_stats_pb2.Event] | None = ...,
         revision: _builtins.str = ...,
-        missed: _builtins.int = ...,
+        missed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -29,9 +29,9 @@ def encode(value: object, kind: type[_M]) -> _M:
 
 
 def decode(message: Message, kind: type[_T], **extra: object) -> _T:
-    """Build the dataclass `kind`, taking the fields that the message lacks from `extra`."""
+    """Build the dataclass `kind`, with `extra` for fields that the message does not mirror."""
     fields = message.DESCRIPTOR.fields_by_name
-    read = {name: _read(message, fields[name]) for name in _names(kind) if name in fields}
+    read = {name: _read(message, fields[name]) for name in _names(kind) if name not in extra}
     return kind(**read, **extra)
 
 
@@ -43,7 +43,7 @@ def enum_names(enum: Any) -> dict[int, str]:
 
 
 @functools.cache
-def enum_numbers(enum: Any) -> dict[str, int]:
+def enum_numbers(enum: Any) -> dict[str, Any]:
     return {name: number for number, name in enum_names(enum).items()}
 
 

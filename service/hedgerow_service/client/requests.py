@@ -1,0 +1,169 @@
+"""Builds requests from what callers have, in parts of a size that any server takes."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import Any, TypeAlias
+
+from hedgerow.batch import Batch, class_names
+from hedgerow.settings import Settings
+from hedgerow_service import limits
+from hedgerow_service.v1.concepts_pb2 import FeatureKind
+from hedgerow_service.wire import mirror
+from hedgerow_service.errors import InputError
+from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.wire.objects import write_object, write_packed
+
+Features: TypeAlias = Mapping[Any, object]
+Objects: TypeAlias = Any  # mappings, a pandas or polars frame, or a Batch
+Id: TypeAlias = str | int
+
+# A retry after a restart is recognised only if it is split alike, so these must not change.
+_PART_ROWS = 10_000
+_PART_CELLS = 400_000
+_PART_BYTES = limits.MESSAGE_BYTES_MAX // 2
+
+
+def id_text(id: object) -> str:
+    return "" if id is None else str(id)
+
+
+def request_ids(given: str | None) -> Iterator[str]:
+    """An id for each part of a write; the same ones whenever the caller gives the same."""
+    first = given or secrets.token_hex(16)
+    yield first
+    while True:
+        yield (first := hashlib.sha256(first.encode()).hexdigest()[:32])
+
+
+def add_object(
+    request: pb.LearnRequest | pb.ClassifyRequest, x: Features, id: Id | None, label: object = None
+) -> None:
+    if not hasattr(x, "items"):
+        raise InputError(f"an object maps feature names to values, and is not a {type(x).__name__}")
+    write_object(request.objects.add(), x, id_text(id), label)
+
+
+def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[Batch]:
+    """At least one batch. Lengths are compared first, so that a mismatch sends nothing."""
+    if isinstance(objects, Batch):
+        yield from _split(objects)
+        return
+    if isinstance(objects, Mapping | str):
+        raise InputError("many objects are a list of mappings or a frame; this is only one")
+    objects, labels, ids = _sliceable(objects), _sliceable(labels), _sliceable(ids)
+    for what, cells in ("labels", labels), ("ids", ids):
+        if isinstance(cells, str):
+            raise InputError(f"{what} must have an entry for each object, and not be one text")
+        if cells is not None and len(cells) != len(objects):
+            raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
+    for start in range(0, len(objects) or 1, _PART_ROWS):
+        rows = slice(start, start + _PART_ROWS)
+        parts = [x if x is None else getattr(x, "iloc", x)[rows] for x in (objects, labels, ids)]
+        yield from _split(_batch(*parts))
+
+
+def _sliceable(cells: Any) -> Any:
+    keep = cells is None or isinstance(cells, list | tuple | str) or hasattr(cells, "shape")
+    return cells if keep else list(cells)
+
+
+def _batch(objects: Any, labels: Any, ids: Any) -> Batch:
+    if isinstance(objects, list | tuple):
+        if not all(hasattr(x, "items") for x in objects):
+            raise InputError("each object must map feature names to values")
+        return Batch.from_objects(objects, labels, ids if ids is None else list(map(id_text, ids)))
+    from hedgerow import frames
+
+    if not frames.is_frame(objects):
+        raise InputError(f"many objects are mappings or a frame, not a {type(objects).__name__}")
+    return frames.batch_from_frame(objects, labels, ids)
+
+
+def _split(batch: Batch) -> Iterator[Batch]:
+    step = min(_PART_ROWS, _PART_CELLS // max(1, len(batch.columns)))
+    if batch.rows <= step:
+        yield batch
+        return
+    for start in range(0, batch.rows, step):
+        yield batch.take(start, start + step)
+
+
+def halves(batch: Batch) -> tuple[Batch, Batch]:
+    return batch.take(0, batch.rows // 2), batch.take(batch.rows // 2, batch.rows)
+
+
+def lesson(objects: Objects, labels: Any = None, ids: Any = None) -> tuple[Any, Any, Any, Any]:
+    """Arguments for `learning`. A file's Batch holds its labels, and comes with a request id."""
+    return (objects, None, None, labels) if isinstance(objects, Batch) else (objects, labels, ids, None)
+
+
+def learning(
+    model: str, objects: Objects, labels: Any, ids: Any, request_id: str | None
+) -> Iterator[pb.LearnStreamRequest]:
+    part_ids = request_ids(request_id)
+    for part in batches(objects, labels, ids):
+        if part.labels is None:
+            raise InputError("objects need labels to be learned")
+        for message in _packed(part):
+            message.request.model = model
+            message.request.request_id = next(part_ids)
+            yield message
+
+
+def _packed(batch: Batch) -> Iterator[pb.LearnStreamRequest]:
+    message = pb.LearnStreamRequest()
+    write_packed(message.request.packed, batch)
+    if batch.rows > 1 and _text_bytes_at_most(batch) > _PART_BYTES < message.ByteSize():
+        for half in halves(batch):
+            yield from _packed(half)
+    else:
+        yield message
+
+
+def _text_bytes_at_most(batch: Batch) -> int:
+    """Far cheaper than measuring the message, which encodes it."""
+    texts = [batch.ids or (), *(column.texts for column in batch.columns.values())]
+    return 4 * sum(sum(map(len, some)) for some in texts)
+
+
+def labelling(
+    model: str, labels: Mapping[Any, object], request_id: str | None
+) -> Iterator[pb.LabelRequest]:
+    pairs = [pb.Label(id=id_text(id), classes=class_names(one)) for id, one in labels.items()]
+    for rows, id in zip(_slices(pairs), request_ids(request_id), strict=False):
+        yield pb.LabelRequest(model=model, labels=pairs[rows], request_id=id)
+
+
+def forgetting(model: str, ids: Iterable[Id], request_id: str | None) -> Iterator[pb.ForgetRequest]:
+    if isinstance(ids, str):
+        raise InputError("forget_many takes many ids; forget takes one")
+    texts = list(map(id_text, ids))
+    for rows, id in zip(_slices(texts), request_ids(request_id), strict=False):
+        yield pb.ForgetRequest(model=model, ids=texts[rows], request_id=id)
+
+
+def creating(
+    model: str, settings: Settings | Mapping[str, Any] | None, declared: Mapping[str, str]
+) -> pb.CreateModelRequest:
+    """Only what differs from the defaults is sent, so that an older server can take it."""
+    if not isinstance(settings, Settings):
+        settings = Settings.parse(settings or {})
+    changed = dict(settings.as_text().items() - Settings().as_text().items())
+    for name, kind in declared.items():
+        if kind not in ("numeric", "nominal"):
+            raise InputError(f"feature {name!r} must be declared numeric or nominal, not {kind!r}")
+    numbers = mirror.enum_numbers(FeatureKind.DESCRIPTOR)
+    kinds = {str(name): numbers[kind] for name, kind in declared.items()}
+    return pb.CreateModelRequest(model=model, settings=changed, declared=kinds)
+
+
+def reviewing(model: str, limit: int) -> pb.GetReviewQueueRequest:
+    if limit < 1:
+        raise InputError(f"a review queue lists at least one object, not {limit}")
+    limits.check("page_size_max", limit, "objects")
+    return pb.GetReviewQueueRequest(model=model, limit=limit)
+
+
+def _slices(cells: Sized) -> Iterator[slice]:
+    return (slice(start, start + _PART_ROWS) for start in range(0, len(cells) or 1, _PART_ROWS))

@@ -1,0 +1,169 @@
+"""What the client hands out, beyond the engine's own result types."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.reports import Event, Feature, Stats
+from hedgerow.results import Answer, Flag, Learned, Rejection, Verdict
+from hedgerow.settings import Settings
+from hedgerow_service.v1 import objects_pb2
+from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.wire import mirror
+from hedgerow_service.wire.answers import read_answer, read_flags
+from hedgerow_service.wire.objects import read_features, read_rejections, unpack
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    revision: str
+    digest: str
+    learned: int
+    settings: Settings
+    declared: Mapping[str, str]
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...]
+    stale: bool
+
+    @classmethod
+    def _read(cls, message: pb.Model) -> Self:
+        known = Settings().as_text()  # a newer server may have more
+        settings = Settings.parse({k: v for k, v in message.settings.items() if k in known})
+        return mirror.decode(message, cls, settings=settings)
+
+
+@dataclass(frozen=True)
+class ModelStats(Stats):
+    revision: str
+    digest: str
+    stale: bool
+
+    @property
+    def learned(self) -> int:
+        return self.totals.learned
+
+    @property
+    def outcomes(self) -> dict[str, int]:
+        return self.totals.outcomes
+
+
+@dataclass(frozen=True)
+class Acknowledgement(Learned):
+    """What became of labelled objects, now that they are stored and applied."""
+
+    revision: str = ""
+    duplicate: bool = False  # the request id was known, and this is the first reply
+
+    @classmethod
+    def _join(cls, parts: Sequence[objects_pb2.Acknowledgement]) -> Self:
+        outcomes = bytearray()
+        rejections: list[Rejection] = []
+        for part in parts:
+            rejections += _moved(part.rejections, len(outcomes))
+            outcomes += part.outcomes
+        return cls(
+            bytes(outcomes),
+            tuple(rejections),
+            sum(part.replaced for part in parts),
+            tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
+            parts[-1].revision,
+            all(part.duplicate for part in parts),
+        )
+
+
+class AnswerList(list[Answer]):
+    """An answer for each object. A rejected object's is empty, and `rejections` says why."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rejections: list[Rejection] = []
+
+    def _add(self, part: pb.ClassifyResponse) -> None:
+        self.rejections += _moved(part.rejections, len(self))
+        self.extend(read_answer(one, part.revision, part.stale) for one in part.answers)
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerArrays:
+    """Answers in bulk. Each table has a row for each object and a column for each class."""
+
+    classes: tuple[str, ...]
+    best: NDArray[np.int32]  # for each object, an index into `classes`, or -1
+    verdicts: NDArray[np.uint8]  # 0 yes, 1 no, and from 2 up unknown
+    log_p: NDArray[np.float64]
+    scores: NDArray[np.float32]
+    chosen: NDArray[np.bool_]
+    flags: Mapping[int, tuple[Flag, ...]]  # by row, for the rows that have any
+    rejections: Sequence[Rejection]
+    revision: str
+    stale: bool
+
+    @classmethod
+    def _join(cls, parts: Sequence[pb.ClassifyResponse]) -> Self:
+        """A class that appears between two parts is unknown in the earlier one."""
+        classes = tuple(dict.fromkeys(name for part in parts for name in part.packed.classes))
+        places = {name: place for place, name in enumerate(classes)}
+        bests = [unpack(part.packed.best, np.int32, "best") for part in parts]
+        shape = sum(map(len, bests)), len(classes)
+        tables = {
+            "verdicts": np.full(shape, Verdict.TOO_FEW_EXAMPLES, np.uint8),
+            "log_p": np.zeros(shape, np.float64),
+            "scores": np.zeros(shape, np.float32),
+            "chosen": np.zeros(shape, np.bool_),
+        }
+        flags, rejections, start = {}, [], 0
+        for part, best in zip(parts, bests, strict=True):
+            packed, stop = part.packed, start + len(best)
+            columns = [places[name] for name in packed.classes]
+            best[:] = np.array([*columns, -1])[best]
+            where = slice(None) if columns == list(range(len(classes))) else columns
+            for name, table in tables.items():
+                cells = unpack(getattr(packed, name), table.dtype.type, name)
+                table[start:stop, where] = cells.reshape(len(best), len(columns))
+            flags |= {start + r: read_flags(packed.flags[r].flags) for r in sorted(packed.flags)}
+            rejections += _moved(part.rejections, start)
+            start = stop
+        return cls(
+            classes,
+            np.concatenate(bests),
+            **tables,  # type: ignore[arg-type]
+            flags=flags,
+            rejections=tuple(rejections),
+            revision=parts[-1].revision,
+            stale=any(part.stale for part in parts),
+        )
+
+
+@dataclass(frozen=True)
+class Pending:
+    """An object that was classified with an id and has no label yet."""
+
+    id: str
+    features: Mapping[str, object]
+    classes: tuple[str, ...]  # the set that was served
+    best: str | None
+    doubt: float  # higher is less sure
+    classified_unix_ms: int
+
+    @classmethod
+    def _read(cls, message: pb.Pending) -> Self:
+        held, best = message.object, message.best or None
+        features = dict(sorted(read_features(held).items()))
+        return cls(held.id, features, tuple(held.classes), best, message.doubt, message.unix_ms)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Every event up to `revision` that the watcher has not had yet."""
+
+    events: tuple[Event, ...]
+    revision: str
+    missed: bool  # earlier events may have left the model's bounded history unseen
+
+
+def _moved(messages: Iterable[objects_pb2.Rejection], offset: int) -> list[Rejection]:
+    return [rejection.moved(offset) for rejection in read_rejections(messages)]

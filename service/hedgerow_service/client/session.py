@@ -1,0 +1,169 @@
+"""What a client's calls share: retries, and the revisions that its reads must see."""
+
+import contextlib
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any
+
+from hedgerow_service.client.transport import Stream, Transport
+from hedgerow_service.errors import BusyError, HedgerowError, RevisionLostError, UnavailableError
+from hedgerow_service.revision import Revision
+
+_FIRST_CONTACT_SECONDS = 1.0  # a wrong address should fail soon; a restart should be waited out
+_PAUSE_SECONDS_FIRST = 0.05
+_PAUSE_SECONDS_MAX = 1.0
+
+
+class Session:
+    def __init__(self, transport: Transport, read_your_writes: bool) -> None:
+        self.transport = transport
+        self.reached = False  # a call has succeeded
+        self._read_your_writes = read_your_writes
+        self._revisions: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def revision(self, model: str) -> str:
+        return self._revisions.get(model, "")
+
+    def min_revision(self, model: str) -> str:
+        return self.revision(model) if self._read_your_writes else ""
+
+    def wrote(self, model: str, revision: str) -> None:
+        """Replies to concurrent or repeated writes come in any order, so keep the furthest."""
+        new = Revision.parse(revision)
+        with self._lock:
+            old = Revision.parse(self._revisions.get(model, revision))
+            if old.incarnation != new.incarnation or old.sequence <= new.sequence:
+                self._revisions[model] = revision
+
+    def drop(self, model: str) -> None:
+        self._revisions.pop(model, None)
+
+    async def call(self, method: str, request: Any) -> Any:
+        """One call, whose deadline covers its retries."""
+        timeout = self.transport.target.timeout
+        deadline = time.monotonic() + timeout
+        retries = Retries(self, getattr(request, "model", ""))
+        while True:
+            try:
+                reply = await self.transport.call(method, request, timeout)
+            except HedgerowError as error:
+                await retries.pause_or_raise(error, deadline)
+                timeout = deadline - time.monotonic()
+            else:
+                self.reached = True
+                return reply
+
+    async def exchange(
+        self, method: str, model: str, requests: AsyncIterator[Any], ahead: int
+    ) -> AsyncGenerator[Any, None]:
+        """Yield a reply for each request, with up to `ahead` of them unanswered.
+
+        If the requests' source fails, those already sent get their replies first.
+        """
+        line = _Line(self, method, model)
+        try:
+            while True:
+                try:
+                    request = await anext(requests, None)
+                except Exception:
+                    while line.unanswered:
+                        yield await line.receive()
+                    raise
+                if request is None:
+                    break
+                await line.send(request)
+                if len(line.unanswered) >= ahead:
+                    yield await line.receive()
+            while line.unanswered:
+                yield await line.receive()
+            await line.finish()
+        finally:
+            line.drop()
+
+
+class Retries:
+    """Paces the attempts after a run of failures, and says when to give up."""
+
+    def __init__(self, session: Session, model: str) -> None:
+        self._session = session
+        self._model = model
+        self._failures = 0
+        self._since = 0.0
+
+    def succeeded(self) -> None:
+        self._session.reached = True
+        self._failures = 0
+
+    async def pause_or_raise(self, error: HedgerowError, deadline: float = float("inf")) -> None:
+        if isinstance(error, RevisionLostError):
+            self._session.drop(self._model)  # the caller is told once, and can then go on
+        if not isinstance(error, UnavailableError | BusyError):
+            raise error
+        now = time.monotonic()
+        if not self._failures:
+            self._since = now
+        allowed = self._session.transport.target.retry_seconds
+        if not self._session.reached and isinstance(error, UnavailableError):
+            allowed = min(allowed, _FIRST_CONTACT_SECONDS)
+        pause = min(_PAUSE_SECONDS_FIRST * 2 ** min(self._failures, 10), _PAUSE_SECONDS_MAX)
+        if now + 2 * pause > min(deadline, self._since + allowed):
+            raise error
+        self._failures += 1
+        await self._session.transport.sleep(pause * (0.5 + random.SystemRandom().random()))
+
+
+class _Line:
+    """A two-way stream that outlives its connections, by sending again what got no reply."""
+
+    def __init__(self, session: Session, method: str, model: str) -> None:
+        self.unanswered: deque[Any] = deque()
+        self._transport = session.transport
+        self._method = method
+        self._retries = Retries(session, model)
+        self._stream: Stream | None = None
+        self._sent = 0  # of the unanswered, on this stream
+        self._proven = False  # this stream has had a reply
+
+    async def send(self, request: Any) -> None:
+        self.unanswered.append(request)
+        await self._flush()
+
+    async def _flush(self) -> Stream:
+        self._stream = self._stream or self._transport.stream(self._method)
+        # A new stream gets one request, so that a refusal or a busy server is not flooded.
+        while self._sent < (len(self.unanswered) if self._proven else 1):
+            await self._stream.send(self.unanswered[self._sent])
+            self._sent += 1
+        return self._stream
+
+    async def receive(self) -> Any:
+        while True:
+            try:
+                reply = await (await self._flush()).receive()
+                if reply is None:
+                    raise UnavailableError("the server ended the stream before its last reply")
+            except HedgerowError as error:
+                self.drop()
+                await self._retries.pause_or_raise(error)
+            else:
+                self._retries.succeeded()
+                self._proven = True
+                self._sent -= 1
+                self.unanswered.popleft()
+                return reply
+
+    async def finish(self) -> None:
+        """End in order, so that the server does not count a cancelled call."""
+        if self._stream:
+            await self._stream.end_requests()
+            with contextlib.suppress(HedgerowError):  # every request has had its reply
+                await self._stream.receive()
+
+    def drop(self) -> None:
+        if self._stream:
+            self._stream.cancel()
+        self._stream, self._sent, self._proven = None, 0, False

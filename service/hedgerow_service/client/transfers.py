@@ -1,0 +1,61 @@
+"""The calls that stream one way: a model's events, and its file."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import IO, Any
+
+from hedgerow_service.client.results import Changes
+from hedgerow_service.client.session import Retries, Session
+from hedgerow_service.errors import HedgerowError, InputError, UnavailableError
+from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.wire import mirror
+from hedgerow_service.wire.methods import FILE_PIECE_BYTES
+
+
+async def watch(session: Session, request: pb.WatchEventsRequest) -> AsyncGenerator[Changes, None]:
+    retries = Retries(session, request.model)
+    while True:
+        stream = session.transport.stream("WatchEvents", request)
+        try:
+            reply = await stream.receive()
+            while reply is not None:
+                retries.succeeded()
+                request.after_revision = reply.revision
+                yield mirror.decode(reply, Changes)
+                reply = await stream.receive(patient=True)
+            return
+        except HedgerowError as error:
+            await retries.pause_or_raise(error)
+        finally:
+            stream.cancel()
+
+
+async def download(session: Session, request: pb.ExportModelRequest, file: IO[bytes]) -> str:
+    retries = Retries(session, request.model)
+    revision = ""
+    while True:
+        stream = session.transport.stream("ExportModel", request)
+        try:
+            while (reply := await stream.receive()) is not None:
+                file.write(reply.data)
+                revision = reply.revision
+            return revision
+        except HedgerowError as error:
+            if revision:  # the file has part of a model that a second try might not match
+                raise
+            await retries.pause_or_raise(error)
+        finally:
+            stream.cancel()
+
+
+async def upload(session: Session, model: str, file: IO[bytes], replace: bool) -> Any:
+    """Tried once, since the file may be a pipe that cannot be read again."""
+    stream = session.transport.stream("ImportModel")
+    try:
+        await stream.send(pb.ImportModelRequest(model=model, replace=replace))
+        while data := file.read(FILE_PIECE_BYTES):
+            await stream.send(pb.ImportModelRequest(data=data))
+        await stream.end_requests()
+        return await stream.receive()
+    finally:
+        stream.cancel()

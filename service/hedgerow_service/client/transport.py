@@ -1,0 +1,104 @@
+"""What the client's logic needs from gRPC, and the asyncio form of it."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable
+from typing import Any, Protocol
+
+import grpc
+
+from hedgerow_service.client.channel import Target
+from hedgerow_service.wire.methods import METHODS
+
+
+class Stream(Protocol):
+    """One streaming call. Its errors are raised by `receive`."""
+
+    async def send(self, request: Any) -> None: ...
+
+    async def end_requests(self) -> None: ...
+
+    async def receive(self, *, patient: bool = False) -> Any:
+        """The next reply, or None at the end. Unless `patient`, it has the client's timeout."""
+
+    def cancel(self) -> None: ...
+
+
+class Transport(Protocol):
+    target: Target
+
+    async def call(self, method: str, request: Any, timeout: float) -> Any: ...
+
+    def stream(self, method: str, request: Any = None) -> Stream:
+        """Start a call; `request` is for a method that takes only one."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def stubs(channel: Any) -> dict[str, Any]:
+    return {
+        name: getattr(channel, method.shape)(
+            method.path,
+            method.request.SerializeToString,
+            method.response.FromString,
+            _registered_method=True,
+        )
+        for name, method in METHODS.items()
+    }
+
+
+class AsyncTransport:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._channel = target.open(grpc.aio)
+        self._stubs = stubs(self._channel)
+
+    async def call(self, method: str, request: Any, timeout: float) -> Any:
+        try:
+            stub = self._stubs[method]
+            return await stub(request, timeout=timeout, metadata=self.target.metadata)
+        except grpc.RpcError as error:
+            raise self.target.explain(error) from None
+
+    def stream(self, method: str, request: Any = None) -> Stream:
+        return _AsyncStream(
+            self.target, self._stubs[method](request, metadata=self.target.metadata)
+        )
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+
+class _AsyncStream:
+    def __init__(self, target: Target, call: Any) -> None:
+        self._target = target
+        self._call = call
+
+    async def send(self, request: Any) -> None:
+        await self._write(self._call.write(request))
+
+    async def end_requests(self) -> None:
+        await self._write(self._call.done_writing())
+
+    async def _write(self, writing: Awaitable[None]) -> None:
+        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
+            async with asyncio.timeout(self._target.timeout):
+                await writing
+
+    async def receive(self, *, patient: bool = False) -> Any:
+        try:
+            async with asyncio.timeout(None if patient else self._target.timeout):
+                reply = await (self._call.read() if hasattr(self._call, "read") else self._call)
+        except TimeoutError:
+            raise self._target.timed_out() from None
+        except grpc.RpcError as error:
+            raise self._target.explain(error) from None
+        return None if reply is grpc.aio.EOF else reply
+
+    def cancel(self) -> None:
+        self._call.cancel()

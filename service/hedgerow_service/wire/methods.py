@@ -1,0 +1,35 @@
+"""The service's methods, read from the generated descriptors."""
+
+from typing import Any, NamedTuple
+
+from hedgerow_service.v1 import service_pb2
+
+_DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["HedgerowService"]
+
+SERVICE: str = _DESCRIPTOR.full_name
+FILE_PIECE_BYTES = 1 << 20  # fits the 4 MiB that gRPC clients accept by default
+
+
+class Method(NamedTuple):
+    name: str
+    request: Any  # the messages' classes
+    response: Any
+    shape: str  # as gRPC names it, such as "unary_stream"
+
+    @property
+    def path(self) -> str:
+        return f"/{SERVICE}/{self.name}"
+
+
+METHODS = {
+    method.name: Method(
+        method.name,
+        getattr(service_pb2, method.input_type.name),
+        getattr(service_pb2, method.output_type.name),
+        "_".join(
+            "stream" if streams else "unary"
+            for streams in (method.client_streaming, method.server_streaming)
+        ),
+    )
+    for method in _DESCRIPTOR.methods
+}
