@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hedgerow_service.access import PermissionDeniedError, UnauthenticatedError
     from hedgerow_service.client.asynchronous import AsyncClient, connect_async
-    from hedgerow_service.client.model import AsyncModel
     from hedgerow_service.client.blocking import Client, Model, connect
     from hedgerow_service.client.channel import Tls
+    from hedgerow_service.client.model import AsyncModel
     from hedgerow_service.errors import (
         AlreadyExistsError,
         BusyError,

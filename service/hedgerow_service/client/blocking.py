@@ -1,7 +1,6 @@
 """The blocking client: the asyncio one's methods, run on a transport that never suspends."""
 
 import functools
-import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Mapping
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, TypeVar
 
 from hedgerow.batch import Batch
 from hedgerow.reports import Concept, Event, TreeNode
@@ -12,7 +12,6 @@ from hedgerow.results import Answer
 from hedgerow.settings import Settings
 from hedgerow.text import canonical
 from hedgerow_service.client import requests, transfers
-from hedgerow_service.client.channel import Target, Tls
 from hedgerow_service.client.requests import Features, Id, Objects
 from hedgerow_service.client.results import (
     Acknowledgement,
@@ -23,15 +22,11 @@ from hedgerow_service.client.results import (
     ModelStats,
     Pending,
 )
-from hedgerow_service.client.session import Retries, Session
-from hedgerow_service.client.transport import AsyncTransport
-from hedgerow_service.config import ServerConfig
+from hedgerow_service.client.session import Session
 from hedgerow_service.errors import (
     AlreadyExistsError,
-    HedgerowError,
     InputError,
     LimitError,
-    UnavailableError,
 )
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
@@ -85,7 +80,9 @@ class AsyncModel:
         self, x: Features, label: object, *, id: Id | None = None, request_id: str | None = None
     ) -> Acknowledgement:
         """Learn one object, or raise `InputError`. A known `id` replaces its row."""
-        request = pb.LearnRequest(model=self.name, request_id=next(requests.request_ids(request_id)))
+        request = pb.LearnRequest(
+            model=self.name, request_id=next(requests.request_ids(request_id))
+        )
         requests.add_object(request, x, id, label)
         return _accepted(Acknowledgement._join([await self._write("Learn", request)]))
 
@@ -251,7 +248,9 @@ class AsyncModel:
     async def events(self, after: int = 0) -> list[Event]:
         """The rebuilds and drift alarms that are still kept, after the one numbered `after`."""
         request = self._watching(after, once=True)
-        return [e async for changes in transfers.watch(self._session, request) for e in changes.events]
+        return [
+            e async for changes in transfers.watch(self._session, request) for e in changes.events
+        ]
 
     def watch(self, after: int | str | None = None) -> AsyncGenerator[Changes, None]:
         """Follow events from now, or after an event's number or a revision, across restarts."""

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from hedgerow.batch import Batch, class_names
 from hedgerow.settings import Settings
 from hedgerow_service import limits
-from hedgerow_service.v1.concepts_pb2 import FeatureKind
-from hedgerow_service.wire import mirror
 from hedgerow_service.errors import InputError
 from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.v1.concepts_pb2 import FeatureKind
+from hedgerow_service.wire import mirror
 from hedgerow_service.wire.objects import write_object, write_packed
 
 Features: TypeAlias = Mapping[Any, object]
@@ -95,7 +95,11 @@ def halves(batch: Batch) -> tuple[Batch, Batch]:
 
 def lesson(objects: Objects, labels: Any = None, ids: Any = None) -> tuple[Any, Any, Any, Any]:
     """Arguments for `learning`. A file's Batch holds its labels, and comes with a request id."""
-    return (objects, None, None, labels) if isinstance(objects, Batch) else (objects, labels, ids, None)
+    return (
+        (objects, None, None, labels)
+        if isinstance(objects, Batch)
+        else (objects, labels, ids, None)
+    )
 
 
 def learning(

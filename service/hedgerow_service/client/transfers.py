@@ -1,12 +1,11 @@
 """The calls that stream one way: a model's events, and its file."""
 
-import contextlib
 from collections.abc import AsyncGenerator
 from typing import IO, Any
 
 from hedgerow_service.client.results import Changes
 from hedgerow_service.client.session import Retries, Session
-from hedgerow_service.errors import HedgerowError, InputError, UnavailableError
+from hedgerow_service.errors import HedgerowError
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.methods import FILE_PIECE_BYTES
