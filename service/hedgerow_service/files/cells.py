@@ -102,6 +102,10 @@ def categories(cells: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
     return np.array([*merged, NO_TEXT], np.int32)[codes], list(index)
 
 
+def is_number(text: str) -> bool:
+    return bool(re.match(_PLAIN_NUMBER, text))
+
+
 def numbers(cells: pa.Array, decimal: str, thousands: str) -> Numbers:
     plain = _with_plain_marks(cells, decimal, thousands)
     try:

@@ -1,6 +1,7 @@
 """CSV and TSV as tables of text."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterator
@@ -8,6 +9,7 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from hedgerow.errors import InputError
@@ -24,7 +26,8 @@ def tables(text: TextIO, dialect: Dialect, expected: Collection[str]) -> Iterato
     """Read blocks of rows. `expected` names help to find a header that lies below a title."""
     lines = enumerate(iter(lambda: text.readline(cells.LINE_CHARS_MAX), ""), start=1)
     below_skipped = itertools.islice(lines, dialect.skip_rows, None)
-    row, header = next(((n, line) for n, line in below_skipped if cells.tidy(line)), (0, ""))
+    filled = ((n, line) for n, line in below_skipped if cells.tidy(line).strip(_DELIMITERS + " "))
+    row, header = next(filled, (0, ""))
     if not header:
         return
     header = _to_end_of_row(cells.check_line(header, row).lstrip("\ufeff"), text, row)
@@ -38,7 +41,7 @@ def tables(text: TextIO, dialect: Dialect, expected: Collection[str]) -> Iterato
     padded = f"{delimiter} " in header
     while True:
         table = _parse(_unpadded(block, delimiter) if padded else block, names, delimiter, row + 1)
-        yield table
+        yield _without_headers(table)
         row += table.num_rows
         if not (block := _to_end_of_row(text.read(_BLOCK_CHARS), text, row)):
             return
@@ -75,8 +78,8 @@ def _check_header(
     if wanted.isdisjoint(map(str.casefold, names)):
         for skip, line in enumerate(below.split("\n", _TITLE_ROWS_MAX)[:-1], start=row):
             _, later = _split(line, dialect)
-            wider = sum(map(bool, later)) > sum(map(bool, names)) + (names[:1] == [""])
-            if wider and not wanted.isdisjoint(map(str.casefold, later)):
+            wide = sum(map(bool, later)) >= max(2, sum(map(bool, names)))
+            if wide and not wanted.isdisjoint(map(str.casefold, later)):
                 raise InputError(
                     f"the column names seem to be on row {skip + 1}, below a title;"
                     f" add --skip-rows {skip}"
@@ -84,7 +87,18 @@ def _check_header(
     if not any(names):
         raise InputError(f"row {row} holds no column names; --skip-rows N starts lower down")
     cells.check_width(len(names))
+    if wanted and wanted.isdisjoint(names) and 2 * sum(map(cells.is_number, names)) > len(names):
+        raise InputError(f"row {row} holds numbers, but the first row must name the columns")
     cells.check_distinct(names)
+
+
+def _without_headers(table: pa.Table) -> pa.Table:
+    """Drop repeats of the header, which joining files leaves behind."""
+    differs = (
+        pc.not_equal(pc.utf8_trim(table[name], " \ufeff"), name).fill_null(True)
+        for name in cells.column_names(table)
+    )
+    return table.filter(functools.reduce(pc.or_, differs))
 
 
 def _unpadded(block: str, delimiter: str) -> str:
@@ -106,7 +120,7 @@ def _parse(block: str, names: list[str], delimiter: str, first_row: int) -> pa.T
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=keys),
         pyarrow.csv.ParseOptions(
-            delimiter,
+            delimiter=delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=note_ragged,

@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow_service.files import cells
 from hedgerow_service.files.options import LABEL_SEPARATOR
 
+_BLOCK_ROWS = 4096
 _BLOCK_CELLS = 200_000
 
 
@@ -22,7 +23,7 @@ def open_file(stream: object) -> pyarrow.parquet.ParquetFile:
 def tables(file: pyarrow.parquet.ParquetFile, ignore: Collection[str]) -> Iterator[pa.Table]:
     cells.check_width(file.metadata.num_columns)
     row = 1
-    block_rows = _BLOCK_CELLS // max(1, file.metadata.num_columns)
+    block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // max(1, file.metadata.num_columns))
     for block in file.iter_batches(block_rows, use_threads=False):
         table = pa.Table.from_batches([block])
         while any(pa.types.is_struct(kind) for kind in table.schema.types):

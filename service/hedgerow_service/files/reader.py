@@ -92,6 +92,10 @@ class Reader:
                 continue
             close = difflib.get_close_matches(name, names, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
+            if len(names) == 1:
+                hint = " If there should be several columns, check --delimiter."
+            elif set(name.split(",")) <= set(names):
+                hint = f" Give {flag} once for each."
             problem = f"{flag} {name!r} is not a column.{hint} The columns are: {listed}"
             # In JSON Lines a feature may first appear further down.
             if flag in ("--target", "--id") or self.source.dialect.format != Format.JSONL:

@@ -1,0 +1,52 @@
+"""Reading a file as the commands do, into plain values that tests can compare."""
+
+import math
+from dataclasses import dataclass, field
+
+from hedgerow.batch import NO_TEXT
+from hedgerow_service.files.options import Dialect, Roles
+from hedgerow_service.files.reader import Reader
+from hedgerow_service.files.source import Source
+
+TARGET = Roles(target="class")
+
+
+@dataclass
+class Read:
+    objects: list = field(default_factory=list)  # (features, classes) of each row that was taken
+    ids: list = field(default_factory=list)
+    rejected: dict = field(default_factory=dict)  # row number -> (field, cause)
+    warnings: list = field(default_factory=list)
+    kinds: dict = field(default_factory=dict)
+
+
+def read(path, roles=TARGET, known=None, multilabel=False, **dialect):
+    result = Read()
+    source = Source(str(path), Dialect(**dialect))
+    reader = Reader(source, roles, result.warnings.append, known=known, multilabel=multilabel)
+    for piece in reader:
+        batch = piece.batch
+        faults = {fault.row: (fault.field, fault.cause) for fault in batch.unreadable}
+        result.rejected |= {piece.rows[place]: fault for place, fault in faults.items()}
+        for place in range(batch.rows):
+            if place not in faults:
+                result.objects.append((_features(batch, place), _classes(batch.labels, place)))
+                result.ids += [batch.ids[place]] if batch.ids else []
+    result.kinds = reader.kinds
+    return result
+
+
+def _features(batch, place):
+    features = {}
+    for name, column in batch.columns.items():
+        if column.codes is not None and column.codes[place] != NO_TEXT:
+            features[name] = column.texts[column.codes[place]]
+        elif column.numbers is not None and not math.isnan(column.numbers[place]):
+            features[name] = float(column.numbers[place])
+    return features
+
+
+def _classes(labels, place):
+    if labels is None:
+        return []
+    return [labels.names[c] for c in labels.codes[labels.starts[place] : labels.starts[place + 1]]]

@@ -1,0 +1,137 @@
+"""Every format gives the same objects, in memory that does not grow with the file."""
+
+import gzip
+import io
+import json
+import sys
+import tracemalloc
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from hedgerow.errors import InputError
+from hedgerow_service.files.options import Dialect, Format, Roles
+from hedgerow_service.files.reader import Reader
+from hedgerow_service.files.source import Source
+from tests.files.reading import TARGET, read
+
+FRAME = pd.DataFrame(
+    {
+        "amount": [0.1 + 0.2, None, -1e300],
+        "city": ["Zürich, ZH", "Oslo", None],
+        "new": [True, False, True],
+        "class": [1, 2, 1],
+    },
+    index=[7, 3, 5],
+)
+OBJECTS = [
+    ({"amount": 0.1 + 0.2, "city": "Zürich, ZH", "new": "true"}, ["1"]),
+    ({"city": "Oslo", "new": "false"}, ["2"]),
+    ({"amount": -1e300, "new": "true"}, ["1"]),
+]
+
+
+def write(path, table):
+    if path.suffix == ".parquet":
+        pq.write_table(table, path)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(row) + "\n" for row in table.to_pylist()))
+    else:
+        with pa.output_stream(path) as out:
+            delimiter = "\t" if ".tsv" in path.name else ","
+            pyarrow.csv.write_csv(table, out, pyarrow.csv.WriteOptions(delimiter=delimiter))
+    return path
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "csv.zst", "tsv.bz2", "jsonl", "parquet"])
+def test_every_format_gives_the_same_objects(tmp_path, ending):
+    table = pa.Table.from_pandas(FRAME, preserve_index=False)
+    assert read(write(tmp_path / f"data.{ending}", table)).objects == OBJECTS
+
+
+def test_the_index_that_pandas_saves_is_no_feature(tmp_path):
+    FRAME.to_csv(tmp_path / "data.csv")
+    FRAME.astype({"city": "category"}).to_parquet(tmp_path / "data.parquet")
+    assert read(tmp_path / "data.csv").objects == read(tmp_path / "data.parquet").objects == OBJECTS
+
+
+def test_standard_input_is_read(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"x": 1, "class": "a"}')))
+    assert read("-", format=Format.JSONL).objects == [({"x": 1}, ["a"])]
+
+
+def test_json_keys_may_come_late_nest_and_change_type(save):
+    lines = '{"x": 1, "class": 1}\n\n{"class": "1", "x": "2", "who": {"age": 30}}\n'
+    assert read(save(lines, "data.jsonl")).objects == [
+        ({"x": 1}, ["1"]),
+        ({"x": 2, "who.age": 30}, ["1"]),
+    ]
+
+
+def test_a_json_row_without_its_label_far_down_has_no_class(save):
+    lines = '{"x": 1, "class": "a"}\n' * 5000 + '{"x": 2}\n' * 5000
+    assert read(save(lines, "data.jsonl")).objects[-1] == ({"x": 2}, [])
+
+
+def test_a_list_gives_several_classes(tmp_path):
+    table = pa.table({"x": [1, 2], "class": [["a", "b"], []]})
+    for name in "data.jsonl", "data.parquet":
+        result = read(write(tmp_path / name, table), multilabel=True)
+        assert [classes for _, classes in result.objects] == [["a", "b"], []]
+
+
+def test_bad_json_lines_are_rejected_by_number(save):
+    lines = ['{"x": 1, "class": "a"}', '{"x": ', "7", '{"x": "\\ud800"}', '{"a":' * 5000]
+    result = read(save("\n".join(lines), "data.jsonl"))
+    assert len(result.objects) == 1
+    assert list(result.rejected) == [2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("data.json", b'[{"x": 1}]', "one object a line"),
+        ("data.jsonl", b"x,class\n1,a\n", "--format"),
+        ("data.parquet", b"x,class\n1,a\n", "[Pp]arquet"),
+        ("data.csv.gz", gzip.compress(b"x,class\n" + b"1,a\n" * 99)[:-12], "Truncated"),
+        ("data.csv", gzip.compress(b"x,class\n1,a\n"), "not utf-8"),
+        ("data.xlsx", b"PK", "save it as CSV"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_of_the_wrong_sort_is_named_with_its_cause(save, name, content, message):
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        read(save(content, name))
+
+
+def test_a_parquet_column_of_bytes_can_be_ignored(tmp_path):
+    path = write(tmp_path / "data.parquet", pa.table({"blob": [b"\xff"], "class": ["a"]}))
+    with pytest.raises(InputError, match="--ignore blob"):
+        read(path)
+    assert read(path, Roles("class", ignore=["blob"])).objects == [({}, ["a"])]
+
+
+def peak_bytes(path):
+    """The most that Python and Arrow held at once while the file was read."""
+    arrow_before, peak = pa.total_allocated_bytes(), 0
+    tracemalloc.start()
+    try:
+        for _ in Reader(Source(str(path), Dialect()), TARGET, lambda _: None):
+            held = tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - arrow_before
+            peak = max(peak, held)
+    finally:
+        tracemalloc.stop()
+    return peak
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_memory_does_not_grow_with_the_file(tmp_path, ending):
+    def peak(rows):
+        notes = [f"{row:0400}x" for row in range(rows)]
+        table = pa.table({"note": notes, "class": ["a"] * rows})
+        return peak_bytes(write(tmp_path / f"data.{ending}", table))
+
+    assert peak(60_000) < 1.5 * peak(15_000)
