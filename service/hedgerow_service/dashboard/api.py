@@ -1,14 +1,93 @@
-"""The data behind the page."""
+"""The routes that feed the page. They only read, and are no public interface: use gRPC."""
+
+import json
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
-from hedgerow_service.access import Access
+from hedgerow.errors import InputError
+from hedgerow.view import View
+from hedgerow_service import limits
+from hedgerow_service.access import Access, Grant, Role
+from hedgerow_service.dashboard import panels
 from hedgerow_service.host import Host
+from hedgerow_service.host.results import Reading
+
+MODELS_LISTED = 100
+
+_PANELS = {
+    "overview": panels.overview,
+    "rules": panels.rules,
+    "tree": panels.tree,
+    "form": panels.form,
+}
 
 
 class Api:
     def __init__(self, host: Host, access: Access) -> None:
         self._host, self._access = host, access
+        self._states = WeakKeyDictionary[View, str]()
 
     def routes(self) -> list[web.RouteDef]:
-        return []
+        return [
+            web.get("/_page/models", self._models),
+            web.get(f"/_page/models/{{model}}/{{panel:{'|'.join(_PANELS)}}}", self._panel),
+            web.post("/_page/models/{model}/answer", self._answer),
+        ]
+
+    async def _models(self, request: web.Request) -> web.Response:
+        """Only models that are in memory get a state: listing loads none."""
+        grant, search = self._grant(request), request.query.get("search", "").casefold()
+        names: list[str] = []
+        after = ""
+        while len(names) <= MODELS_LISTED:
+            page = await self._host.names(after, limits.PAGE_SIZE_MAX)
+            names += [name for name in page if grant.covers(name) and search in name.casefold()]
+            if len(page) < limits.PAGE_SIZE_MAX:
+                break
+            after = page[-1]
+        views = {model.name: model.view for model in self._host.figures().models}
+        return await self._reply(
+            lambda: {
+                "models": [
+                    {"name": name, "state": self._state(views[name]) if name in views else None}
+                    for name in names[:MODELS_LISTED]
+                ],
+                "more": len(names) > MODELS_LISTED,
+            }
+        )
+
+    def _state(self, view: View) -> str:
+        if view not in self._states:
+            self._states[view] = panels.state(view)
+        return self._states[view]
+
+    async def _panel(self, request: web.Request) -> web.Response:
+        view, revision, stale = await self._read(request)
+        seen = f"{revision}:{stale}"
+        if request.query.get("seen") == seen:
+            return web.Response(status=204)
+        panel = _PANELS[request.match_info["panel"]]
+        return await self._reply(
+            lambda: panel(view, request.query) | {"seen": seen, "stale": stale}
+        )
+
+    async def _answer(self, request: web.Request) -> web.Response:
+        view = (await self._read(request)).view
+        try:
+            question = json.loads(await request.read())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"the request is not JSON: {error}") from None
+        return await self._reply(lambda: panels.answer(view, question))
+
+    def _grant(self, request: web.Request) -> Grant:
+        return self._access.authenticate(request.headers.get("Authorization"))
+
+    async def _read(self, request: web.Request) -> Reading:
+        name = request.match_info["model"]
+        self._grant(request).require(Role.READ, name)
+        return await self._host.peek(name)
+
+    async def _reply(self, make: Callable[[], panels.Json]) -> web.Response:
+        return web.json_response(text=await self._host.compute(lambda: json.dumps(make())))

@@ -51,9 +51,9 @@ class Metrics:
         series[0].inc()
         series[1].observe(seconds)
 
-    def observe_store(self, operation: str, seconds: float, failed: bool) -> None:
+    def observe_store(self, operation: str, seconds: float, ok: bool) -> None:
         self._store_seconds.labels(operation).observe(seconds)
-        self._store_errors.labels(operation).inc(failed)
+        self._store_errors.labels(operation).inc(not ok)
 
     def collect(self, figures: Figures) -> Iterator[Metric]:
         for family in self._registry.collect():
