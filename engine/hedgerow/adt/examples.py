@@ -1,0 +1,125 @@
+"""The objects that an ADT model has learned, as a table of distinct rows."""
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hedgerow import limits
+from hedgerow.batch import NO_TEXT, Batch
+from hedgerow.concepts.geometry import Flags, Floats, Indexes
+from hedgerow.errors import InputError, LimitError
+from hedgerow.reports import Feature
+from hedgerow.text import canonical
+
+Cells = dict[str, float | str]  # an object's present values
+
+
+@dataclass
+class Attribute:
+    name: str
+    kind: str  # "real", "ordinal" or "nominal"
+    codes: dict[str, int] = field(default_factory=dict)
+    low: float | None = None
+    high: float | None = None
+
+    def note(self, cell: float | str) -> None:
+        if isinstance(cell, str):
+            self.codes.setdefault(cell, len(self.codes))
+        else:
+            self.low = cell if self.low is None else min(self.low, cell)
+            self.high = cell if self.high is None else max(self.high, cell)
+
+    def number(self, cell: float | str) -> float:
+        return self.codes.get(cell, len(self.codes)) if isinstance(cell, str) else cell
+
+    def feature(self) -> Feature:
+        kind = "nominal" if self.kind == "nominal" else "numeric"
+        return Feature(self.name, kind, tuple(self.codes), self.low, self.high)
+
+
+class Examples:
+    """Identical objects share a row, with their most frequent class; of equals, the earliest."""
+
+    def __init__(self, nominal: Collection[str], ordinal: Collection[str]) -> None:
+        self.attributes: dict[str, Attribute] = {}
+        self.votes: list[Counter[int]] = []  # for each row: its objects by class
+        self.has_missing = False
+        self._declared = dict.fromkeys(nominal, "nominal") | dict.fromkeys(ordinal, "ordinal")
+        self._rows: dict[frozenset[tuple[str, float | str]], int] = {}
+        self._values = np.empty((16, 0))
+        self._classes = np.empty(16, np.int64)
+
+    @property
+    def values(self) -> Floats:
+        return self._values[: len(self.votes)]
+
+    @property
+    def classes(self) -> Indexes:
+        return self._classes[: len(self.votes)]
+
+    @property
+    def discrete(self) -> Flags:
+        return np.array([one.kind != "real" for one in self.attributes.values()], np.bool_)
+
+    def read(self, batch: Batch) -> list[Cells]:
+        """Check a batch and give each cell its feature's kind, changing nothing."""
+        if batch.unreadable:
+            raise InputError(str(batch.unreadable[0]))
+        objects: list[Cells] = [{} for _ in range(batch.rows)]
+        for name, column in batch.columns.items():
+            known = self.attributes.get(name)
+            kind = known.kind if known else self._declared.get(name)
+            numbers = [math.nan] * batch.rows if column.numbers is None else column.numbers.tolist()
+            codes = [NO_TEXT] * batch.rows if column.codes is None else column.codes.tolist()
+            for row, (number, code) in enumerate(zip(numbers, codes, strict=True)):
+                if code != NO_TEXT or number == number:
+                    kind = kind or ("real" if code == NO_TEXT else "nominal")
+                    text = None if code == NO_TEXT else column.texts[code]
+                    objects[row][name] = _cell(f"row {row}, field {name!r:.80}", kind, number, text)
+        if len(self.attributes.keys() | batch.columns.keys()) > limits.FEATURES_MAX:
+            raise LimitError(f"a model has at most {limits.FEATURES_MAX} features (features_max)")
+        return objects
+
+    def encode(self, objects: list[Cells]) -> Floats:
+        rows = [
+            [one.number(cells.get(name, math.nan)) for name, one in self.attributes.items()]
+            for cells in objects
+        ]
+        return np.array(rows, np.float64).reshape(len(objects), len(self.attributes))
+
+    def add(self, cells: Cells, label: int) -> tuple[int, int | None]:
+        """Return the object's row, and the class that the row had before, unless it is new."""
+        row = self._rows.setdefault(frozenset(cells.items()), len(self.votes))
+        before = int(self._classes[row]) if row < len(self.votes) else None
+        if before is None:
+            self._append(cells)
+        self.votes[row][label] += 1
+        self._classes[row] = self.votes[row].most_common(1)[0][0]
+        return row, before
+
+    def _append(self, cells: Cells) -> None:
+        for name in sorted(cells.keys() - self.attributes.keys()):  # so their order never matters
+            kind = "nominal" if isinstance(cells[name], str) else self._declared.get(name, "real")
+            self.attributes[name] = Attribute(name, kind)
+        for name, cell in cells.items():
+            self.attributes[name].note(cell)
+        row, (height, width) = len(self.votes), self._values.shape
+        if row == height or width < len(self.attributes):
+            more = ((0, height if row == height else 0), (0, len(self.attributes) - width))
+            self._values = np.pad(self._values, more, constant_values=math.nan)
+            self._classes = np.pad(self._classes, more[0])
+        self.has_missing |= len(cells) < len(self.attributes) or (row > 0 and width < len(cells))
+        self._values[row] = self.encode([cells])[0]
+        self.votes.append(Counter())
+
+
+def _cell(where: str, kind: str, number: float, text: str | None) -> float | str:
+    if kind == "nominal":
+        return canonical(number if text is None else text)
+    if not math.isfinite(number):
+        found = number if text is None else text
+        raise InputError(f"{where}: the feature is numeric, and {found!r:.80} is no finite number")
+    return number + 0.0  # one zero, whatever its sign
