@@ -162,7 +162,7 @@ class Changes:
 
     events: tuple[Event, ...]
     revision: str
-    missed: bool  # earlier events may have left the model's bounded history unseen
+    missed: int  # earlier events that left the model's bounded history unseen, at most
 
 
 def _moved(messages: Iterable[objects_pb2.Rejection], offset: int) -> list[Rejection]:

@@ -1018,10 +1018,8 @@ class WatchEventsResponse(_message.Message):
     MISSED_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """Every event up to this revision has now been sent or missed."""
-    missed: _builtins.bool
-    """Events before these may have left the model's bounded history unseen. Events are numbered
-    without gaps, so a watcher can count them.
-    """
+    missed: _builtins.int
+    """How many events before these left the model's bounded history unseen, at most."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_stats_pb2.Event]: ...
     def __init__(
@@ -1029,7 +1027,7 @@ class WatchEventsResponse(_message.Message):
         *,
         events: _abc.Iterable[_stats_pb2.Event] | None = ...,
         revision: _builtins.str = ...,
-        missed: _builtins.bool = ...,
+        missed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.batch import NO_TEXT, Batch, Column, Labels, class_names
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, LimitError
+from hedgerow.limits import FEATURES_MAX
 from hedgerow.results import Rejection
 from hedgerow_service.v1 import objects_pb2 as pb
 from hedgerow_service.wire import mirror
@@ -49,6 +50,7 @@ def read_features(message: pb.Object) -> dict[str, object]:
     """A list or a nested map is passed on as one, for the engine to reject by name."""
     features: dict[str, object] = {}
     fields = message.features.fields
+    _check_width(len(fields))
     for name in fields:
         value = fields[name]
         # Most values are numbers other than 0, which this finds without asking for their kind.
@@ -59,6 +61,11 @@ def read_features(message: pb.Object) -> dict[str, object]:
         elif kind in ("list_value", "struct_value"):
             features[name] = [] if kind == "list_value" else {}
     return features
+
+
+def _check_width(features: int) -> None:
+    if features > FEATURES_MAX:
+        raise LimitError(f"{features} features is past the limit of {FEATURES_MAX} (features_max)")
 
 
 def read_objects(messages: Sequence[pb.Object], *, labelled: bool) -> Batch:
@@ -104,6 +111,7 @@ def _used(codes: NDArray[np.int32], texts: Sequence[str]) -> tuple[NDArray[Any],
 
 def read_packed(message: pb.PackedObjects, *, labelled: bool) -> Batch:
     """The caller has bounded `message.rows`; `Batch` checks every length and index."""
+    _check_width(len(message.columns))
     columns = {}
     for column in message.columns:
         what = f"column {column.name!r:.80}"

@@ -1,0 +1,1 @@
+"""The gRPC server: thin handlers over the host, and the process around them."""
