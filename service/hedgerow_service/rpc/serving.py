@@ -4,13 +4,9 @@ import asyncio
 import contextlib
 import gc
 import logging
-import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import AsyncIterator, Callable
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -18,11 +14,10 @@ from grpc_reflection.v1alpha import reflection
 
 from hedgerow import warmup
 from hedgerow_service import limits
-from hedgerow_service.config import ServerConfig
 from hedgerow_service.host import Host
 from hedgerow_service.rpc import ports
 from hedgerow_service.rpc.calls import Calls
-from hedgerow_service.rpc.credentials import Credentials, read_file, tls_context
+from hedgerow_service.rpc.credentials import read_file, tls_context
 from hedgerow_service.rpc.handlers import Handlers
 from hedgerow_service.rpc.site import Site, stop_signal
 from hedgerow_service.store import open_store
