@@ -1,8 +1,6 @@
 """`hedgerow learn`."""
 
-import hashlib
 import itertools
-import json
 import time
 import uuid
 from collections import Counter, deque
@@ -19,7 +17,7 @@ from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
 from hedgerow_service.cli.terminal import counted
-from hedgerow_service.errors import NotFoundError
+from hedgerow_service.errors import NotFoundError, RequestReusedError
 from hedgerow_service.files.options import Dialect
 from hedgerow_service.files.reader import Piece, Reader
 from hedgerow_service.files.source import Source
@@ -53,6 +51,11 @@ def learn(
     upload = _Upload(model, Rejections(roles))
     try:
         upload.run(itertools.chain([first], pieces), reader.source, again)
+    except RequestReusedError:
+        raise InputError(
+            f"{model.name} was already given these rows, read with other options. To start afresh,"
+            f" `hedgerow delete {model.name}`; to learn them a second time, add --again"
+        ) from None
     except BaseException:
         if upload.learned and not again:
             terminal.note(
@@ -84,21 +87,6 @@ def _check_settings(name: str, asked: Iterable[str], wanted: Settings, actual: S
             )
 
 
-def request_id(place: int, batch: Batch) -> str:
-    """The same for the same rows at the same place in a file, so a re-run is only a retry."""
-    digest = hashlib.sha256()
-    texts: list[object] = [place, batch.rows, batch.ids, list(map(str, batch.unreadable))]
-    for name, column in batch.columns.items():
-        texts += [name, column.texts]
-        for cells in (column.numbers, column.codes):
-            digest.update(b"" if cells is None else cells.tobytes())
-    if labels := batch.labels:
-        texts.append(labels.names)
-        digest.update(labels.codes.tobytes() + labels.starts.tobytes())
-    digest.update(json.dumps(texts).encode())
-    return f"file-{digest.hexdigest()[:32]}"
-
-
 class _Upload:
     def __init__(self, model: Model, rejections: Rejections) -> None:
         self.rejections = rejections
@@ -113,7 +101,11 @@ class _Upload:
         def requests() -> Iterator[tuple[Batch, str]]:
             for place, piece in enumerate(pieces):
                 unanswered.append(piece.rows)
-                yield piece.batch, uuid.uuid4().hex if again else request_id(place, piece.batch)
+                # The same rows at the same place get the same id, so a re-run is only a retry.
+                yield (
+                    piece.batch,
+                    uuid.uuid4().hex if again else f"file-{place}-{piece.fingerprint}",
+                )
 
         start = time.perf_counter()
         with terminal.progress("Learning") as advance:

@@ -94,7 +94,7 @@ def _show_rebuilds(stats: Stats) -> None:
     show_causes({cause: getattr(stats.totals, cause) for cause in causes})
     periods = stats.by_objects[min(stats.by_objects)]
     if len(rates := rebuild_rates(periods, _SPARKLINE_STEPS)) > 1:
-        span = f"rows {periods[0].start:,} to {stats.learned:,}"
+        span = f"rows {periods[0].start:,} to {stats.totals.learned:,}"
         terminal.say(f"Rebuild frequency, {span} (peak {percent(max(rates.values()))}):")
         terminal.say(terminal.sparkline(list(rates.values())), "cyan")
 

@@ -1,5 +1,6 @@
 """Tables of text, the form that every file takes first, and the reading of their cells."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -31,7 +32,7 @@ class Numbers(NamedTuple):
     dirty: NDArray[np.intp]  # the cells that hold something other than a number
 
     @property
-    def count(self) -> int:
+    def clean(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.values)))
 
 
@@ -48,6 +49,17 @@ def text_table(
 
 def column_names(table: pa.Table) -> list[str]:
     return [name for name in table.column_names if name not in (ROW, FAULT)]
+
+
+def fingerprint(table: pa.Table) -> str:
+    """A hash of the cells, whatever the columns' order and the rows' numbers."""
+    digest = hashlib.sha256()
+    for name in sorted(column_names(table)):
+        if table[name].null_count < table.num_rows:
+            texts = table[name].fill_null("").combine_chunks()
+            joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\0")
+            digest.update(name.encode() + b"\0" + joined[0].as_buffer().to_pybytes() + b"\0")
+    return digest.hexdigest()[:32]
 
 
 def check_width(columns: int) -> None:

@@ -27,7 +27,7 @@ _LOOKALIKES = {
 def infer(name: str, column: pa.Array, dialect: Dialect) -> str | None:
     """The kind that the cells suggest, or None if they are all missing."""
     numbers = cells.numbers(column, dialect.decimal, dialect.thousands)
-    dirty, count = len(numbers.dirty), numbers.count
+    dirty, count = len(numbers.dirty), numbers.clean
     if not dirty:
         return NUMERIC if count else None
     check_number_marks(name, column, numbers)
@@ -40,8 +40,8 @@ def check_number_marks(name: str, column: pa.Array, numbers: cells.Numbers) -> N
     """Stop if the cells are numbers written another way. 1,234 is ambiguous, so never guess."""
     if not len(numbers.dirty):
         return
-    needed = max(numbers.count + 1, (numbers.count + len(numbers.dirty)) / 2)
-    counts = {marks: cells.numbers(column, *marks).count for marks in _NUMBER_MARKS}
+    needed = max(numbers.clean + 1, (numbers.clean + len(numbers.dirty)) / 2)
+    counts = {marks: cells.numbers(column, *marks).clean for marks in _NUMBER_MARKS}
     if (best := max(counts.values())) < needed:
         return
     fitting = [marks for marks, count in counts.items() if count == best]
@@ -80,7 +80,7 @@ def advice_on_categories(
                 f" category of its own; write plain numbers, or add --ignore {flag}"
             )
             return
-    if numbers.count >= len(numbers.dirty) > 0:
+    if numbers.clean >= len(numbers.dirty) > 0:
         first = numbers.dirty[0]
         yield (
             f"column {name!r} mixes numbers and text ({column[first].as_py()!r:.40} on row"

@@ -31,7 +31,7 @@ def tables(file: pyarrow.parquet.ParquetFile, ignore: Collection[str]) -> Iterat
         names = [cells.tidy(name) for name in table.column_names]
         cells.check_distinct(names)
         columns = {
-            name: pa.nulls(len(column)) if name in ignore else _as_text(name, column)
+            name: _as_text(name, column, name in ignore)
             for name, column in zip(names, table.columns, strict=True)
             if name and not name.startswith("__index_level_")  # pandas' row numbers
         }
@@ -39,7 +39,7 @@ def tables(file: pyarrow.parquet.ParquetFile, ignore: Collection[str]) -> Iterat
         row += table.num_rows
 
 
-def _as_text(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_text(name: str, column: pa.ChunkedArray, ignored: bool) -> pa.ChunkedArray:
     try:
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             return pc.binary_join(column.cast(pa.list_(pa.string())), LABEL_SEPARATOR)
@@ -47,6 +47,8 @@ def _as_text(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
             column = column.cast(pa.float64())  # the value that a frame would give
         return column.cast(pa.string())
     except pa.ArrowException:
+        if ignored:
+            return pa.nulls(len(column))
         raise InputError(
             f"column {name!r} holds {column.type}, neither numbers nor text; add --ignore {name}"
         ) from None

@@ -26,6 +26,7 @@ class Piece:
 
     batch: Batch
     rows: Sequence[int]
+    fingerprint: str  # of the file's text, so the options that read it do not change it
 
 
 class Reader:
@@ -124,8 +125,10 @@ class Reader:
             if not self._features:  # then the id is all that names the object
                 faults += [Rejection(n, "id", "is empty") for n, id in enumerate(ids) if not id]
         faults = sorted({fault.row: fault for fault in reversed(faults)}.values(), key=_place)
-        in_order = dict(sorted(columns.items()))
-        return Piece(Batch(len(rows), in_order, labels, ids, unreadable=faults), rows)
+        # Empty columns go, so that a batch is the same whether or not the model knows them yet.
+        filled = {name: columns[name] for name in sorted(columns) if _is_filled(columns[name])}
+        batch = Batch(len(rows), filled, labels, ids, unreadable=faults)
+        return Piece(batch, rows, cells.fingerprint(table))
 
     def _kind(self, name: str, column: pa.Array, rows: Sequence[int]) -> str | None:
         if name in self.kinds:
@@ -199,6 +202,10 @@ def read_object(
 
 def _column(table: pa.Table, name: str) -> pa.Array:
     return table[name].combine_chunks()
+
+
+def _is_filled(column: Column) -> bool:
+    return bool(column.texts) if column.numbers is None else not np.isnan(column.numbers).all()
 
 
 def _place(fault: Rejection) -> int:
