@@ -24,6 +24,7 @@ from hedgerow.concepts.separability import (
     best_test,
     by_class,
     cell_runs,
+    separability,
 )
 from hedgerow.reports import Concept, Feature, Selector, TreeNode
 from hedgerow.text import canonical
@@ -218,6 +219,14 @@ class ConceptTree:
             if box in its
         }
         return " or ".join(sorted(rests))
+
+
+def warm_up() -> None:
+    """Compile the kernels that a tree calls, or load them from the cache."""
+    tree, none = ConceptTree([], []), np.empty(0, np.int64)
+    find_nearest(tree._table, none, none, math.inf, np.empty((0, 0)), none, np.empty(0, np.int32))
+    classes_apart(tree._table, none, none)
+    separability([points([0.0]), points([1.0])], nominal=True)
 
 
 def _levels(fork: Fork) -> int:
