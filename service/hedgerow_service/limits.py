@@ -17,7 +17,7 @@ BACKLOG_BYTES_MAX = 128 << 20  # accepted and not yet applied, for each model on
 BACKLOG_REQUESTS_MAX = 4096
 SERVER_BACKLOG_BYTES_MAX = 512 << 20  # the same over all models
 REQUESTS_KEPT = 50_000  # a retry is recognised among this many of a model's latest writes
-REPLY_BYTES_KEPT = 16 << 20  # or among fewer, if their compressed replies pass this
+REPLY_BYTES_KEPT = 16 << 20  # of their compressed replies; an older retry gets an error instead
 
 MEMORY_BUDGET_DEFAULT = 1 << 30
 PENDING_TTL_SECONDS_DEFAULT = 14 * 24 * 3600

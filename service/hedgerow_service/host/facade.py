@@ -11,7 +11,7 @@ from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import AlreadyExistsError, InputError, UnavailableError
 from hedgerow_service.host import checkpoints, entries, naming, pending, streams
-from hedgerow_service.host.appender import Write
+from hedgerow_service.host.writes import Write
 from hedgerow_service.host.registry import Registry
 from hedgerow_service.host.results import (
     Changes,
@@ -194,7 +194,7 @@ class Host:
         It ends with `NotFoundError` if the model is deleted, and with `RevisionLostError` if the
         history that it followed is gone. Close the generator when done.
         """
-        return streams.watch(self._registry, name, after_event, after_revision)
+        return streams.watch(self._runtime, self._registry, name, after_event, after_revision)
 
     async def compute(self, work: Callable[[], Result]) -> Result:
         """Run slow reading, such as `view.concepts`, in a thread that learning does not use."""

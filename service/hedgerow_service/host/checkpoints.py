@@ -1,0 +1,139 @@
+"""A fold in the store: immutable parts, and a manifest that names and checks them.
+
+A checkpoint reuses unchanged parts of the one before last, never of the last. So the two that
+are kept share nothing, and one damaged part cannot spoil both.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from hedgerow import snapshot
+from hedgerow.model import Model
+from hedgerow_service import limits
+from hedgerow_service.errors import DamagedError, SnapshotError
+from hedgerow_service.host import envelope, naming
+from hedgerow_service.host.fold import Fold, Published
+from hedgerow_service.host.ledger import Ledger
+from hedgerow_service.host.results import Reading
+from hedgerow_service.host.runtime import Count, Runtime
+from hedgerow_service.store.base import DIGEST_LENGTH, Checkpoint, Revision
+
+_LEDGER = "requests/"
+_BLOBS_IN_CALL = 64
+
+
+class Image(NamedTuple):
+    """A fold as bytes, which can be saved while the fold goes on."""
+
+    published: Published
+    quarantined: int
+    parts: Mapping[str, bytes]
+
+
+class _Manifest(NamedTuple):
+    revision: Sequence[object]
+    inherited_events: int
+    quarantined: int
+    parts: Mapping[str, tuple[str, bytes]]  # each part's blob key and SHA-256
+
+
+def capture(fold: Fold) -> Image:
+    ledger = {f"{_LEDGER}{index}": chunk for index, chunk in fold.ledger.chunks().items()}
+    return Image(fold.publish(), fold.quarantined, snapshot.dump_parts(fold.model) | ledger)
+
+
+async def begin_history(runtime: Runtime, name: str, model: Model, replace: bool) -> Reading | None:
+    """Store a model under a new incarnation. None if its name is taken."""
+    store = runtime.store
+    if not (await store.heads([name])).get(name):
+        limits.check("models_max", await store.count() + 1, "models")
+    revision = Revision(runtime.token(), 0, "0" * DIGEST_LENGTH)
+    image = await runtime.apply(lambda: capture(Fold(model, revision, model.view().last_event)))
+    checkpoint, blobs = await runtime.apply(lambda: _lay_out(image, revision.incarnation, None))
+    made = await store.create(name, revision, checkpoint, blobs, replace)
+    return Reading(image.published.view, str(revision), False) if made else None
+
+
+async def save(runtime: Runtime, name: str, image: Image, reuse: bool) -> bool:
+    """Make an image the current checkpoint. False if the store has moved on and refuses it."""
+    revision = image.published.revision
+    found = await runtime.store.checkpoints(name)
+    if found is None or found[0].checkpoint >= revision.sequence:
+        return False
+    head, (_, *older) = found
+    base = older[0] if older and reuse else None
+    token = runtime.token()
+    checkpoint, blobs = await runtime.apply(lambda: _lay_out(image, token, base))
+    seen = head._replace(quarantined=image.quarantined)
+    return await runtime.store.commit(name, revision, seen, checkpoint, blobs)
+
+
+async def load(runtime: Runtime, name: str) -> Fold:
+    """The fold at the newest checkpoint that is whole."""
+    while True:
+        found = await runtime.store.checkpoints(name)
+        if found is None:
+            raise naming.not_found(name)
+        head, kept = found
+        try:
+            return await _load(runtime, name, kept[0])
+        except SnapshotError as error:
+            damage = f"the checkpoint at {head.checkpoint} is damaged: {error}"
+        again = await runtime.store.checkpoints(name)
+        if again is None or again[1][0] != kept[0]:
+            continue  # it was not damaged, but replaced while it was being read
+        runtime.report(Count.DAMAGED_CHECKPOINTS, name, damage)
+        if len(kept) == 1:
+            raise damaged(name, damage)
+        await runtime.store.discard(name, head.revision.incarnation, head.checkpoint)
+
+
+def damaged(name: str, cause: str) -> DamagedError:
+    return DamagedError(f"model {name!r} cannot be loaded, as {cause}; import a backup over it")
+
+
+async def _load(runtime: Runtime, name: str, checkpoint: Checkpoint) -> Fold:
+    manifest = _Manifest(*envelope.unseal(checkpoint.manifest))
+    keys = [key for key, _ in manifest.parts.values()]
+    blobs: list[bytes | None] = []
+    for start in range(0, len(keys), _BLOBS_IN_CALL):
+        blobs += await runtime.store.blobs(name, keys[start : start + _BLOBS_IN_CALL])
+    return await runtime.apply(lambda: _restore(manifest, blobs))
+
+
+def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:
+    parts = {}
+    for (part, (_, checksum)), data in zip(manifest.parts.items(), blobs, strict=True):
+        if data is None or hashlib.sha256(data).digest() != checksum:
+            raise SnapshotError(f"its part {part} is missing or fails its checksum")
+        parts[part] = data
+    ledger = Ledger([parts.pop(part) for part in manifest.parts if part.startswith(_LEDGER)])
+    model = snapshot.load_parts(parts)
+    revision = Revision._make(manifest.revision)
+    return Fold(model, revision, manifest.inherited_events, manifest.quarantined, ledger)
+
+
+def _lay_out(
+    image: Image, token: str, base: Checkpoint | None
+) -> tuple[Checkpoint, dict[str, bytes]]:
+    stored = _keys_by_checksum(base) if base else {}
+    parts, blobs = {}, {}
+    for part, data in image.parts.items():
+        checksum = hashlib.sha256(data).digest()
+        if (key := stored.get(checksum)) is None:
+            key = f"{part}@{token}"
+            blobs[key] = data
+        parts[part] = (key, checksum)
+    view, revision, _, inherited_events, _ = image.published
+    manifest = envelope.seal(*_Manifest(revision, inherited_events, image.quarantined, parts))
+    keys = tuple(key for key, _ in parts.values())
+    return Checkpoint(revision.sequence, view.digest, manifest, keys), blobs
+
+
+def _keys_by_checksum(checkpoint: Checkpoint) -> dict[bytes, str]:
+    try:
+        manifest = _Manifest(*envelope.unseal(checkpoint.manifest))
+    except SnapshotError:
+        return {}
+    return {checksum: key for key, checksum in manifest.parts.values()}

@@ -1,0 +1,123 @@
+"""What became of a model's latest entries: the memory behind retries and `min_revision`."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import astuple
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgpack
+
+from hedgerow.results import Learned, Rejection
+from hedgerow_service import limits
+from hedgerow_service.host.envelope import pack
+
+Reply = Learned | list[bool]
+
+_CHUNK_NOTES = 1024
+_BYTES_AROUND_NOTE = 280  # in Python's two dictionaries
+_PLAIN_BYTES_MAX = 128
+_PLAIN, _DEFLATED = b"p", b"z"
+
+
+class Status(IntEnum):
+    APPLIED = 0
+    REPLAYED = 1  # a retry, which changed nothing
+    REUSED = 2  # its request id was that of other content
+    QUARANTINED = 3
+
+
+class Note(NamedTuple):
+    status: int
+    digest: str  # of the revision that the entry made
+    request_id: str = ""
+    fingerprint: bytes = b""
+    first: tuple[int, str] | None = None  # of a retry: the first reply's sequence and digest
+    reply: bytes = b""  # empty once it is no longer kept
+
+
+class Ledger:
+    """Notes by sequence, kept packed: they take less room so, and a checkpoint only joins them."""
+
+    def __init__(self, chunks: Iterable[bytes] = ()) -> None:
+        self._notes: dict[int, bytes] = {}
+        self._requests: dict[str, int] = {}
+        self._note_bytes = 0
+        self._reply_bytes = 0
+        self._replies_from = 0
+        for first, notes in sorted(map(msgpack.unpackb, chunks)):
+            for sequence, packed in enumerate(notes, first):
+                self.add(sequence, _unpack(packed))
+
+    @property
+    def nbytes(self) -> int:
+        return self._note_bytes + _BYTES_AROUND_NOTE * len(self._notes)
+
+    def note(self, sequence: int) -> Note | None:
+        """Safe to call while another thread adds notes."""
+        packed = self._notes.get(sequence)
+        return None if packed is None else _unpack(packed)
+
+    def find(self, request_id: str) -> tuple[int, Note] | None:
+        sequence = self._requests.get(request_id)
+        return None if sequence is None else (sequence, _unpack(self._notes[sequence]))
+
+    def add(self, sequence: int, note: Note) -> None:
+        """Note the next entry, and drop what that pushes out."""
+        if not self._notes:
+            self._replies_from = sequence
+        self._notes[sequence] = packed = pack(note)
+        self._note_bytes += len(packed)
+        self._reply_bytes += len(note.reply)
+        if note.request_id:
+            self._requests[note.request_id] = sequence
+        self._drop(sequence - limits.REQUESTS_KEPT)
+        # Ids outlast their replies, so what is learned never depends on how well zlib compresses.
+        while self._reply_bytes > limits.REPLY_BYTES_KEPT and self._replies_from < sequence:
+            self._drop_reply(self._replies_from)
+            self._replies_from += 1
+
+    def chunks(self) -> dict[int, bytes]:
+        """The notes in pieces, most of which stay the same from one checkpoint to the next."""
+        pieces: dict[int, tuple[int, list[bytes]]] = {}
+        for sequence, packed in self._notes.items():
+            if (index := sequence // _CHUNK_NOTES) not in pieces:
+                pieces[index] = (sequence, [])
+            pieces[index][1].append(packed)
+        return {index: pack(piece) for index, piece in pieces.items()}
+
+    def _drop(self, sequence: int) -> None:
+        if packed := self._notes.pop(sequence, None):
+            note = _unpack(packed)
+            self._note_bytes -= len(packed)
+            self._reply_bytes -= len(note.reply)
+            if self._requests.get(note.request_id) == sequence:
+                del self._requests[note.request_id]
+
+    def _drop_reply(self, sequence: int) -> None:
+        if note := self.note(sequence):
+            shorter = pack(note._replace(reply=b""))
+            self._note_bytes -= len(self._notes[sequence]) - len(shorter)
+            self._reply_bytes -= len(note.reply)
+            self._notes[sequence] = shorter
+
+
+def _unpack(packed: bytes) -> Note:
+    return Note(*msgpack.unpackb(packed, use_list=False))
+
+
+def pack_reply(reply: Reply) -> bytes:
+    if isinstance(reply, Learned):
+        rejections = [astuple(rejection) for rejection in reply.rejections]
+        plain = pack((reply.outcomes, rejections, reply.replaced, list(reply.notices)))
+    else:
+        plain = pack(bytes(reply))
+    return _PLAIN + plain if len(plain) <= _PLAIN_BYTES_MAX else _DEFLATED + zlib.compress(plain, 1)
+
+
+def unpack_reply(data: bytes) -> Reply:
+    fields = msgpack.unpackb(data[1:] if data[:1] == _PLAIN else zlib.decompress(data[1:]))
+    if isinstance(fields, bytes):
+        return [bool(found) for found in fields]
+    outcomes, rejections, replaced, notices = fields
+    return Learned(outcomes, tuple(Rejection(*each) for each in rejections), replaced, (*notices,))

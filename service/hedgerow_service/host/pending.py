@@ -1,0 +1,115 @@
+"""Objects that were classified with an id, kept outside the fold until their labels come."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from hedgerow.batch import NO_TEXT, Batch
+from hedgerow.limits import NAME_LENGTH_MAX
+from hedgerow_service import limits
+from hedgerow_service.errors import InputError, LimitError
+from hedgerow_service.host import entries, envelope
+from hedgerow_service.host.results import Pending
+from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.store.base import Held
+
+if TYPE_CHECKING:
+    from hedgerow.answers.table import Answers
+
+Item = TypeVar("Item")
+Features = dict[str, float | str | bool]
+
+_IDS_IN_CALL = 500  # Redis serves nobody else while a script runs
+_ROWS_ON_LOOP_MAX = 16
+_BOOLEANS = {"true": True, "false": False}
+
+
+class PendingArea:
+    def __init__(self, runtime: Runtime, ttl_seconds: float) -> None:
+        if not ttl_seconds > 0:
+            raise InputError(f"pending objects must be kept for over 0 seconds, not {ttl_seconds}")
+        self._runtime = runtime
+        self._ttl_ms = int(min(ttl_seconds, 1e12) * 1000)
+
+    async def hold(self, name: str, batch: Batch, answers: "Answers") -> None:
+        now = self._runtime.unix_ms()
+        if batch.rows > _ROWS_ON_LOOP_MAX:
+            objects = await self._runtime.compute(lambda: self._encode(batch, answers, now))
+        else:
+            objects = self._encode(batch, answers, now)
+        to_come = len(objects)
+        for piece in _pieces(objects):
+            to_come -= len(piece)  # leave room for them, so that a refusal comes before any write
+            if not await self._runtime.store.hold(
+                name, piece, now, limits.PENDING_IDS_MAX - to_come
+            ):
+                raise LimitError(
+                    f"a model keeps at most {limits.PENDING_IDS_MAX} objects waiting for a label"
+                    " (pending_ids_max); label or forget some, or classify without ids"
+                )
+
+    async def find(self, name: str, ids: Sequence[str]) -> list[bytes | None]:
+        now = self._runtime.unix_ms()
+        found: list[bytes | None] = []
+        size = 0
+        for piece in _pieces(ids):
+            held = await self._runtime.store.held(name, piece, now)
+            size += sum(len(data) for data in held if data)
+            entries.check_size(size)
+            found += held
+        return found
+
+    async def least_sure(self, name: str, limit: int) -> list[Pending]:
+        found = await self._runtime.store.doubtful(name, limit, self._runtime.unix_ms())
+        return [decode(data)[0] for data in found]
+
+    async def release(self, name: str, ids: Sequence[str]) -> None:
+        for piece in _pieces(ids):
+            await self._runtime.store.release(name, piece)
+
+    def _encode(self, batch: Batch, answers: "Answers", now: int) -> list[Held]:
+        rejected = {rejection.row for rejection in answers.rejections}
+        latest = {each: r for r, each in enumerate(batch.ids or ()) if each and r not in rejected}
+        features = _features(batch)
+        objects = []
+        for each, row in latest.items():
+            if len(each) > NAME_LENGTH_MAX:
+                raise LimitError(
+                    f"row {row}: an id may have {NAME_LENGTH_MAX} characters (name_length_max)"
+                )
+            chosen = np.flatnonzero(answers.chosen[row])
+            ranked = chosen[np.argsort(-answers.scores[row, chosen], kind="stable")]
+            classes = [answers.classes[index] for index in ranked]
+            best = answers.classes[answers.best[row]] if answers.best[row] >= 0 else None
+            doubt = float(answers.doubt[row])
+            receipt = answers.receipt(row)
+            data = envelope.seal(each, features[row], classes, best, doubt, now, receipt)
+            limits.check("pending_object_bytes_max", len(data), f"bytes in row {row}")
+            objects.append(Held(each, data, doubt, now + self._ttl_ms))
+        return objects
+
+
+def decode(data: bytes) -> tuple[Pending, bytes]:
+    """A pending object, and the receipt of the answer that it was served."""
+    its_id, features, classes, best, doubt, unix_ms, receipt = envelope.unseal(data)
+    return Pending(its_id, features, tuple(classes), best, doubt, unix_ms), receipt
+
+
+def _features(batch: Batch) -> list[Features]:
+    objects: list[Features] = [{} for _ in range(batch.rows)]
+    for name, column in sorted(batch.columns.items()):
+        if column.numbers is not None:
+            rows = (column.numbers == column.numbers).nonzero()[0]
+            for row, number in zip(rows.tolist(), column.numbers[rows].tolist(), strict=True):
+                objects[row][name] = number
+        if column.codes is not None:
+            rows = (column.codes != NO_TEXT).nonzero()[0]
+            for row, code in zip(rows.tolist(), column.codes[rows].tolist(), strict=True):
+                text = column.texts[code]
+                objects[row][name] = _BOOLEANS.get(text, text) if name in objects[row] else text
+    return objects
+
+
+def _pieces(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[start : start + _IDS_IN_CALL] for start in range(0, len(items), _IDS_IN_CALL))

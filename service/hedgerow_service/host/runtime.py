@@ -1,0 +1,112 @@
+"""What every model on one server shares: the store, threads, clocks and counts."""
+
+import asyncio
+import logging
+import os
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Any, TypeVar
+
+from hedgerow_service.store import Store
+
+Result = TypeVar("Result")
+
+log = logging.getLogger("hedgerow_service.host")
+
+
+class Count(StrEnum):
+    LOADS = auto()
+    EVICTIONS = auto()
+    GAPS = auto()
+    FOREIGN_HISTORIES = auto()
+    DIGEST_MISMATCHES = auto()
+    QUARANTINES = auto()
+    CHECKPOINTS = auto()
+    CHECKPOINT_FAILURES = auto()
+    DAMAGED_CHECKPOINTS = auto()
+    REPLAYS = auto()
+    BACKLOG_REFUSALS = auto()
+
+
+@dataclass(frozen=True)
+class Pace:
+    """When things happen. None of it changes what a model learns."""
+
+    poll_seconds: float = 0.05
+    poll_models: int = 64  # asked about in one poll; more models take turns
+    patience_seconds: float = 3.0  # with the store, before a read is served stale
+    group_entries: int = 256  # appended, or applied, together
+    append_bytes: int = 8 << 20
+    apply_bytes: int = 1 << 20
+    # A checkpoint is due when the log since the last one passes any of these.
+    checkpoint_work_seconds: float = 0.5
+    checkpoint_bytes: int = 32 << 20
+    checkpoint_entries: int = 4096
+    checkpoint_age_seconds: float = 30.0
+    checkpoint_retry_seconds: float = 1.0
+    close_seconds: float = 15.0
+
+
+class Runtime:
+    """Everything that is not deterministic comes from here, so that a simulation can replace it."""
+
+    pace = Pace()
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.counts: Counter[Count] = Counter()
+        self.backlog_bytes = 0
+        self.closing = False
+        self.poll_began: float | None = None  # of the poll that has had no answer yet
+        self._tasks: set[asyncio.Task[None]] = set()
+        # A model takes one thread at a time, so more threads than cores let the system share the
+        # cores between a few busy models and the rest.
+        threads = max(8, os.cpu_count() or 1)
+        self._appliers = ThreadPoolExecutor(threads, "hedgerow-apply")
+        self._readers = ThreadPoolExecutor(threads, "hedgerow-read")
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def unix_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def token(self) -> str:
+        """A name that no server has used before."""
+        return secrets.token_hex(8)
+
+    @property
+    def store_is_silent(self) -> bool:
+        began = self.poll_began
+        return began is not None and self.now() - began > self.pace.patience_seconds
+
+    async def apply(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._appliers, work)
+
+    async def compute(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task that ends, at the latest, when the runtime closes."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def report(self, count: Count, name: str, message: str) -> None:
+        self.counts[count] += 1
+        log.warning("model %s: %s", name, message, extra={"model": name})
+
+    async def close(self) -> None:
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        for pool in (self._appliers, self._readers):
+            pool.shutdown(wait=False, cancel_futures=True)
+        await self.store.close()
