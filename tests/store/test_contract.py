@@ -5,8 +5,9 @@ import itertools
 
 import pytest
 
+from hedgerow_service.revision import Revision
 from hedgerow_service.store import open_store
-from hedgerow_service.store.base import Checkpoint, Head, Held, Revision
+from hedgerow_service.store.base import Checkpoint, Head, Held
 from tests import redis_servers
 
 pytestmark = pytest.mark.anyio

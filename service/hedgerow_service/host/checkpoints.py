@@ -8,8 +8,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hedgerow import snapshot
 from hedgerow.model import Model
+
+from hedgerow import snapshot
 from hedgerow_service import limits
 from hedgerow_service.errors import DamagedError, SnapshotError
 from hedgerow_service.host import envelope, naming
@@ -17,7 +18,8 @@ from hedgerow_service.host.fold import Fold, Published
 from hedgerow_service.host.ledger import Ledger
 from hedgerow_service.host.results import Reading
 from hedgerow_service.host.runtime import Count, Runtime
-from hedgerow_service.store.base import DIGEST_LENGTH, Checkpoint, Revision
+from hedgerow_service.revision import Revision
+from hedgerow_service.store.base import Checkpoint
 
 _LEDGER = "requests/"
 _BLOBS_IN_CALL = 64
@@ -48,7 +50,7 @@ async def begin_history(runtime: Runtime, name: str, model: Model, replace: bool
     store = runtime.store
     if not (await store.heads([name])).get(name):
         limits.check("models_max", await store.count() + 1, "models")
-    revision = Revision(runtime.token(), 0, "0" * DIGEST_LENGTH)
+    revision = Revision(runtime.token())
     image = await runtime.apply(lambda: capture(Fold(model, revision, model.view().last_event)))
     checkpoint, blobs = await runtime.apply(lambda: _lay_out(image, revision.incarnation, None))
     made = await store.create(name, revision, checkpoint, blobs, replace)

@@ -3,15 +3,15 @@
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
 from typing import TypeVar
 
+from hedgerow.model import Model
+
 from hedgerow import snapshot
 from hedgerow.batch import Batch
-from hedgerow.model import Model
 from hedgerow.results import Learned, Outcome
 from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import AlreadyExistsError, InputError, UnavailableError
 from hedgerow_service.host import checkpoints, entries, naming, pending, streams
-from hedgerow_service.host.writes import Write
 from hedgerow_service.host.registry import Registry
 from hedgerow_service.host.results import (
     Changes,
@@ -24,6 +24,7 @@ from hedgerow_service.host.results import (
     Written,
 )
 from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.host.writes import Write
 from hedgerow_service.store import Store
 from hedgerow_service.store.timed import timed
 
@@ -93,7 +94,7 @@ class Host:
             raise naming.not_found(name)
 
     async def names(self, after: str = "", limit: int = limits.PAGE_SIZE_MAX) -> list[str]:
-        """Models in order of name, past `after`. Fewer than `limit` means that there are no more."""
+        """Models in order of name, past `after`. Fewer than `limit` are the last."""
         _check_page(limit)
         store = self._runtime.store
         found: list[str] = []

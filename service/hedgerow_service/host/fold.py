@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hedgerow.model import Model
+
 from hedgerow.reports import Moment
 from hedgerow_service.errors import (
     AlreadyExistsError,
@@ -17,7 +18,8 @@ from hedgerow_service.host import entries, labelling
 from hedgerow_service.host.entries import Entry, Kind
 from hedgerow_service.host.ledger import Ledger, Note, Reply, Status, pack_reply, unpack_reply
 from hedgerow_service.host.results import Written
-from hedgerow_service.store.base import Record, Revision
+from hedgerow_service.revision import Revision
+from hedgerow_service.store.base import Record
 
 if TYPE_CHECKING:
     from hedgerow.view import View
@@ -101,7 +103,7 @@ class Fold:
             return RequestReusedError("this request id was used before, with other content")
         if not note.reply:
             return AlreadyExistsError(
-                "this request was applied before, and its reply is no longer kept (reply_bytes_kept)"
+                "this request was applied before; its reply is no longer kept (reply_bytes_kept)"
             )
         first = Revision(revision.incarnation, *note.first) if note.first else revision
         return Written(unpack_reply(note.reply), str(first), note.status == Status.REPLAYED)

@@ -129,7 +129,9 @@ class Follower:
                 break
         payloads: dict[str, bytes | None] = {r.key: own[r.key] for r in taken if r.key in own}
         if missing := [r.key for r in taken if r.key not in payloads and not r.quarantined]:
-            payloads.update(zip(missing, await runtime.store.blobs(self._name, missing), strict=True))
+            payloads.update(
+                zip(missing, await runtime.store.blobs(self._name, missing), strict=True)
+            )
 
         def work() -> tuple[Published | None, float]:
             began = runtime.now()

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from hedgerow.model import Model
+
 from hedgerow import limits
 from hedgerow.batch import Batch
-from hedgerow.model import Model
 from hedgerow.reports import Moment
 from hedgerow.results import Learned, Outcome, Rejection
 from hedgerow_service.host import pending

@@ -1,13 +1,11 @@
-"""Checks the names that callers give: of models, of requests and of revisions."""
+"""Checks the names that callers give to models and to requests."""
 
 import re
 
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, NotFoundError
-from hedgerow_service.store.base import DIGEST_LENGTH, Revision
 
 _MODEL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")  # nothing that could end a Redis hash tag
-_REVISION = re.compile(rf"([0-9a-f]{{1,32}})\.([0-9]{{1,18}})\.([0-9a-f]{{{DIGEST_LENGTH}}})")
 
 
 def check_model(name: str) -> None:
@@ -21,13 +19,6 @@ def check_model(name: str) -> None:
 
 def check_request(request_id: str) -> None:
     limits.check("request_id_length_max", len(request_id), "characters in a request id")
-
-
-def revision(text: str) -> Revision:
-    parts = _REVISION.fullmatch(text)
-    if not parts:
-        raise InputError(f"{text!r:.80} is not a revision; pass one from an earlier reply")
-    return Revision(parts[1], int(parts[2]), parts[3])
 
 
 def not_found(name: str) -> NotFoundError:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from hedgerow import snapshot
 from hedgerow_service.errors import HedgerowError, RevisionLostError, UnavailableError
-from hedgerow_service.host import naming
 from hedgerow_service.host.fold import Fold, Published
 from hedgerow_service.host.follower import Follower
 from hedgerow_service.host.results import Exported, Reading, Written
 from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.host.writes import Write, anew
+from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Head, Record
 
 _Waiter = asyncio.Future[HedgerowError | None]
@@ -54,7 +54,7 @@ class Replica:
 
     async def reach(self, min_revision: str, latest: bool) -> tuple[Published, bool]:
         """What is published once it includes a revision, and whether that may be stale."""
-        wanted = naming.revision(min_revision) if min_revision else None
+        wanted = Revision.parse(min_revision) if min_revision else None
         known = self.published
         if known and (wanted is None or known.includes(wanted)):
             if not latest or self._runtime.store_is_silent:

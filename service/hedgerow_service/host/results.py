@@ -8,8 +8,9 @@ from hedgerow.reports import Event
 
 if TYPE_CHECKING:
     from hedgerow.answers.table import Answers
-    from hedgerow.batch import Batch
     from hedgerow.view import View
+
+    from hedgerow.batch import Batch
 
 Result = TypeVar("Result")
 

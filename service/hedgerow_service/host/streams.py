@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
 
 from hedgerow.results import Learned
 from hedgerow_service.errors import InputError
-from hedgerow_service.host import naming
 from hedgerow_service.host.fold import Published
 from hedgerow_service.host.registry import Registry
 from hedgerow_service.host.results import Changes, Lesson, Written
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.host.writes import Write
+from hedgerow_service.revision import Revision
 
 _AHEAD_REQUESTS = 256
 _AHEAD_BYTES = 4 << 20  # a read that waits for the newest write waits for no more than this
@@ -85,7 +85,7 @@ def _start(published: Published, after_event: int | None, after_revision: str) -
         return after_event
     if not after_revision:
         return view.last_event
-    sequence = naming.revision(after_revision).sequence
+    sequence = Revision.parse(after_revision).sequence
     own = view.events(published.inherited_events)
     earlier = [event.number for event in own if event.at.sequence <= sequence]
     return max(earlier, default=published.inherited_events)

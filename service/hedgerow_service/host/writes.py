@@ -7,7 +7,7 @@ from hedgerow_service import limits
 from hedgerow_service.errors import BusyError, HedgerowError
 from hedgerow_service.host.results import Written
 from hedgerow_service.host.runtime import Count, Runtime
-from hedgerow_service.store.base import Revision
+from hedgerow_service.revision import Revision
 
 
 class Backlog:

@@ -5,27 +5,10 @@ the payloads of its entries and the parts of its checkpoints. Every call is atom
 raises `UnavailableError` may or may not have taken effect.
 """
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-DIGEST_LENGTH = 16
-
-
-class Revision(NamedTuple):
-    """A point in one history of a model."""
-
-    incarnation: str
-    sequence: int
-    digest: str  # of every entry up to here
-
-    def __str__(self) -> str:
-        return f"{self.incarnation}.{self.sequence}.{self.digest}"
-
-    def after(self, key: str) -> "Revision":
-        """The revision that the entry with this key makes. SHA-1, because Redis's Lua has it."""
-        chained = hashlib.sha1((self.digest + key).encode(), usedforsecurity=False)
-        return Revision(self.incarnation, self.sequence + 1, chained.hexdigest()[:DIGEST_LENGTH])
+from hedgerow_service.revision import Revision
 
 
 class Head(NamedTuple):
@@ -125,7 +108,7 @@ class Store(Protocol):
         """Drop the current checkpoint, if it is at this sequence, in favour of the previous one."""
 
     async def hold(self, name: str, objects: Sequence[Held], now_ms: int, most: int) -> bool:
-        """Keep objects with distinct ids, replacing earlier ones. False if they would pass `most`."""
+        """Keep objects with distinct ids, replacing earlier ones. False if past `most`."""
 
     async def held(self, name: str, ids: Sequence[str], now_ms: int) -> list[bytes | None]: ...
 

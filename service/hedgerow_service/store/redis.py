@@ -8,7 +8,8 @@ from importlib import resources
 from typing import Any
 
 from hedgerow_service.errors import StoreFullError, UnavailableError
-from hedgerow_service.store.base import Checkpoint, Head, Held, Record, Revision
+from hedgerow_service.revision import Revision
+from hedgerow_service.store.base import Checkpoint, Head, Held, Record
 from hedgerow_service.store.redis_health import settings_warnings
 from hedgerow_service.store.redis_links import ClusterLinks, Command, Link, Links
 from hedgerow_service.store.redis_url import RedisAddress

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hedgerow_service.errors import StoreFullError, UnavailableError, VersionError
-from hedgerow_service.store.base import Checkpoint, Head, Held, Record, Revision
+from hedgerow_service.revision import Revision
+from hedgerow_service.store.base import Checkpoint, Head, Held, Record
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
