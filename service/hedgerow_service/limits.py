@@ -4,6 +4,8 @@ from hedgerow.errors import LimitError
 
 MESSAGE_BYTES_MAX = 32 << 20
 BATCH_ROWS_MAX = 100_000
+MARKS_MAX = 100_000  # rows times classes in one Classify with readable answers
+PACKED_MARKS_MAX = 2_000_000  # the same with packed answers
 ENTRY_BYTES_MAX = 64 << 20  # one write as the log holds it, where sparse maps become columns
 IMPORT_BYTES_MAX = 512 << 20
 MODEL_NAME_LENGTH_MAX = 64

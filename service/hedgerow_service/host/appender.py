@@ -65,7 +65,7 @@ class Appender:
         except NotFoundError as error:
             if self._queue[0].creates:
                 model = await self._runtime.apply(Model)
-                await checkpoints.begin_history(self._runtime, self._name, model, replace=False)
+                await checkpoints.begin_history(self._runtime, self._name, model, False)
             else:
                 self._queue.popleft().finish(error)
 

@@ -29,6 +29,7 @@ def unseal(data: bytes) -> list[Any]:
     body = memoryview(data)[_CHECKSUM_BYTES:]
     if not body or data[:_CHECKSUM_BYTES] != _checksum(body):
         raise SnapshotError("a stored record fails its checksum")
+    fields: list[Any]
     versions, *fields = msgpack.unpackb(body)
     if any(theirs > ours for theirs, ours in zip(versions, VERSIONS, strict=False)):
         raise VersionError("a newer Hedgerow has written to this model; upgrade this server")

@@ -159,7 +159,7 @@ class Replica:
     async def _round(self) -> bool:
         """Do what callers are waiting for now. False if it failed, and so they did."""
         syncs = self._syncs[:]
-        failure = None
+        failure: HedgerowError | None = None
         try:
             try:
                 await self._advance()

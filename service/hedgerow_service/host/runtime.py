@@ -63,7 +63,7 @@ class Runtime:
         self.backlog_bytes = 0
         self.closing = False
         self.poll_began: float | None = None  # of the poll that has had no answer yet
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], None] = {}  # ordered, so a simulation repeats
         # A model takes one thread at a time, so more threads than cores let the system share the
         # cores between a few busy models and the rest.
         threads = max(8, os.cpu_count() or 1)
@@ -94,8 +94,8 @@ class Runtime:
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start a task that ends, at the latest, when the runtime closes."""
         task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
         return task
 
     def report(self, count: Count, name: str, message: str) -> None:

@@ -22,7 +22,7 @@ async def pipeline(
     begin: Callable[[Lesson, Write | None], Awaitable[Write]],
     finish: Callable[[Lesson, Write], Awaitable[Written[Learned]]],
 ) -> AsyncGenerator[Written[Learned], None]:
-    begun: asyncio.Queue[tuple[Lesson, Write] | Exception | None] = asyncio.Queue(_AHEAD_REQUESTS)
+    begun: asyncio.Queue[tuple[Lesson, Write] | Exception | None] = asyncio.Queue()
     answered = asyncio.Event()
     ahead_bytes = 0
 
@@ -35,26 +35,24 @@ async def pipeline(
                     await write.finished.wait()  # two logs have no order between them
                 write = await begin(lesson, write)
                 ahead_bytes += write.size
-                await begun.put((lesson, write))
-                while ahead_bytes - write.size > _AHEAD_BYTES:
+                begun.put_nowait((lesson, write))
+                while ahead_bytes - write.size > _AHEAD_BYTES or begun.qsize() >= _AHEAD_REQUESTS:
                     answered.clear()
                     await answered.wait()
         except Exception as error:
-            await begun.put(error)
-        else:
-            await begun.put(None)
+            begun.put_nowait(error)
+        finally:
+            begun.put_nowait(None)
 
     feeder = asyncio.create_task(feed())
-    # Were `lessons` to end by cancellation, nothing else would wake the loop below.
-    feeder.add_done_callback(lambda task: begun.full() or begun.put_nowait(None))
     try:
-        while not (feeder.done() and begun.empty()) and (item := await begun.get()):
+        while item := await begun.get():
             if isinstance(item, Exception):
                 raise item
             yield await finish(*item)
             ahead_bytes -= item[1].size
             answered.set()
-        await feeder
+        await feeder  # raises if `lessons` ended by cancellation
     finally:
         feeder.cancel()
 

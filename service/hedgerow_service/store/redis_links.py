@@ -135,7 +135,7 @@ class Links:
             "socket_connect_timeout": address.timeout / 4,  # leaves time to try another node
             **(address.tls or {}),
         }
-        own = shared | {
+        own: dict[str, Any] = shared | {
             "db": address.db,
             "username": address.username,
             "password": address.password,
@@ -147,9 +147,7 @@ class Links:
             kind = SSLConnection if tls else Connection
             return ConnectionPool(connection_class=kind, host=host, port=port, **own)
         asking = {"password": address.sentinel_password, "socket_timeout": address.timeout / 4}
-        self._sentinel = Sentinel(  # type: ignore[no-untyped-call]
-            address.nodes, sentinel_kwargs=shared | asking | {"ssl": tls}
-        )
+        self._sentinel = Sentinel(address.nodes, sentinel_kwargs=shared | asking | {"ssl": tls})
         return SentinelConnectionPool(  # type: ignore[no-untyped-call]
             address.group, self._sentinel, ssl=tls, **own
         )

@@ -171,7 +171,8 @@ class SqliteStore:
     def quarantine(self, name: str, revision: Revision) -> None:
         if self._is_open_entry(name, revision):
             flagged = self._db.execute(
-                "UPDATE log SET quarantined = 1 WHERE name = ? AND sequence = ? AND NOT quarantined",
+                "UPDATE log SET quarantined = 1"
+                " WHERE name = ? AND sequence = ? AND NOT quarantined",
                 [name, revision.sequence],
             ).rowcount
             self._db.execute(

@@ -18,10 +18,10 @@ class _Timed:
         if not inspect.iscoroutinefunction(member):
             return member
 
-        async def call(*arguments: object) -> object:
+        async def call(*arguments: object, **options: object) -> object:
             began = time.perf_counter()
             try:
-                result = await member(*arguments)
+                result = await member(*arguments, **options)
             except Exception:
                 self._observe(name, time.perf_counter() - began, False)
                 raise

@@ -1,0 +1,115 @@
+"""Late labels, corrections, the review queue and forgetting."""
+
+import asyncio
+
+import pytest
+from hedgerow.model import Model
+
+from hedgerow.batch import Batch
+from hedgerow.results import Outcome
+from hedgerow_service import limits
+from hedgerow_service.errors import LimitError
+from tests.host.parts import lesson, objects, truth
+
+pytestmark = pytest.mark.anyio
+
+
+async def waiting(host):
+    return [each.id for each in await host.review_queue("m", 1000)]
+
+
+async def test_late_labels_from_any_server_are_scored_against_the_served_answers(redis_hosts):
+    host, other = await redis_hosts.start(), await redis_hosts.start()
+    xs, ids = objects(1, 700), [f"T-{number}" for number in range(700)]
+    await host.learn("m", lesson(0, 5))
+    await host.classify("m", Batch.from_objects(xs, ids=ids))
+    await host.learn("m", lesson(2, 200))
+    assert (await other.read("m")).view.totals.learned == 205
+    assert other.figures().models[0].pending == 700
+    await other.label("m", ids[::-1], [[truth(x)] for x in xs[::-1]])
+
+    plain = Model()
+    plain.learn(lesson(0, 5))
+    answers = plain.view().classify(Batch.from_objects(xs))
+    plain.learn(lesson(2, 200))
+    receipts = [answers.receipt(row) for row in reversed(range(700))]
+    plain.learn(Batch.from_objects(xs[::-1], map(truth, xs[::-1]), ids[::-1], receipts))
+    view = (await host.read("m")).view
+    assert (view.digest, view.totals) == (plain.view().digest, plain.view().totals)
+    assert await waiting(host) == []
+
+
+async def test_a_label_is_safe_to_retry_and_can_be_corrected(host):
+    await host.learn("m", lesson(0, 1, ["learned"]))
+    await host.classify("m", lesson(1, 1, ["asked"]))
+    first = await host.label("m", ["asked"], [["wrong"]], "request")
+    again = await host.label("m", ["asked"], [["wrong"]], "request")
+    assert (again.replayed, again.result) == (True, first.result)
+    fixed = await host.label("m", ["asked", "learned"], [["right"], ["right"]])
+    assert fixed.result.replaced == 2
+    rows = {each.name: each.window_rows for each in (await host.peek("m")).view.stats().classes}
+    assert {name: count for name, count in rows.items() if count} == {"right": 2}
+
+
+async def test_unknown_ids_and_bad_labels_are_rejected_by_row(host):
+    await host.create("m")
+    await host.classify("m", lesson(0, 2, ["a", "b"]))
+    learned = (await host.label("m", ["nobody", "a", "b", ""], [["x"], [], ["x"], ["x"]])).result
+    assert [(r.row, r.field) for r in learned.rejections] == [(0, "id"), (1, "label"), (3, "id")]
+    assert "unknown or expired" in learned.rejections[0].cause
+    assert learned.learned == 1
+    assert await waiting(host) == ["a"]
+
+
+async def test_an_id_expires(hosts):
+    host = await hosts.start(pending_ttl_seconds=0.01)
+    await host.create("m")
+    await host.classify("m", lesson(0, 1, ["a"]))
+    await asyncio.sleep(0.03)
+    assert (await host.label("m", ["a"], [["x"]])).result.outcomes == bytes([Outcome.REJECTED])
+    assert await waiting(host) == []
+
+
+async def test_the_review_queue_puts_the_least_sure_first_and_shows_what_was_served(host):
+    await host.learn("m", lesson(0, 60))
+    xs = [*objects(1, 30), {"shop": "x", "new": True}, {"amount": "text"}]
+    ids = [str(number) for number in range(32)]
+    answers = (await host.classify("m", Batch.from_objects(xs, ids=ids))).answers
+    queue = await host.review_queue("m", 100)
+    assert [each.doubt for each in queue] == sorted(answers.doubt[:31], reverse=True)
+    for each in queue:
+        served = answers.answer(int(each.id))
+        assert (each.classes, each.best) == (served.classes, served.best)
+        assert each.features == xs[int(each.id)]
+    assert await host.review_queue("m", 3) == queue[:3]
+
+
+async def test_learning_or_forgetting_an_id_takes_it_out_of_the_queue(host):
+    await host.create("m")
+    await host.classify("m", lesson(0, 3, ["a", "b", "c"]))
+    await host.learn("m", lesson(0, 1, ["a"]))
+    assert sorted(await waiting(host)) == ["b", "c"]
+    first = await host.forget("m", ["a", "b", "nobody"], "request")
+    assert first.result == (await host.forget("m", ["a", "b", "nobody"], "request")).result
+    assert first.result == [True, False, False]
+    assert await waiting(host) == ["c"]
+    assert (await host.peek("m")).view.stats().window_rows == 0
+
+
+async def test_objects_too_wide_for_one_batch_are_labelled_together(host):
+    await host.create("m")
+    for each in "ab":
+        wide = {f"{each}{number}": 1.0 for number in range(2100)}
+        await host.classify("m", Batch.from_objects([wide], ids=[each]))
+    learned = (await host.label("m", ["a", "b"], [["x"], ["y"]])).result
+    assert (learned.learned, [rejection.row for rejection in learned.rejections]) == (1, [1])
+
+
+async def test_the_pending_area_refuses_a_whole_request_past_its_limits(host, monkeypatch):
+    monkeypatch.setattr(limits, "PENDING_IDS_MAX", 600)
+    await host.create("m")
+    with pytest.raises(LimitError, match="pending_ids_max"):
+        await host.classify("m", lesson(0, 601, [str(number) for number in range(601)]))
+    with pytest.raises(LimitError, match="pending_object_bytes_max"):
+        await host.classify("m", Batch.from_objects([{}, {"a": "x" * 300_000}], ids=["a", "b"]))
+    assert await waiting(host) == []

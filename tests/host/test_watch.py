@@ -1,0 +1,71 @@
+import contextlib
+
+import pytest
+
+from hedgerow.batch import Batch
+from hedgerow.limits import EVENTS_KEPT
+from hedgerow.settings import Settings
+from hedgerow_service.errors import InputError, NotFoundError, RevisionLostError
+from tests.host.parts import lesson, objects
+
+pytestmark = pytest.mark.anyio
+
+
+def noise(seed, rows):
+    return Batch.from_objects(objects(seed, rows), [x["shop"] for x in objects(~seed, rows)])
+
+
+async def first(host, name="m", **start):
+    async with contextlib.aclosing(host.watch(name, **start)) as watch:
+        return await anext(watch)
+
+
+async def test_a_watcher_gets_another_servers_events_once_and_in_order(hosts, host):
+    await host.create("m", Settings(preset="exact"))
+    watch = (await hosts.start()).watch("m")
+    assert (await anext(watch)).events == []
+    seen = []
+    for seed in range(3):
+        await host.learn("m", noise(seed, 10))
+        seen += (await anext(watch)).events
+    assert seen == (await host.peek("m")).view.events()
+    await host.delete("m")
+    with pytest.raises(NotFoundError):
+        await anext(watch)
+
+
+async def test_a_watch_resumes_from_a_revision_or_an_event(host):
+    await host.create("m", Settings(preset="exact"))
+    revision = (await host.learn("m", noise(0, 10))).revision
+    had = (await host.peek("m")).view.last_event
+    await host.learn("m", noise(1, 10))
+    later = (await host.peek("m")).view.events(had)
+    assert had
+    assert later
+    for start in ({"after_revision": revision}, {"after_event": had}):
+        changes = await first(host, **start)
+        assert (changes.events, changes.missed) == (later, 0)
+    with pytest.raises(InputError, match="no event"):
+        await first(host, after_event=10**6)
+
+
+async def test_a_slow_watcher_is_told_how_many_it_missed(host):
+    await host.create("m", Settings(preset="exact", window=100))
+    watch = host.watch("m")
+    await anext(watch)
+    await host.learn("m", noise(0, 3000))
+    changes = await anext(watch)
+    assert len(changes.events) == EVENTS_KEPT
+    assert changes.missed == changes.events[0].number - 1 > 0
+    await watch.aclose()
+
+
+async def test_an_import_ends_a_watch_and_its_old_events_are_not_news(host):
+    await host.learn("m", lesson(0, 100))
+    watch = host.watch("m")
+    await anext(watch)
+    imported = await host.import_model("m", (await host.export_model("m")).data, replace=True)
+    with pytest.raises(RevisionLostError):
+        await anext(watch)
+    assert imported.view.last_event
+    assert (await first(host, after_revision=imported.revision)).events == []

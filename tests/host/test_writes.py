@@ -1,0 +1,228 @@
+"""Order, retries, backlogs and quarantine."""
+
+import asyncio
+import contextlib
+import threading
+
+import pytest
+from hedgerow.model import Model
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hedgerow.batch import Batch
+from hedgerow_service import limits
+from hedgerow_service.errors import (
+    AlreadyExistsError,
+    BusyError,
+    InputError,
+    LimitError,
+    QuarantinedError,
+    RequestReusedError,
+    RevisionLostError,
+    UnavailableError,
+)
+from hedgerow_service.host import entries
+from hedgerow_service.host.results import Lesson
+from hedgerow_service.revision import Revision
+from tests.host.parts import digest_of, eventually, lesson, poison, poisonous_engine
+
+pytestmark = pytest.mark.anyio
+
+
+@contextlib.contextmanager
+def stalled(monkeypatch, rows):
+    """Batches of this many rows are not learned until the block ends."""
+    go_on, learn = threading.Event(), Model.learn
+
+    def slow(model, batch, *rest):
+        assert batch.rows != rows or go_on.wait(60)
+        return learn(model, batch, *rest)
+
+    monkeypatch.setattr(Model, "learn", slow)
+    try:
+        yield
+    finally:
+        go_on.set()
+
+
+async def backlog_forms(host):
+    async def formed():
+        return any(model.backlog_bytes and model.lag for model in host.figures().models)
+
+    await eventually(formed)
+
+
+cells = st.none() | st.booleans() | st.floats() | st.text(max_size=3) | st.just([])
+rows = st.tuples(st.dictionaries(st.sampled_from("abc"), cells), st.sampled_from([None, "x", "y"]))
+
+
+@given(st.lists(rows, max_size=8))
+def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows):
+    batch = Batch.from_objects([x for x, _ in rows], [y for _, y in rows])
+    stored = entries.batch(entries.decode(entries.learn(batch, "", 0)).content)
+    assert Model().learn(stored).outcomes == Model().learn(batch).outcomes
+    assert digest_of(stored) == digest_of(batch)
+
+
+async def test_concurrent_writers_on_two_servers_make_one_history(redis_hosts):
+    appends = []
+    servers = [await redis_hosts.start(on_store_call=lambda n, *_: appends.append(n)) for _ in "ab"]
+    batches = [lesson(seed, 2) for seed in range(100)]
+    written = await asyncio.gather(*(servers[n % 2].learn("m", b) for n, b in enumerate(batches)))
+    order = sorted(range(100), key=lambda n: Revision.parse(written[n].revision).sequence)
+    digests = {(await server.read("m")).view.digest for server in servers}
+    assert digests == {digest_of(*(batches[n] for n in order))}
+    assert appends.count("append") < 10
+
+
+async def test_a_retry_gets_the_first_reply_from_any_server_after_any_restart(hosts, host):
+    xs = [{"a": 1.0, "b": "x"}, {"a": float("inf"), "b": "y"}]
+    first = await host.learn("m", Batch.from_objects(xs, "pq"), "request")
+    assert [rejection.row for rejection in first.result.rejections] == [1]
+    await host.learn("m", lesson(0))
+    await host.close()
+    other = await hosts.start()
+    reordered = Batch.from_objects([dict(reversed(x.items())) for x in xs], "pq")
+    for _ in range(2):
+        again = await other.learn("m", reordered, "request")
+        assert (again.result, again.revision) == (first.result, first.revision)
+        assert again.replayed
+    with pytest.raises(RequestReusedError):
+        await other.learn("m", lesson(1), "request")
+    assert (await other.read("m")).view.learned == 21
+
+
+async def test_writes_without_an_id_are_each_learned(host):
+    for _ in range(2):
+        await host.learn("m", lesson(0))
+    assert (await host.peek("m")).view.learned == 40
+
+
+async def test_the_memory_of_requests_is_bounded(host, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_KEPT", 4)
+    monkeypatch.setattr(limits, "REPLY_BYTES_KEPT", 60)
+    for number in range(5):
+        await host.learn("m", lesson(number), f"r{number}")
+    with pytest.raises(AlreadyExistsError, match="reply_bytes_kept"):
+        await host.learn("m", lesson(2), "r2")
+    assert (await host.peek("m")).view.learned == 100
+    assert not (await host.learn("m", lesson(0), "r0")).replayed
+
+
+async def test_a_revision_gives_read_your_writes_and_others_follow_unasked(hosts, host):
+    deaf, polling = await hosts.start({"poll_seconds": 600}), await hosts.start()
+    await deaf.learn("m", lesson(0))
+    await polling.peek("m")
+    written = await host.learn("m", lesson(1))
+    assert (await deaf.peek("m")).view.learned == 20
+    assert (await deaf.classify("m", lesson(2), min_revision=written.revision))[
+        1
+    ] == written.revision
+
+    async def followed():
+        return (await polling.peek("m")).revision == written.revision
+
+    await eventually(followed)
+    for sequence in (1, 2, 3):
+        with pytest.raises(RevisionLostError, match="failover"):
+            await host.peek("m", f"{written.revision[:16]}.{sequence}.{'f' * 16}")
+    with pytest.raises(InputError, match="not a revision"):
+        await host.peek("m", "latest")
+
+
+async def test_an_entry_that_raises_is_skipped_by_every_server(hosts, host, caplog):
+    await host.learn("m", lesson(0))
+    with poisonous_engine():
+        calls = [host.learn("m", batch) for batch in (lesson(1), poison(), lesson(2))]
+        before, failure, after = await asyncio.gather(*calls, return_exceptions=True)
+    assert isinstance(failure, QuarantinedError)
+    assert (before.result.learned, after.result.learned) == (20, 20)
+    assert "ZeroDivisionError" in caplog.text
+    for server in (host, await hosts.start()):
+        assert (await server.read("m")).view.digest == digest_of(*map(lesson, range(3)))
+        assert server.figures().models[0].quarantined == 1
+
+
+async def test_a_server_that_applied_a_quarantined_entry_takes_it_back(hosts, host):
+    await host.learn("m", lesson(0))
+    await host.learn("m", poison())
+    with poisonous_engine():
+        await (await hosts.start()).read("m")
+    assert (await host.read("m")).view.digest == digest_of(lesson(0))
+
+
+async def test_running_out_of_memory_quarantines_nothing(host, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    await host.create("m")
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "learn", exhausted)
+        with pytest.raises(UnavailableError, match="MemoryError"):
+            await host.learn("m", lesson(0), "request")
+    assert (await host.learn("m", lesson(0), "request")).replayed
+
+
+async def test_a_slow_write_holds_up_neither_reads_nor_other_models(host, monkeypatch):
+    await host.learn("m", lesson(0))
+    with stalled(monkeypatch, rows=7):
+        slow = asyncio.create_task(host.learn("m", lesson(1, 7)))
+        await backlog_forms(host)
+        assert len((await host.classify("m", lesson(2))).answers) == 20
+        assert (await host.learn("other", lesson(3))).result.learned == 20
+        assert not slow.done()
+    assert (await slow).result.learned == 7
+
+
+@pytest.mark.parametrize(
+    "limit", ["backlog_requests_max", "backlog_bytes_max", "server_backlog_bytes_max"]
+)
+async def test_a_full_backlog_refuses_by_name_and_then_clears(host, monkeypatch, limit):
+    size = len(entries.learn(lesson(0, 7), "", 2**41))
+    monkeypatch.setattr(limits, limit.upper(), size + 50 if "bytes" in limit else 1)
+    with stalled(monkeypatch, rows=7):
+        slow = asyncio.create_task(host.learn("m", lesson(0, 7)))
+        await backlog_forms(host)
+        with pytest.raises(BusyError, match=rf"\({limit}\)"):
+            await host.learn("m", lesson(1, 1))
+    await slow
+    await host.learn("m", lesson(1, 1))
+    assert (await host.peek("m")).view.learned == 8
+
+
+async def test_oversized_writes_are_refused_before_anything_is_made(host, monkeypatch):
+    monkeypatch.setattr(limits, "ENTRY_BYTES_MAX", 1000)
+    for limit, call in [
+        ("entry_bytes_max", host.learn("m", lesson(0, 100))),
+        ("request_id_length_max", host.learn("m", lesson(0, 1), "r" * 129)),
+        ("batch_rows_max", host.learn("m", Batch(100_001, {}))),
+        ("batch_rows_max", host.forget("m", [""] * 100_001)),
+    ]:
+        with pytest.raises(LimitError, match=limit):
+            await call
+    assert await host.names() == []
+
+
+async def test_closing_finishes_accepted_writes_even_if_their_callers_left(hosts, host):
+    calls = [asyncio.create_task(host.learn("m", lesson(seed))) for seed in range(5)]
+    await asyncio.sleep(0)
+    calls[2].cancel()
+    await host.close()
+    with pytest.raises(UnavailableError, match="shutting down"):
+        await host.learn("m", lesson(9))
+    assert (await (await hosts.start()).read("m")).view.digest == digest_of(*map(lesson, range(5)))
+
+
+async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
+    async def lessons():
+        for seed in range(600):
+            yield Lesson("m" if seed % 200 else "other", lesson(seed, 1))
+        yield Lesson("no such name", lesson(0))
+        yield Lesson("m", lesson(0))
+
+    stream = host.learn_stream(lessons())
+    assert sum([(await anext(stream)).result.learned for _ in range(600)]) == 600
+    with pytest.raises(InputError, match="cannot name a model"):
+        await anext(stream)
+    expected = digest_of(*(lesson(seed, 1) for seed in range(600) if seed % 200))
+    assert (await host.read("m")).view.digest == expected
