@@ -58,9 +58,12 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
     for start in range(0, len(objects) or 1, _PART_ROWS):
-        rows = slice(start, start + _PART_ROWS)
-        parts = [x if x is None else getattr(x, "iloc", x)[rows] for x in (objects, labels, ids)]
-        yield from _split(_batch(*parts))
+        yield from _split(_batch(*(_part(cells, start) for cells in (objects, labels, ids))))
+
+
+def _part(cells: Any, start: int) -> Any:
+    by_position = getattr(cells, "iloc", cells)
+    return None if cells is None else by_position[start : start + _PART_ROWS]
 
 
 def _sliceable(cells: Any) -> Any:

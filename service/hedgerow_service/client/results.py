@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,13 +109,14 @@ class AnswerArrays:
         places = {name: place for place, name in enumerate(classes)}
         bests = [unpack(part.packed.best, np.int32, "best") for part in parts]
         shape = sum(map(len, bests)), len(classes)
-        tables = {
+        tables: dict[str, NDArray[Any]] = {
             "verdicts": np.full(shape, Verdict.TOO_FEW_EXAMPLES, np.uint8),
             "log_p": np.zeros(shape, np.float64),
             "scores": np.zeros(shape, np.float32),
             "chosen": np.zeros(shape, np.bool_),
         }
-        flags, rejections, start = {}, [], 0
+        flags: dict[int, tuple[Flag, ...]] = {}
+        rejections, start = [], 0
         for part, best in zip(parts, bests, strict=True):
             packed, stop = part.packed, start + len(best)
             columns = [places[name] for name in packed.classes]
@@ -130,7 +131,7 @@ class AnswerArrays:
         return cls(
             classes,
             np.concatenate(bests),
-            **tables,  # type: ignore[arg-type]
+            **tables,
             flags=flags,
             rejections=tuple(rejections),
             revision=parts[-1].revision,

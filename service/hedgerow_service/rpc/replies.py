@@ -47,7 +47,7 @@ def acknowledgement(written: Written[Learned]) -> objects_pb2.Acknowledgement:
         rejections=write_rejections(learned.rejections),
         replaced=learned.replaced,
         notices=learned.notices,
-        **learned.counts,  # type: ignore[arg-type]
+        **learned.counts,
     )
 
 

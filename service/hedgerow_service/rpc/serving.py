@@ -66,7 +66,8 @@ async def serving(site: Site) -> AsyncIterator[None]:
         if metrics:
             from hedgerow_service import dashboard
 
-            worker = site.folder and dashboard.Worker(site.worker, config.workers, site.folder)
+            folder = site.folder
+            worker = dashboard.Worker(site.worker, config.workers, folder) if folder else None
             ports.share(site.http, socket.SO_REUSEADDR)
             await stack.enter_async_context(
                 dashboard.serving(
@@ -127,11 +128,13 @@ async def serve_until_stopped(site: Site, ready: Callable[[], None], parent: int
     async with serving(site):
         stop = stop_signal()
         if parent is not None:
-            loop = asyncio.get_running_loop()
-            loop.add_reader(parent, lambda: (loop.remove_reader(parent), stop.set()))
+            asyncio.get_running_loop().add_reader(parent, stop.set)
         # While the applier's thread holds the interpreter, a call waits this long at each step.
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # or each full collection would walk all of numba, and stall every call
         ready()
         await stop.wait()
-        _log.log(logging.DEBUG if parent is not None else logging.INFO, "draining")
+        if parent is None:
+            _log.info("draining")
+        else:
+            asyncio.get_running_loop().remove_reader(parent)

@@ -31,7 +31,8 @@ def encode(value: object, kind: type[_M]) -> _M:
 def decode(message: Message, kind: type[_T], **extra: object) -> _T:
     """Build the dataclass `kind`, with `extra` for fields that the message does not mirror."""
     fields = message.DESCRIPTOR.fields_by_name
-    read = {name: _read(message, fields[name]) for name in _names(kind) if name not in extra}
+    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+    read = {name: _read(message, fields[name]) for name in names if name not in extra}
     return kind(**read, **extra)
 
 
@@ -45,11 +46,6 @@ def enum_names(enum: Any) -> dict[int, str]:
 @functools.cache
 def enum_numbers(enum: Any) -> dict[str, Any]:
     return {name: number for number, name in enum_names(enum).items()}
-
-
-@functools.cache
-def _names(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
 
 
 def _map_values(field: Any) -> Any:
