@@ -71,6 +71,10 @@ class Redis:
             self.process.kill()
             self.process.wait()
 
+    def restart(self, _model=None):
+        self.kill()
+        self.start()
+
     def client(self):
         return redis.Redis(
             HOST, self.port, password=self._password, protocol=2, retry=Retry(NoBackoff(), 0)
@@ -97,9 +101,16 @@ class SentinelGroup:
         _, port = self.watcher.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")
         return next(node for node in self.nodes if node.port == int(port))
 
+    def _is_whole(self):
+        with self.watcher.client() as client:
+            replicas = client.sentinel_slaves("main")
+        sound = [r for r in replicas if r["flags"] == "slave" and r["master-link-status"] == "ok"]
+        return len(sound) == 2
+
     def fail_over(self):
         """Kill the master, wait for a replica to take its place, and bring it back."""
         old = self.master()
+        wait_until(self._is_whole, "Sentinel to see both replicas in step")
         old.kill()
         wait_until(lambda: self.master() is not old, "a failover")
         old.start()
@@ -146,6 +157,9 @@ class Cluster:
         ranges = self.nodes[0].call("CLUSTER", "SLOTS")
         port = next(master[1] for low, high, master, *_ in ranges if low <= slot <= high)
         return next(node for node in self.nodes if node.port == port)
+
+    def restart(self, model):
+        self.owner(model).restart()
 
     def move_slot(self, model):
         """Move a model's slot to the next master, one key at a time."""
