@@ -103,14 +103,14 @@ class Batch:
         served: Sequence[bytes] | None = None,
     ) -> Self:
         """Pack name → value maps. Values are numbers, text, booleans, or None for missing."""
-        builders: dict[str, _ColumnBuilder] = {}
+        builders: dict[str, ColumnBuilder] = {}
         unreadable = []
         for row, features in enumerate(objects):
             for key, value in features.items():
                 name = str(key)
                 if name not in builders:
                     _check_size(len(objects), len(builders) + 1)
-                    builders[name] = _ColumnBuilder(len(objects))
+                    builders[name] = ColumnBuilder(len(objects))
                 if not builders[name].put(row, value):
                     cause = f"a {type(value).__name__} is not a number, text or a boolean"
                     unreadable.append(Rejection(row, name, cause))
@@ -164,7 +164,7 @@ def _check_codes(what: str, codes: NDArray[np.int32], low: int, count: int) -> N
         raise InputError(f"{what} has a code outside its {count} texts")
 
 
-class _ColumnBuilder:
+class ColumnBuilder:
     def __init__(self, rows: int) -> None:
         self._numbers = np.full(rows, np.nan)
         self._codes: NDArray[np.int32] | None = None

@@ -1,0 +1,143 @@
+"""Answer for one object: read each class's trees, then rank the classes and choose a set."""
+
+import math
+
+import numpy as np
+
+from hedgerow.answers import conformal, score, strategies
+from hedgerow.answers.significance import log_p_value, verdict
+from hedgerow.jit import entry, inline, kernel
+from hedgerow.layout import (
+    BEST,
+    ESTIMATES,
+    KNOWN,
+    NONE,
+    READING,
+    Floats,
+    Forest,
+    Indexes,
+    Record,
+    Records,
+)
+from hedgerow.results import Verdict
+from hedgerow.tree.drift import SUSPICION
+from hedgerow.tree.nodes import child
+
+NO_MEMORY = np.zeros(0, READING)
+
+
+def read(forest: Forest, values: Floats, query: tuple[float, int, int]) -> tuple[Records, Indexes]:
+    """Readings by row and class, and each row's best class, for values by feature and row."""
+    head, rows = forest.head[0], values.shape[1]
+    readings, best = np.zeros((rows, head["classes"]), READING), np.empty(rows, np.int32)
+    worth_remembering = rows > 16 and head["trees_per_class"] == 1
+    by_leaf = np.zeros(len(forest.nodes), READING) if worth_remembering else NO_MEMORY
+    row = np.empty(len(values))
+    answer_rows(forest, np.ascontiguousarray(values), query, readings, best, by_leaf, row)
+    return readings, best
+
+
+@entry
+def answer_rows(
+    forest: Forest,
+    values: Floats,
+    query: tuple[float, int, int],
+    readings: Records,
+    best: Indexes,
+    by_leaf: Records,
+    row: Floats,
+) -> None:
+    """Answer each column of `values`. `by_leaf` is zeroed room to remember leaves in, or empty."""
+    alpha, strategy, level = query
+    log_alpha = math.log(alpha)
+    for index in range(values.shape[1]):
+        for feature in range(values.shape[0]):
+            row[feature] = values[feature, index]
+        best[index] = answer(forest, row, log_alpha, strategy, level, readings[index], by_leaf)
+
+
+@kernel
+def answer(
+    forest: Forest,
+    row: Floats,
+    log_alpha: float,
+    strategy: int,
+    level: int,
+    readings: Records,
+    by_leaf: Records,
+) -> int:
+    """Fill a reading for each class, and return the best class."""
+    head = forest.head[0]
+    if head.classes == 0:
+        return NONE
+    for label in range(head.trees // head.trees_per_class):
+        if len(by_leaf):
+            leaf = int(forest.trees[label].root)
+            while forest.nodes[leaf].left != NONE:
+                leaf = child(forest.nodes, forest.subsets, leaf, row)
+            if by_leaf[leaf].flags:
+                readings[label] = by_leaf[leaf]
+                continue
+        _read(forest, label, row, log_alpha, readings[label])
+        if len(by_leaf):
+            by_leaf[readings[label].leaf] = readings[label]
+    if head.mirrored and head.classes == 2:
+        readings[1] = readings[0]
+        _mirror(readings[1])
+    best = _rank(forest, readings)
+    conformal.fill_sets(forest, readings)
+    strategies.choose(forest, readings, strategy, level)
+    return best
+
+
+@inline
+def _read(forest: Forest, label: int, row: Floats, log_alpha: float, reading: Record) -> None:
+    head, nodes = forest.head[0], forest.nodes
+    overall, recent, latest = 0.0, 0.0, 0.0
+    for tree in range(label * head.trees_per_class, (label + 1) * head.trees_per_class):
+        index, shares = int(forest.trees[tree].root), (0.5, 0.5, 0.5)
+        log_paths, cusum = 0.0, 0.0
+        while True:
+            node = nodes[index]
+            shares, cusum = score.refine(node, shares), max(cusum, node.cusum)
+            if node.left == NONE:
+                break
+            log_paths += node.log_choices
+            index = child(nodes, forest.subsets, index, row)
+        overall, recent, latest = overall + shares[0], recent + shares[1], latest + shares[2]
+        if not forest.trees[tree].extra:
+            reading.leaf, reading.flags = index, KNOWN
+            reading.log_p = log_p_value(forest.log_factorials, node, log_paths, head.honest)
+            reading.verdict = verdict(node, reading.log_p, log_paths, log_alpha, head.honest)
+            if head.honest and cusum >= SUSPICION:
+                reading.verdict = Verdict.DRIFT_SUSPECTED.value
+    reading.estimates[0] = score.log_odds(overall / head.trees_per_class)
+    reading.estimates[1] = score.log_odds(recent / head.trees_per_class)
+    reading.estimates[2] = score.log_odds(latest / head.trees_per_class)
+    reading.score = score.mixed(head, reading)
+
+
+@inline
+def _mirror(reading: Record) -> None:
+    reading.score = 1 - reading.score
+    for estimate in range(ESTIMATES):
+        reading.estimates[estimate] = -reading.estimates[estimate]
+    if reading.verdict <= Verdict.NO:
+        reading.verdict = Verdict.YES.value + Verdict.NO.value - reading.verdict
+
+
+@inline
+def _rank(forest: Forest, readings: Records) -> int:
+    """Apply the class weights, make exclusive classes' scores sum to 1, and flag the best."""
+    head, total, best = forest.head[0], 0.0, 0
+    for label in range(head.classes):
+        reading = readings[label]
+        weighted = max(reading.score, 1e-12) * forest.classes[label].weight
+        reading.score = weighted / (weighted + 1 - reading.score) if head.multilabel else weighted
+        total += reading.score
+        if reading.score > readings[best].score:
+            best = label
+    for label in range(0 if head.multilabel else head.classes):
+        readings[label].score *= 1 / total
+    readings[best].flags |= BEST
+    return best

@@ -1,0 +1,213 @@
+"""Hedgerow as river estimators."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from river import base
+
+from hedgerow import snapshot
+from hedgerow.answers.table import Answers
+from hedgerow.batch import Batch, class_names
+from hedgerow.encoding import raise_first
+from hedgerow.errors import InputError
+from hedgerow.frames import batch_from_frame, cells, id_names, is_frame
+from hedgerow.layout import CHOSEN
+from hedgerow.model import Model
+from hedgerow.reports import Concept, Stats
+from hedgerow.results import Answer, Learned
+from hedgerow.settings import Settings
+from hedgerow.text import canonical
+
+Features = Mapping[Any, Any]
+
+
+class _Estimator:
+    """All that the two estimators share. River reads the settings from attributes of their names."""
+
+    _multilabel: bool
+
+    def __init__(
+        self,
+        *,
+        criterion: str = Settings.criterion,
+        stop: str = Settings.stop,
+        preset: str = Settings.preset,
+        evidence: str = Settings.evidence,
+        trees_per_class: int = Settings.trees_per_class,
+        window: int = Settings.window,
+        window_bytes: int = Settings.window_bytes,
+        max_depth: int = Settings.max_depth,
+        max_leaves: int = Settings.max_leaves,
+        min_rows: int = Settings.min_rows,
+        listbb_p: int = Settings.listbb_p,
+        alpha: float = Settings.alpha,
+        strategy: str = Settings.strategy,
+        class_weights: Mapping[Any, float] | None = None,
+        nominal: Sequence[str] | None = None,
+        seed: int = Settings.seed,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        vars(self).update(given)
+        declared = dict.fromkeys(map(str, given.pop("nominal") or ()), "nominal")
+        given |= {"class_weights": class_weights or {}, "multilabel": self._multilabel}
+        self._model = Model(Settings(**given), declared)
+        self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
+
+    def learn_many(self, objects: Any, labels: Iterable[Any], ids: Any = None) -> Learned:
+        """Learn a pandas or polars frame, or a list of dicts. The result lists rejected rows."""
+        labels = cells(labels)
+        learned = self._model.learn(_batch(objects, labels, ids))
+        if self._multilabel or len(self._labels) < len(self._model.learner.schema.classes):
+            for label in labels:
+                self._remember(label)
+        return learned
+
+    def classify_one(
+        self,
+        x: Features,
+        alpha: float | None = None,
+        strategy: str | None = None,
+        *,
+        explain: bool = False,
+        all_marks: bool = False,
+    ) -> Answer:
+        """A set of classes, with a mark and a reason for each class."""
+        view = self._model.view()
+        return view.classify_one(x, alpha, strategy, explain=explain, all_marks=all_marks)
+
+    def classify_many(
+        self, objects: Any, alpha: float | None = None, strategy: str | None = None
+    ) -> list[Answer]:
+        answers = self._answers(objects, alpha, strategy)
+        return [answers.answer(row) for row in range(len(answers))]
+
+    def forget(self, ids: Iterable[Any] | str) -> int:
+        """Remove the rows that were learned with these ids, and return how many there were."""
+        names = [ids] if isinstance(ids, str) else list(dict.fromkeys(id_names(ids)))
+        return sum(self._model.forget(names))
+
+    def concepts(self) -> list[Concept]:
+        return self._model.view().concepts()
+
+    def stats(self) -> Stats:
+        return self._model.view().stats()
+
+    @property
+    def digest(self) -> str:
+        """Equal for equal states, here and in the service."""
+        return self._model.view().digest
+
+    def to_bytes(self) -> bytes:
+        """The model in the format that `hedgerow export` writes and `hedgerow import` reads."""
+        return snapshot.dumps(self._model)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Open a saved or exported model. Its classes come back as text."""
+        model = snapshot.loads(data)
+        settings = dataclasses.asdict(model.settings)
+        if settings.pop("multilabel") != cls._multilabel:
+            other = "HedgerowClassifier" if cls._multilabel else "HedgerowMultiLabelClassifier"
+            raise InputError(f"{cls.__name__} cannot open this model; {other} can")
+        nominal = [name for name, kind in model.declared.items() if kind == "nominal"]
+        estimator = cls(**settings, nominal=nominal or None)
+        estimator._model = model
+        estimator._labels = {name: name for name in model.learner.schema.classes}
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": self.to_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _model=snapshot.loads(state["_model"]))
+
+    def _learn_one(self, x: Features, y: Any, id: Any) -> None:
+        if id is None:
+            self._model.learn_one(x, class_names(y))
+        else:
+            raise_first(self._model.learn(_batch([x], [y], [id])).rejections)
+        if self._multilabel or len(self._labels) < len(self._model.learner.schema.classes):
+            self._remember(y)
+
+    def _remember(self, label: Any) -> None:
+        """A mapping also names classes that do not hold, which river expects answers for."""
+        many = isinstance(label, Iterable) and not isinstance(label, str)
+        named = self._multilabel and isinstance(label, Mapping)
+        for one in label if many else [label]:
+            name = canonical(one)
+            if named or name in self._model.learner.schema.classes:
+                self._labels.setdefault(name, one)
+
+    def _answers(self, objects: Any, alpha: float | None, strategy: str | None) -> Answers:
+        answers = self._model.view().classify(_batch(objects), alpha, strategy)
+        for rejection in answers.rejections:
+            raise InputError(str(rejection))
+        return answers
+
+    def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
+        labels = map(self._labels.__getitem__, self._model.learner.schema.class_names)
+        return dict(zip(labels, figures, strict=True))
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterable[dict[str, Any]]:
+        return [{}]
+
+
+class HedgerowClassifier(_Estimator, base.Classifier):
+    """A classifier for objects that have one class each. Keyword arguments are its settings.
+
+    `nominal` names the features whose numbers are categories.
+    """
+
+    _multilabel = False
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
+        """Learning an id again replaces its row. A bad object raises InputError."""
+        self._learn_one(x, y, id)
+
+    def predict_one(self, x: Features, **kwargs: Any) -> Any:
+        if self._model.settings.strategy == "adt":
+            return self._labels.get(self.classify_one(x).best or "")
+        best = self._model.read_one(x)[1]
+        return self._labels[self._model.learner.schema.class_names[best]] if best >= 0 else None
+
+    def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
+        """The scores, which sum to 1."""
+        scores = self._model.read_one(x)[0]["score"].tolist()
+        total = sum(scores)
+        return self._by_class(score / total for score in scores)
+
+    def predict_many(self, objects: Any) -> list[Any]:
+        answers = self._answers(objects, None, None)
+        labels = [*map(self._labels.__getitem__, answers.classes), None]
+        return [labels[best] for best in answers.best.tolist()]
+
+
+class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
+    """A classifier for objects that have any number of classes, with the same settings."""
+
+    _multilabel = True
+
+    def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
+        """`y` maps each class to whether it holds, as in river, or lists those that hold."""
+        self._learn_one(x, y, id)
+
+    def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
+        chosen = (self._model.read_one(x)[0]["flags"] & CHOSEN != 0).tolist()
+        return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
+
+    def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
+        scores = self._by_class(self._model.read_one(x)[0]["score"].tolist())
+        scores = dict.fromkeys(self._labels.values(), 0.0) | scores
+        return {label: {False: 1 - score, True: score} for label, score in scores.items()}
+
+
+def _batch(objects: Any, labels: Iterable[Any] | None = None, ids: Any = None) -> Batch:
+    if is_frame(objects):
+        return batch_from_frame(objects, labels, ids)
+    return Batch.from_objects(list(objects), labels, None if ids is None else id_names(ids))
