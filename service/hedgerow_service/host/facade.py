@@ -129,7 +129,7 @@ class Host:
         """Answer from `peek`. Rows with an id are kept in the store, with their answers."""
         limits.check("batch_rows_max", batch.rows, "rows")
         view, revision, stale = await self.peek(name, min_revision)
-        cells = batch.rows * (len(view.features) + len(view.classes))
+        cells = batch.rows * (len(batch.columns) + len(view.classes))
         if cells > _CELLS_ON_LOOP_MAX or (strategy or view.settings.strategy) == "adt":
             answers = await self.compute(lambda: view.classify(batch, alpha, strategy))
         else:
