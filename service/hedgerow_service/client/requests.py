@@ -57,6 +57,8 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
             raise InputError(f"{what} must have an entry for each object, and not be one text")
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
+    if isinstance(objects, list | tuple) and not all(hasattr(x, "items") for x in objects):
+        raise InputError("each object must map feature names to values")
     for start in range(0, len(objects) or 1, _PART_ROWS):
         yield from _split(_batch(*(_part(cells, start) for cells in (objects, labels, ids))))
 
@@ -73,8 +75,6 @@ def _sliceable(cells: Any) -> Any:
 
 def _batch(objects: Any, labels: Any, ids: Any) -> Batch:
     if isinstance(objects, list | tuple):
-        if not all(hasattr(x, "items") for x in objects):
-            raise InputError("each object must map feature names to values")
         return Batch.from_objects(objects, labels, ids if ids is None else list(map(id_text, ids)))
     from hedgerow import frames
 

@@ -1,10 +1,11 @@
 """Objects on the wire: readable maps, and packed columns."""
 
+import functools
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,21 @@ from hedgerow.results import Rejection
 from hedgerow_service.v1 import objects_pb2 as pb
 from hedgerow_service.wire import mirror
 
+_P = ParamSpec("_P")
 
+
+def _refusing_surrogates(write: Callable[_P, None]) -> Callable[_P, None]:
+    @functools.wraps(write)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> None:
+        try:
+            write(*args, **kwargs)
+        except UnicodeEncodeError as error:
+            raise InputError(f"the text {error.object!a:.80} is not valid Unicode") from None
+
+    return checked
+
+
+@_refusing_surrogates
 def write_object(
     message: pb.Object, features: Mapping[Any, object], id: str = "", label: object = None
 ) -> None:
@@ -77,6 +92,7 @@ def read_objects(messages: Sequence[pb.Object], *, labelled: bool) -> Batch:
     )
 
 
+@_refusing_surrogates
 def write_packed(message: pb.PackedObjects, batch: Batch) -> None:
     message.rows = batch.rows
     for name, column in batch.columns.items():

@@ -1,0 +1,3 @@
+from tests.rpc.support import client, model, name, raw, server
+
+__all__ = ["client", "model", "name", "raw", "server"]

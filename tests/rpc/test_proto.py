@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+GENERATED = ROOT / "service" / "hedgerow_service" / "v1"
+
+
+def buf(*arguments):
+    program = Path(sys.executable).with_name("buf")
+    done = subprocess.run([program, *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_generated_code_is_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "proto" / "generate.py", tmp_path], check=True)
+    fresh, kept = (
+        {path.name: path.read_text() for path in folder.glob("*_pb2.py*")}
+        for folder in (tmp_path, GENERATED)
+    )
+    assert fresh
+    assert fresh == kept, "run `python proto/generate.py`"
+
+
+def test_the_protocol_passes_buf_lint():
+    buf("lint")
+
+
+def test_the_protocol_still_serves_clients_of_the_first_release():
+    buf("breaking", "--against", Path(__file__).with_name("protocol-0.1.binpb"))
