@@ -1,6 +1,7 @@
 """The routes that feed the page. They only read, and are no public interface: use gRPC."""
 
 import json
+import time
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,10 @@ from hedgerow_service.host.results import Reading
 
 MODELS_LISTED = 100
 
+_REST_SECONDS_MIN = 1
+_REST_SECONDS_MAX = 60
+_CPU_SHARE = 0.004  # of one core, for each part of the page
+_OVERVIEW_CPU_SHARE = 0.015
 _PANELS = {
     "overview": panels.overview,
     "rules": panels.rules,
@@ -70,7 +75,8 @@ class Api:
             return web.Response(status=204)
         panel = _PANELS[request.match_info["panel"]]
         return await self._reply(
-            lambda: panel(view, request.query) | {"seen": seen, "stale": stale}
+            lambda: panel(view, request.query) | {"seen": seen, "stale": stale},
+            _OVERVIEW_CPU_SHARE if panel is panels.overview else _CPU_SHARE,
         )
 
     async def _answer(self, request: web.Request) -> web.Response:
@@ -89,5 +95,15 @@ class Api:
         self._grant(request).require(Role.READ, name)
         return await self._host.peek(name)
 
-    async def _reply(self, make: Callable[[], panels.Json]) -> web.Response:
-        return web.json_response(text=await self._host.compute(lambda: json.dumps(make())))
+    async def _reply(
+        self, make: Callable[[], panels.Json], cpu_share: float = _CPU_SHARE
+    ) -> web.Response:
+        """Each reply says when to ask again, so that an open page takes little from learning."""
+
+        def work() -> str:
+            began = time.thread_time()
+            reply = make()
+            rest = max(_REST_SECONDS_MIN, (time.thread_time() - began) / cpu_share)
+            return json.dumps(reply | {"rest_seconds": min(rest, _REST_SECONDS_MAX)})
+
+        return web.json_response(text=await self._host.compute(work))

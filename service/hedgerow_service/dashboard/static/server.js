@@ -2,9 +2,7 @@
 
 const TOKEN = "hedgerow-token";
 const TIMEOUT_MS = 60_000;
-const REST_MS_MIN = 1000;
-const REST_MS_MAX = 15_000;
-const REST_FACTOR = 20; // a panel that is costly to make is asked for less often
+const REST_SECONDS = 1; // unless the server says otherwise
 
 export const signIn = (token) => sessionStorage.setItem(TOKEN, token);
 export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
@@ -63,7 +61,6 @@ export class Poll {
     const turn = ++this.#turn;
     const request = this.#request();
     if (!request) return;
-    const began = performance.now();
     let reply = null;
     let error = null;
     try {
@@ -72,8 +69,7 @@ export class Poll {
       error = caught;
     }
     if (turn !== this.#turn) return;
-    const rest = REST_FACTOR * (performance.now() - began);
-    this.#wait(error ? REST_MS_MIN : Math.min(Math.max(rest, REST_MS_MIN), REST_MS_MAX));
+    this.#wait(1000 * (reply?.rest_seconds ?? REST_SECONDS));
     this.error = error;
     if (error || reply) this.#seen = reply?.seen ?? "";
     Poll.onTrouble();
