@@ -3,10 +3,9 @@
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from hedgerow.model import Model
-
 from hedgerow import snapshot
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow.results import Learned, Outcome
 from hedgerow.settings import Settings
 from hedgerow_service import limits
@@ -65,8 +64,9 @@ class Host:
 
     async def close(self) -> None:
         """Finish the writes already accepted, save checkpoints, and close the store."""
-        await self._registry.close()
-        await self._runtime.close()
+        if not self._runtime.closing:
+            await self._registry.close()
+            await self._runtime.close()
 
     async def create(
         self, name: str, settings: Settings | None = None, declared: Mapping[str, str] | None = None
