@@ -16,9 +16,12 @@ import platformdirs
 from numba.core import caching
 from numba.extending import register_jitable
 
+from hedgerow.linking import CALLEE_COMPILER, ENTRY_COMPILER
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CALLEE_OPTIONS = {"pipeline_class": CALLEE_COMPILER, **_OPTIONS}
 
 
 def _sources_digest() -> str:
@@ -28,7 +31,7 @@ def _sources_digest() -> str:
     """
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     root = Path(__file__).parent
-    shared_constants = {"jit.py", "layout.py", "limits.py", "results.py", "settings.py"}
+    shared_constants = {"jit.py", "layout.py", "limits.py", "linking.py", "results.py", "settings.py"}
     for path in sorted(root.rglob("*.py")):
         source = path.read_bytes()
         if path.name in shared_constants or b"from hedgerow.jit import" in source:
@@ -70,16 +73,16 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def entry(function: Function) -> Function:
     """Compile a kernel that Python calls, and keep it on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(pipeline_class=ENTRY_COMPILER, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
     """Compile a kernel that only other kernels call. Python runs its plain source instead."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(**_CALLEE_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:
     """As `kernel`, for one so small that a call would cost more than its body."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_CALLEE_OPTIONS)(function))
