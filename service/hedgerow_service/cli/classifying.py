@@ -19,7 +19,8 @@ from hedgerow_service.cli.answers import show_answer
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.intake import Rejections
 from hedgerow_service.cli.models import feature_kinds
-from hedgerow_service.cli.terminal import counted, plain, some
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.files import writer
 from hedgerow_service.files.options import STDIN, Dialect, Output, Roles
 from hedgerow_service.files.reader import Reader, read_object

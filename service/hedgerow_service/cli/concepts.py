@@ -10,11 +10,12 @@ from rich.text import Text
 from hedgerow import render
 from hedgerow.concepts.covering import factored_text
 from hedgerow.errors import InputError
-from hedgerow.reports import Concept, TreeNode
+from hedgerow.reports import Concept
 from hedgerow.text import canonical
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.terminal import counted, plain
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import plain
 
 
 def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_json: bool) -> None:
@@ -76,14 +77,4 @@ def rules_table(concepts: Sequence[Concept], limit: int) -> Table:
 
 def show_tree(model: Model, only: str | None, dot: bool, as_json: bool) -> None:
     tree = model.concept_tree() if only is None else model.class_tree(only)
-    if as_json:
-        print(render.tree_json(tree))
-    else:
-        print((render.tree_dot if dot else render.tree_text)(_printable(tree)))
-
-
-def _printable(node: TreeNode) -> TreeNode:
-    children = tuple(map(_printable, node.children))
-    return dataclasses.replace(
-        node, branch=plain(node.branch), label=plain(node.label), children=children
-    )
+    print((render.tree_json if as_json else render.tree_dot if dot else render.tree_text)(tree))

@@ -46,7 +46,7 @@ def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model
 
 def tour() -> None:
     out.print(Text.assemble(("Hedgerow", "bold green"), " learns rules from a stream of objects."))
-    rows = list(datasets.ImageSegments())
+    rows = list(datasets.ImageSegments())  # type: ignore[no-untyped-call]
     lessons, held_back = rows[:-_HELD_BACK], rows[-_HELD_BACK:]
     with _temporary_model("segments") as (model, server):
         _section(
@@ -67,7 +67,7 @@ def tour() -> None:
         out.print(rules_table(model.concepts(), limit=1))
     _section(
         "4. Rebuild frequency",
-        "Only a contradiction rebuilds, and only one subtree. As the concepts settle, it gets rare:",
+        "Only a contradiction rebuilds, and only one subtree. As concepts settle, it gets rare:",
     )
     rates = rebuild_rates(stats.by_objects[min(stats.by_objects)], _BARS)
     chart = terminal.table(">rows", ">rebuilt", "")

@@ -17,7 +17,8 @@ from hedgerow_service.cli.compiling import compile_engine
 from hedgerow_service.cli.flags import Query, Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.stats import outcomes_table, show_causes
-from hedgerow_service.cli.terminal import counted, percent, plain
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import percent, plain
 from hedgerow_service.files.options import Dialect
 from hedgerow_service.files.reader import Reader
 from hedgerow_service.files.source import Source

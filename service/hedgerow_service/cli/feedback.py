@@ -9,7 +9,8 @@ from hedgerow.errors import InputError
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.intake import Rejections
-from hedgerow_service.cli.terminal import counted, plain, some
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.files.cells import category
 from hedgerow_service.files.options import LABEL_SEPARATOR, Dialect, Roles
 from hedgerow_service.files.reader import Piece, Reader

@@ -97,7 +97,7 @@ class Remote:
     ] = None
     key_file: Annotated[Path | None, option("--key-file", "Its private key.", "FILE")] = None
     timeout: Annotated[
-        float, option("--timeout", "The deadline of each call.", "SECONDS", min=0.001, max=1e6)
+        float, option("--timeout", "The deadline of each call.", "SECONDS")
     ] = 30
 
     def connect(self) -> "Client":

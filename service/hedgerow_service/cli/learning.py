@@ -16,7 +16,7 @@ from hedgerow_service.cli.flags import Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
-from hedgerow_service.cli.terminal import counted
+from hedgerow.render import counted
 from hedgerow_service.errors import NotFoundError, RequestReusedError
 from hedgerow_service.files.options import Dialect
 from hedgerow_service.files.reader import Piece, Reader

@@ -13,7 +13,8 @@ from hedgerow.settings import Settings
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.flags import pairs
-from hedgerow_service.cli.terminal import counted, plain, some
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.client.results import ModelInfo
 from hedgerow_service.errors import AlreadyExistsError
 from hedgerow_service.files.options import STDIN

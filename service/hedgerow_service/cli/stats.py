@@ -8,7 +8,8 @@ from rich.table import Table
 from hedgerow.reports import ClassStats, Period, Stats
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.terminal import counted, percent, plain
+from hedgerow.render import counted
+from hedgerow_service.cli.terminal import percent, plain
 
 _OUTCOMES = {
     "covered": "fitted a concept already",
@@ -46,7 +47,7 @@ def show(model: Model, live: bool, as_json: bool) -> None:
         return
     terminal.say(
         f"{model.name}: {stats.learned:,} learned, {stats.window_rows:,} in the window,"
-        f" {counted(len(stats.classes), 'class')}, {counted(stats.features, 'feature')}",
+        f" {counted(stats.features, 'feature')}",
         "bold",
     )
     terminal.say(f"revision {stats.revision}", "dim")

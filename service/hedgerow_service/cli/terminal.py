@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
@@ -10,10 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hedgerow.render import printable
+
 MARK_STYLES = {"yes": "bold green", "no": "dim", "unknown": "yellow"}
 
-# Control characters, line separators, lone surrogates and marks that reverse the reading order.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_WIDTH = 120
 _NAMES_SHOWN = 12
 
@@ -31,7 +30,7 @@ err = _console(stderr=True)
 
 def plain(text: object) -> str:
     """Users' text, with anything that a terminal would act on spelt out."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    return printable(str(text))
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -67,11 +66,6 @@ def table(*headers: str) -> Table:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    ending = "es" if noun.endswith(("s", "ch")) else "s"
-    return f"{count:,} {noun}{ending * (count != 1)}"
 
 
 def some(names: Sequence[str]) -> str:

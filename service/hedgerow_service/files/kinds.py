@@ -45,7 +45,7 @@ def check_number_marks(name: str, column: pa.Array, numbers: cells.Numbers) -> N
     if (best := max(counts.values())) < needed:
         return
     fitting = [marks for marks, count in counts.items() if count == best]
-    simplest = {decimal: thousands for decimal, thousands in reversed(fitting)}
+    simplest = dict(reversed(fitting))
     flags = " or ".join(
         f"--decimal {decimal}" + (f" --thousands {shlex.quote(thousands)}" if thousands else "")
         for decimal, thousands in sorted(simplest.items())
