@@ -7,12 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hedgerow.adt.classifier import ADTClassifier
     from hedgerow.classifier import HedgerowClassifier, HedgerowMultiLabelClassifier
     from hedgerow.errors import HedgerowError, InputError, LimitError, SnapshotError
     from hedgerow.results import Answer, Mark
 
 # Loaded on first use, so that the client shares the result types without paying for numba.
 _HOMES = {
+    "ADTClassifier": "adt.classifier",
     "Answer": "results",
     "HedgerowClassifier": "classifier",
     "HedgerowError": "errors",
@@ -24,6 +26,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "ADTClassifier",
     "Answer",
     "HedgerowClassifier",
     "HedgerowError",

@@ -13,7 +13,7 @@ from hedgerow.reports import Concept
 
 class Learner:
     def __init__(self, nominal: Collection[str] = (), ordinal: Collection[str] = ()) -> None:
-        self.repairs = 0  # the times that learning had to change a concept
+        self.repairs = 0  # the times that a concept had ceased to characterise or exclude
         self._examples = Examples(nominal, ordinal)
         self._labels: dict[str, int] = {}
         self._concepts: list[ExactConcept] = []
@@ -26,12 +26,15 @@ class Learner:
         if len(self._labels.keys() | set(names)) > limits.CLASSES_MAX:
             raise LimitError(f"a model has at most {limits.CLASSES_MAX} classes (classes_max)")
         broken: set[int] = set()
+        enlarged: set[int] = set()  # a row that one complex covers may still widen another
         for cells, name in zip(objects, names, strict=True):
             label = self._labels.setdefault(name, len(self._labels))
             if label == len(self._concepts):
                 self._concepts.append(ExactConcept(name, label, self._examples))
             width = len(self._examples.attributes)
             row, before = self._examples.add(cells, label)
+            if before is None:
+                enlarged.add(label)
             if width < len(self._examples.attributes):
                 void = list(self._labels.values())  # every complex lacks a selector
             else:
@@ -41,7 +44,7 @@ class Learner:
                     concept.clear()
                 if not concept.check(row, label, is_new=before is None) or index in void:
                     broken.add(index)
-        for index in broken:
+        for index in broken | enlarged:
             self._concepts[index].repair()
         self.repairs += bool(broken)
         self._tree_is_stale = True
