@@ -1,0 +1,1 @@
+"""The experiments that `benchmarks.papers` runs, one to a file."""
