@@ -20,11 +20,11 @@ import grpc
 import numpy as np
 import uvloop
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from hedgerow.model import Model
-from hedgerow.warmup import warm_up
 
 from benchmarks import streams
 from hedgerow.batch import Batch
+from hedgerow.model import Model
+from hedgerow.warmup import warm_up
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_object, write_packed

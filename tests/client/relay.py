@@ -11,6 +11,7 @@ class Relay:
         self._server = host, int(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
+        self._cutting = threading.Lock()
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.silent = False  # requests arrive, and replies do not
 
@@ -24,18 +25,19 @@ class Relay:
 
     def cut(self):
         """Break every connection. New ones work."""
-        sockets, self._sockets = self._sockets, []
-        for one in sockets:
-            with contextlib.suppress(OSError), one:
-                one.shutdown(socket.SHUT_RDWR)
-        self.silent = False
+        with self._cutting:
+            while self._sockets:
+                with contextlib.suppress(OSError), self._sockets.pop() as one:
+                    one.shutdown(socket.SHUT_RDWR)
+            self.silent = False
 
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
                 server = socket.create_connection(self._server)
-                self._sockets += [client, server]
+                with self._cutting:
+                    self._sockets += [client, server]
                 for way in (client, server, False), (server, client, True):
                     threading.Thread(target=self._copy, args=way, daemon=True).start()
 
@@ -44,3 +46,4 @@ class Relay:
             while data := source.recv(1 << 16):
                 if not (are_replies and self.silent):
                     sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hedgerow.model import Model
 
 from hedgerow import HedgerowClassifier
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow_service import (
     AlreadyExistsError,
     InputError,
@@ -26,6 +26,7 @@ from hedgerow_service import (
 )
 from hedgerow_service.client import requests
 from hedgerow_service.client.results import AnswerArrays
+from hedgerow_service.revision import Revision
 from tests.rpc.support import FRAUD, classify_request, payments
 from tests.servers import connected
 
@@ -266,9 +267,10 @@ def test_an_exported_model_answers_alike_when_imported_and_in_process(client, mo
 def test_threads_share_a_client_and_it_keeps_the_furthest_revision(model):
     first = model.learn(FRAUD, "fraud", request_id="first")
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(model.learn, *payments(64)))
+        replies = list(pool.map(model.learn, *payments(64)))
     assert model.learn(FRAUD, "fraud", request_id="first").revision == first.revision
-    assert (model.info().revision, model.info().learned) == (model.revision, 465)
+    assert model.revision == max((reply.revision for reply in replies), key=Revision.parse)
+    assert model.info().learned == 465
 
 
 def test_a_client_is_told_once_that_its_writes_are_gone(server, model):

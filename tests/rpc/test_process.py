@@ -10,9 +10,9 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from hedgerow.model import Model
 
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
 from hedgerow_service.config import ServerConfig
 from hedgerow_service.v1 import service_pb2 as pb

@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, TypeAlias
 
 from hedgerow.batch import Batch, class_names
 from hedgerow.settings import Settings
+from hedgerow.text import canonical
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from hedgerow_service.v1 import service_pb2 as pb
@@ -25,7 +26,7 @@ _PART_BYTES = limits.MESSAGE_BYTES_MAX // 2
 
 
 def id_text(id: object) -> str:
-    return "" if id is None else str(id)
+    return id if isinstance(id, str) else "" if id is None else canonical(id)
 
 
 def request_ids(given: str | None) -> Iterator[str]:
@@ -51,36 +52,35 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
         return
     if isinstance(objects, Mapping | str):
         raise InputError("many objects are a list of mappings or a frame; this is only one")
-    objects, labels, ids = _sliceable(objects), _sliceable(labels), _sliceable(ids)
+    labels, ids = _listed(labels, "labels"), _listed(ids, "ids")
+    ids = ids and list(map(id_text, ids))
+    pack: Callable[..., Batch] = Batch.from_objects
+    if hasattr(objects, "shape"):
+        from hedgerow import frames
+
+        if not frames.is_frame(objects):
+            raise InputError(f"objects are mappings or a frame, not a {type(objects).__name__}")
+        pack = frames.batch_from_frame
+    else:
+        objects = list(objects)
+        if not all(hasattr(x, "items") for x in objects):
+            raise InputError("each object must map feature names to values")
     for what, cells in ("labels", labels), ("ids", ids):
-        if isinstance(cells, str):
-            raise InputError(f"{what} must have an entry for each object, and not be one text")
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
-    if isinstance(objects, list | tuple) and not all(hasattr(x, "items") for x in objects):
-        raise InputError("each object must map feature names to values")
-    for start in range(0, len(objects) or 1, _PART_ROWS):
-        yield from _split(_batch(*(_part(cells, start) for cells in (objects, labels, ids))))
+    by_position = getattr(objects, "iloc", objects)
+    for rows in _slices(objects):
+        yield from _split(pack(by_position[rows], labels and labels[rows], ids and ids[rows]))
 
 
-def _part(cells: Any, start: int) -> Any:
-    by_position = getattr(cells, "iloc", cells)
-    return None if cells is None else by_position[start : start + _PART_ROWS]
+def _listed(cells: Any, what: str) -> Any:
+    if isinstance(cells, str):
+        raise InputError(f"{what} must have an entry for each object, and not be one text")
+    if hasattr(cells, "shape"):  # a series has nulls of its own
+        from hedgerow import frames
 
-
-def _sliceable(cells: Any) -> Any:
-    keep = cells is None or isinstance(cells, list | tuple | str) or hasattr(cells, "shape")
-    return cells if keep else list(cells)
-
-
-def _batch(objects: Any, labels: Any, ids: Any) -> Batch:
-    if isinstance(objects, list | tuple):
-        return Batch.from_objects(objects, labels, ids if ids is None else list(map(id_text, ids)))
-    from hedgerow import frames
-
-    if not frames.is_frame(objects):
-        raise InputError(f"many objects are mappings or a frame, not a {type(objects).__name__}")
-    return frames.batch_from_frame(objects, labels, ids)
+        return frames.cells(cells)
+    return None if cells is None else list(cells)
 
 
 def _split(batch: Batch) -> Iterator[Batch]:

@@ -12,10 +12,10 @@ from hedgerow_service.client.transport import Stream, Transport
 from hedgerow_service.errors import (
     BusyError,
     HedgerowError,
-    InputError,
     RevisionLostError,
     UnavailableError,
 )
+from hedgerow_service.revision import Revision
 
 _FIRST_CONTACT_SECONDS = 1.0  # a wrong address should fail soon; a restart should be waited out
 _PAUSE_SECONDS_FIRST = 0.05
@@ -38,10 +38,10 @@ class Session:
 
     def wrote(self, model: str, revision: str) -> None:
         """Replies to concurrent or repeated writes come in any order, so keep the furthest."""
-        history, sequence = _place(revision)
+        new = Revision.parse(revision)
         with self._lock:
-            old_history, old_sequence = _place(self._revisions.get(model, revision))
-            if history != old_history or sequence >= old_sequence:
+            old = Revision.parse(self._revisions.get(model, revision))
+            if new.incarnation != old.incarnation or new.sequence >= old.sequence:
                 self._revisions[model] = revision
 
     def drop(self, model: str) -> None:
@@ -88,14 +88,6 @@ class Session:
             await line.finish()
         finally:
             line.drop()
-
-
-def _place(revision: str) -> tuple[str, int]:
-    try:
-        history, sequence, _ = revision.split(".", 2)
-        return history, int(sequence)
-    except ValueError:
-        raise InputError(f"{revision!r:.80} is not a revision") from None
 
 
 class Retries:

@@ -1,7 +1,6 @@
 """What the client's logic needs from gRPC, and the asyncio form of it."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable
 from typing import Any, Protocol
 
@@ -9,6 +8,9 @@ import grpc
 
 from hedgerow_service.client.channel import Target
 from hedgerow_service.wire.methods import METHODS
+
+_STATUS_CHECKS = 500
+_STATUS_CHECK_SECONDS = 0.002
 
 
 class Stream(Protocol):
@@ -78,6 +80,7 @@ class _AsyncStream:
     def __init__(self, target: Target, call: Any) -> None:
         self._target = target
         self._call = call
+        self._expired = False
 
     async def send(self, request: Any) -> None:
         await self._write(self._call.write(request))
@@ -86,11 +89,22 @@ class _AsyncStream:
         await self._write(self._call.done_writing())
 
     async def _write(self, writing: Awaitable[None]) -> None:
-        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
+        try:
             async with asyncio.timeout(self._target.timeout):
                 await writing
+        except TimeoutError:
+            self._expired = True
+            self.cancel()
+        except (grpc.RpcError, asyncio.InvalidStateError):
+            # A write that meets the call's end sets a status of its own, until the real one comes.
+            for _ in range(_STATUS_CHECKS):
+                if await self._call.details() != "Internal error from Core":
+                    break
+                await asyncio.sleep(_STATUS_CHECK_SECONDS)
 
     async def receive(self, *, patient: bool = False) -> Any:
+        if self._expired:
+            raise self._target.timed_out()
         try:
             async with asyncio.timeout(None if patient else self._target.timeout):
                 reply = await (self._call.read() if hasattr(self._call, "read") else self._call)
