@@ -12,6 +12,7 @@ from pathlib import Path
 from rich.text import Text
 
 from hedgerow.errors import InputError
+from hedgerow.render import counted
 from hedgerow.results import Answer
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
@@ -19,7 +20,6 @@ from hedgerow_service.cli.answers import show_answer
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.intake import Rejections
 from hedgerow_service.cli.models import feature_kinds
-from hedgerow.render import counted
 from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.files import writer
 from hedgerow_service.files.options import STDIN, Dialect, Output, Roles

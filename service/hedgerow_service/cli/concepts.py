@@ -10,11 +10,11 @@ from rich.text import Text
 from hedgerow import render
 from hedgerow.concepts.covering import factored_text
 from hedgerow.errors import InputError
+from hedgerow.render import counted
 from hedgerow.reports import Concept
 from hedgerow.text import canonical
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow.render import counted
 from hedgerow_service.cli.terminal import plain
 
 

@@ -11,13 +11,13 @@ from rich.table import Table
 
 from hedgerow.errors import InputError
 from hedgerow.evaluate import Backtest, Report
+from hedgerow.render import counted
 from hedgerow.settings import Settings
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.compiling import compile_engine
 from hedgerow_service.cli.flags import Query, Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.stats import outcomes_table, show_causes
-from hedgerow.render import counted
 from hedgerow_service.cli.terminal import percent, plain
 from hedgerow_service.files.options import Dialect
 from hedgerow_service.files.reader import Reader

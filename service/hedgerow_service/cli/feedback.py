@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.batch import Labels
 from hedgerow.errors import InputError
+from hedgerow.render import counted
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.intake import Rejections
-from hedgerow.render import counted
 from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.files.cells import category
 from hedgerow_service.files.options import LABEL_SEPARATOR, Dialect, Roles

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.results import Rejection
 from hedgerow.render import counted
+from hedgerow.results import Rejection
 from hedgerow_service.cli.terminal import note, some, warn
 from hedgerow_service.files.options import NOMINAL, NUMERIC, Roles
 from hedgerow_service.files.reader import NOT_A_NUMBER, WHOLE_ROW

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.batch import Batch
 from hedgerow.errors import InputError
+from hedgerow.render import counted
 from hedgerow.reports import Tally
 from hedgerow.settings import Settings
 from hedgerow_service import Model
@@ -16,7 +17,6 @@ from hedgerow_service.cli.flags import Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
-from hedgerow.render import counted
 from hedgerow_service.errors import NotFoundError, RequestReusedError
 from hedgerow_service.files.options import Dialect
 from hedgerow_service.files.reader import Piece, Reader

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from rich.table import Table
 
+from hedgerow.render import counted
 from hedgerow.reports import ClassStats, Period, Stats
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow.render import counted
 from hedgerow_service.cli.terminal import percent, plain
 
 _OUTCOMES = {

@@ -1,0 +1,97 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from hedgerow_service.cli import terminal
+
+FRAUD = "topic=payment", "channel=chat", "amount=950", "account_days=3"
+
+
+def test_one_object_gets_marks_with_rules_and_evidence(hedgerow, triage):
+    answer = hedgerow("classify", triage, *FRAUD, "--explain", "--json").json
+    assert (answer["best"], answer["yes"], answer["classes"]) == ("fraud", ["fraud"], ["fraud"])
+    fraud = answer["marks"]["fraud"]
+    assert fraud["p_value"] < 0.05
+    assert "amount >" in fraud["why"]
+    supporter = fraud["explanation"]["supporting_ids"][0]
+    shown = hedgerow("classify", triage, *FRAUD, "--explain").out
+    assert "Answer: fraud" in shown
+    assert supporter in shown
+
+
+def test_alpha_and_strategy_reach_the_model(hedgerow, triage):
+    assert not hedgerow("classify", triage, *FRAUD, "--alpha", "1e-300", "--json").json["yes"]
+    assert hedgerow("classify", triage, *FRAUD, "--strategy", "adt", "--json").json["classes"] == [
+        "fraud"
+    ]
+    assert "Choose from" in hedgerow("classify", triage, *FRAUD, "--strategy", "z", status=1).err
+
+
+def test_a_misspelt_feature_is_not_passed_over_in_silence(hedgerow, triage):
+    assert "amuont" in hedgerow("classify", triage, "topic=payment", "amuont=950").err
+    assert "amuont" in hedgerow("classify", triage, "-", stdin=b"topic,amuont\npayment,950\n").err
+
+
+def test_a_file_gives_the_same_answers_as_csv_and_as_json_lines(hedgerow, triage):
+    printed = hedgerow("classify", triage, "today.csv", "--ignore", "id")
+    for output in "out.csv", "out.jsonl":
+        hedgerow("classify", triage, "today.csv", "--ignore", "id", "--output", output)
+    assert Path("out.csv").read_text() == printed.out
+    records = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    for row, record in zip(printed.rows, records, strict=True):
+        assert (int(row["row"]), row["best"]) == (record["row"], record["best"])
+        assert all(row[key] == "|".join(record[key]) for key in ("classes", "yes", "unknown"))
+        best = record["marks"][record["best"]]
+        assert row["mark"] == best["mark"]
+        assert float(row["p_value"]) == pytest.approx(best["p_value"], rel=1e-3)
+    truth = [row["team"] for row in csv.DictReader(Path("closed.csv").read_text().splitlines())]
+    assert sum(row["best"] == team for row, team in zip(printed.rows, truth, strict=True)) > 180
+
+
+def test_a_bad_row_keeps_its_place_in_the_output(hedgerow, triage):
+    piped = b"topic,amount\nlogin,\npayment,lots\npayment,80\n"
+    first, bad, last = hedgerow("classify", triage, "-", stdin=piped).rows
+    assert (first["best"], bad["best"], last["row"]) == ("tech", "", "4")
+    assert "'lots' is not a number" in bad["error"]
+
+
+def test_the_input_is_never_overwritten(hedgerow, triage):
+    before = Path("today.csv").read_bytes()
+    hedgerow("classify", triage, "today.csv", "--output", "./today.csv", status=1)
+    assert Path("today.csv").read_bytes() == before
+
+
+def test_a_terminal_gets_a_table_of_the_first_rows(hedgerow, triage, monkeypatch):
+    monkeypatch.setattr(terminal.out, "_force_terminal", True)
+    run = hedgerow("classify", triage, "today.csv", "--id", "id")
+    assert "T-5020" in run.out
+    assert "T-5021" not in run.out
+    assert "--output" in run.err
+
+
+def test_an_empty_model_says_so(hedgerow, name):
+    hedgerow("create", name)
+    assert "learned nothing" in hedgerow("classify", name, "x=1").out
+    assert "learned nothing" in hedgerow("classify", name, "today.csv").err
+
+
+def test_users_text_stays_text_in_terminals_and_spreadsheets(hedgerow, name):
+    rows = "\x1b[2Jx,class\n" + "[bold]a\x07,=1+1\n[/b],\x1b[31mred\n" * 40
+    hedgerow("learn", name, "-", "--target", "class", stdin=rows.encode())
+    hedgerow("classify", name, "\x1b[2Jx=[/b]", "--id", "\x1b[0mid")
+    for command in (
+        ["concepts"],
+        ["concepts", "--tree"],
+        ["concepts", "--factored"],
+        ["stats"],
+        ["describe"],
+        ["review"],
+        ["classify", "\x1b[2Jx=[/b]"],
+    ):
+        shown = hedgerow(command[0], name, *command[1:]).out
+        assert "\x1b" not in shown
+        assert "\x07" not in shown
+        assert r"\x1b[31mred" in shown
+    assert hedgerow("classify", name, "-", stdin=rows.encode()).rows[0]["best"] == "'=1+1"

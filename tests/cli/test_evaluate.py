@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import pytest
+
+HISTORY = "evaluate", "history.csv", "--target", "team", "--ignore", "id"
+SHARES = "accuracy", "macro_f1", "coverage", "weighted_accuracy", "yes_rate", "yes_precision"
+
+
+def test_json_has_its_fixed_keys_and_agrees_with_the_service(hedgerow, triage):
+    report = hedgerow(*HISTORY, "--json").json
+    assert all(0.7 < report[key] <= 1 for key in SHARES)
+    assert set(report["recall"]) == {"billing", "fraud", "shipping", "tech"}
+    assert report["rows"] == 5000
+    assert report["rows_per_second"] > 0
+    stats = hedgerow("stats", triage, "--json").json
+    assert report["outcomes"] == stats["outcomes"]
+    for key in "accuracy", "mean_set_size", "yes_rate":
+        assert report[key] == pytest.approx(stats["shares"][key])
+
+
+def test_delay_strategy_and_settings_change_the_backtest(hedgerow):
+    plain = hedgerow(*HISTORY, "--json").json
+    assert hedgerow(*HISTORY, "--json", "--delay", 1000).json["accuracy"] < plain["accuracy"] - 0.1
+    assert hedgerow(*HISTORY, "--json", "--set", "max_depth=1").json["accuracy"] < plain["accuracy"]
+    conformal = hedgerow(*HISTORY, "--json", "--strategy", "conformal", "--alpha", 0.01).json
+    assert conformal["coverage"] > max(0.975, plain["coverage"])
+
+
+def test_the_report_has_baselines_and_classes_and_a_plot(hedgerow):
+    shown = hedgerow(*HISTORY, "--plot", "plot.png").out
+    assert all(text in shown for text in ("majority class", "previous label", "fraud", "rebuilt"))
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+    assert ".svg" in hedgerow(*HISTORY, "--plot", "plot.doc", status=1).err
+
+
+def test_one_row_is_enough_and_no_usable_row_is_an_error(hedgerow):
+    piped = "evaluate", "-", "--target", "class"
+    assert "1 row" in hedgerow(*piped, "--plot", "plot.svg", stdin=b"x,class\n1,a\n").out
+    assert "1 row of 1 rejected" in hedgerow(*piped, stdin=b"x,class\n1,\n", status=1).err

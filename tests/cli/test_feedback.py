@@ -1,0 +1,43 @@
+"""Late labels, the review queue, corrections and forgetting."""
+
+from pathlib import Path
+
+CLOSED = "--file", "closed.csv", "--target", "team"
+
+
+def test_waiting_objects_are_reviewed_then_labelled(hedgerow, triage):
+    hedgerow("classify", triage, "today.csv", "--id", "id")
+    assert hedgerow("stats", triage, "--json").json["learned"] == 5000
+    queue = hedgerow("review", triage, "--limit", 500, "--json").json["pending"]
+    doubts = [pending["doubt"] for pending in queue]
+    assert (len(queue), doubts) == (200, sorted(doubts, reverse=True))
+    assert queue[0]["id"] in hedgerow("review", triage).out
+
+    assert hedgerow("label", triage, *CLOSED, "--json").json["labelled"] == 200
+    assert "Nothing awaits" in hedgerow("review", triage).out
+    hedgerow("label", triage, *CLOSED)
+    assert hedgerow("stats", triage, "--json").json["window_rows"] == 5200
+
+
+def test_a_label_can_be_corrected_and_a_slip_is_pointed_out(hedgerow, triage):
+    hedgerow("classify", triage, "topic=login", "--id", "N-1")
+    assert "'tehc' is a new class" in hedgerow("label", triage, "N-1", "tehc").err
+    assert "Relabelled N-1 as tech" in hedgerow("label", triage, "N-1", "tech").out
+    assert hedgerow("stats", triage, "--json").json["window_rows"] == 5001
+
+
+def test_an_unknown_id_says_so(hedgerow, triage):
+    assert "N-404" in hedgerow("label", triage, "N-404", "tech", status=1).err
+    hedgerow("classify", triage, "topic=login", "--id", "N-1")
+    Path("late.csv").write_text("id,class\nN-404,tech\n,tech\nN-1,tech\n")
+    report = hedgerow("label", triage, "--file", "late.csv", "--json").json
+    assert report["labelled"] == 1
+    assert sorted(fault["row"] for fault in report["rejections"]) == [2, 3]
+
+
+def test_rows_are_forgotten_by_id_or_by_file(hedgerow, triage):
+    report = hedgerow("forget", triage, "T-1", "T-0", "--json").json
+    assert report == {"forgotten": 1, "not_found": 1, "not_found_ids": ["T-0"]}
+    Path("wrong.csv").write_text("ticket\n" + "".join(f"T-{n}\n" for n in range(2, 502)))
+    assert "500 rows" in hedgerow("forget", triage, "--file", "wrong.csv", "--id", "ticket").out
+    assert hedgerow("stats", triage, "--json").json["window_rows"] == 4499
