@@ -190,9 +190,7 @@ def _fill_categories(
     return schema, notices
 
 
-def _with_categories(
-    known: Mapping[str, int], texts: list[str], codes: Indexes
-) -> dict[str, int]:
+def _with_categories(known: Mapping[str, int], texts: list[str], codes: Indexes) -> dict[str, int]:
     categories, first_rows = dict(known), np.full(len(texts) + 1, len(codes))
     np.minimum.at(first_rows, codes, np.arange(len(codes)))
     first_rows[NO_TEXT] = len(codes)

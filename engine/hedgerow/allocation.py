@@ -146,7 +146,7 @@ def with_free_nodes(state: State, wanted: int) -> State:
 
 
 def with_slots(state: State, slots: int) -> State:
-    """Move the live rows to the front of a new window, leaving the old one to views that hold it."""
+    """Move the live rows to the front of a new window; views may still hold the old one."""
     forest, old, references, journal, _ = state
     head = forest.head[0]
     live = np.flatnonzero(old.rows["alive"][: head["end"]])

@@ -23,7 +23,7 @@ Features = Mapping[Any, Any]
 
 
 class _Estimator:
-    """All that the two estimators share. River reads the settings from attributes of their names."""
+    """What the two estimators share. River reads each setting from an attribute of its name."""
 
     _multilabel: bool
 
@@ -148,10 +148,6 @@ class _Estimator:
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
         labels = map(self._labels.__getitem__, self._model.learner.schema.class_names)
         return dict(zip(labels, figures, strict=True))
-
-    @classmethod
-    def _unit_test_params(cls) -> Iterable[dict[str, Any]]:
-        return [{}]
 
 
 class HedgerowClassifier(_Estimator, base.Classifier):

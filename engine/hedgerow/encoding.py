@@ -39,7 +39,7 @@ class Faults:
         """Reject the rows where a numeric feature has text."""
         if column.codes is None:
             return
-        for row in np.flatnonzero(has_text(column) & ~has_number(column) & ~self.bad):
+        for row in np.flatnonzero(has_text(column) & ~has_number(column) & ~self.bad).tolist():
             text = column.texts[column.codes[row]]
             self.add([row], name, f"the feature is numeric, and {text!r:.60} is text")
 

@@ -35,7 +35,9 @@ def admit(state: State, labels: Bits, index: int) -> int:
     outcome = Outcome.COVERED.value
     for tree in range(head.trees):
         outcome = max(outcome, _observe(state, tree, slot))
-    for tree in range(head.trees if outcome < Outcome.EXCEPTION and head.trees_per_class > 1 else 0):
+    for tree in range(
+        head.trees if outcome < Outcome.EXCEPTION and head.trees_per_class > 1 else 0
+    ):
         forest.trees[tree].due = False  # the gate holds for the extra trees too
     return outcome
 

@@ -1,4 +1,4 @@
-"""The ids that users gave to rows. Kernels know a row only by its serial: its place in the stream."""
+"""The ids that users gave to rows. Kernels know a row by its serial: its place in the stream."""
 
 from collections.abc import Iterable
 

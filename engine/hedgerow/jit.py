@@ -31,7 +31,14 @@ def _sources_digest() -> str:
     """
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     root = Path(__file__).parent
-    shared_constants = {"jit.py", "layout.py", "limits.py", "linking.py", "results.py", "settings.py"}
+    shared_constants = {
+        "jit.py",
+        "layout.py",
+        "limits.py",
+        "linking.py",
+        "results.py",
+        "settings.py",
+    }
     for path in sorted(root.rglob("*.py")):
         source = path.read_bytes()
         if path.name in shared_constants or b"from hedgerow.jit import" in source:

@@ -129,5 +129,6 @@ class Learner:
                     self.renew_window(stop - start)
             elif self.state.forest.trees["due"].any():
                 in_hand = self.state.workshop.row
-                self.state = allocation.with_free_nodes(self.state, int(self.head["free_nodes"]) + 2)
+                more = int(self.head["free_nodes"]) + 2
+                self.state = allocation.with_free_nodes(self.state, more)
                 self.state.workshop.row[:] = in_hand

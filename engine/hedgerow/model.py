@@ -125,7 +125,9 @@ class Model:
             row = values[:, 0].tolist()
         values, _, _, readings, _ = self._holding(row)
         state, query = self.learner.state, self.learner.query
-        answer_rows(state.forest, values, query, readings, self._best, NO_MEMORY, state.workshop.row)
+        answer_rows(
+            state.forest, values, query, readings, self._best, NO_MEMORY, state.workshop.row
+        )
         return readings[0], int(self._best[0])
 
     def _holding(self, row: list[float]) -> Lessons:

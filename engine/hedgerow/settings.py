@@ -115,7 +115,7 @@ class Settings:
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Build settings from values of the right type, or from text as `--set` gives it."""
         defaults = vars(cls())
-        parsed = {}
+        parsed: dict[str, Any] = {}
         for name, value in values.items():
             _check_choice("setting", name, defaults)
             parsed[name] = _read(name, value, defaults[name]) if isinstance(value, str) else value

@@ -29,7 +29,9 @@ def stats(model: Frozen, history: History, tree: Callable[[int], ClassTree]) -> 
         classes=[_class_stats(model, label, tree(label)) for label in range(len(model.classes))],
         conformal_alpha=CONFORMAL_ALPHAS[head["level"]],
         conformal=[
-            Coverage(alpha, hits / learned, size / learned) if learned else Coverage(alpha, None, None)
+            Coverage(alpha, hits / learned, size / learned)
+            if learned
+            else Coverage(alpha, None, None)
             for alpha, (hits, size) in zip(CONFORMAL_ALPHAS, sums, strict=True)
         ],
         by_objects={step: periods(rows, step, totals) for step, rows in history.by_objects.items()},

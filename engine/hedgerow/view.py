@@ -25,8 +25,8 @@ from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode
 from hedgerow.results import Answer
 from hedgerow.schema import Schema
 from hedgerow.settings import Settings, Strategy
-from hedgerow.stored.contents import digest
 from hedgerow.state import State
+from hedgerow.stored.contents import digest
 from hedgerow.text import canonical
 
 

@@ -2,6 +2,7 @@
 
 from hedgerow import snapshot
 from hedgerow.batch import Batch
+from hedgerow.concepts import concept_tree
 from hedgerow.jit import CACHE
 from hedgerow.model import Model
 
@@ -19,3 +20,4 @@ def warm_up() -> None:
     model.learn(batch)
     view = snapshot.loads(snapshot.dumps(model)).view()
     view.classify_one(objects[0], strategy="adt", explain=True)
+    concept_tree.warm_up()

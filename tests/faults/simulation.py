@@ -11,9 +11,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
-from hedgerow.model import Model
-
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service.errors import (
     NotFoundError,

@@ -6,9 +6,8 @@ import time
 from random import Random
 from unittest import mock
 
-from hedgerow.model import Model
-
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow_service.host import Host
 from hedgerow_service.host.runtime import Pace, Runtime
 from hedgerow_service.store import open_store

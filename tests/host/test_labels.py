@@ -3,9 +3,9 @@
 import asyncio
 
 import pytest
-from hedgerow.model import Model
 
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service import limits
 from hedgerow_service.errors import LimitError

@@ -3,8 +3,8 @@
 import signal
 
 import pytest
-from hedgerow.model import Model
 
+from hedgerow.model import Model
 from hedgerow_service.errors import DamagedError, StoreFullError, UnavailableError, VersionError
 from hedgerow_service.host import envelope
 from hedgerow_service.host.results import Lesson

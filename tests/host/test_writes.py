@@ -5,11 +5,11 @@ import contextlib
 import threading
 
 import pytest
-from hedgerow.model import Model
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow_service import limits
 from hedgerow_service.errors import (
     AlreadyExistsError,

@@ -31,7 +31,7 @@ class Novelties:
     @functools.cached_property
     def _strangers(self) -> list[tuple[Flag, NDArray[np.bool_]]]:
         """For each name that the model lacks, its flag and the rows that have a value in it."""
-        known, strangers = self._model.schema.features, []
+        known, strangers = self._model.schema.features, list[tuple[Flag, NDArray[np.bool_]]]()
         for name in sorted(self._batch.columns.keys() - known.keys()):
             column, message = self._batch.columns[name], f"the model has never seen {name!r:.80}"
             hinted = len(strangers) < _HINTED_NAMES
@@ -43,7 +43,7 @@ class Novelties:
 
     @functools.cached_property
     def by_row(self) -> NDArray[np.bool_]:
-        flagged: NDArray[np.bool_] = self._odd_values.any(axis=0)
+        flagged = np.asarray(self._odd_values.any(axis=0))
         for _, present in self._strangers:
             flagged |= present
         return flagged
@@ -51,7 +51,8 @@ class Novelties:
     def flags(self, row: int) -> tuple[Flag, ...]:
         if not self.by_row[row]:
             return ()
-        odd = [self._odd(feature, row) for feature in np.flatnonzero(self._odd_values[:, row])]
+        odd_features = np.flatnonzero(self._odd_values[:, row]).tolist()
+        odd = [self._odd(feature, row) for feature in odd_features]
         return (*(flag for flag, present in self._strangers if present[row]), *odd)
 
     def _odd(self, feature: int, row: int) -> Flag:

@@ -1,4 +1,4 @@
-"""Marks: the exact binomial test of Karalič and Pirnat, in logarithms so that nothing underflows."""
+"""Marks: the exact binomial test of Karalič and Pirnat, in logarithms against underflow."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""From marks and scores to a set of classes: Karalič and Pirnat's strategies, and conformal sets."""
+"""From marks and scores to a set of classes: by Karalič and Pirnat's strategies, or conformal."""
 
 import math
 

@@ -79,7 +79,9 @@ class Answers:
         best = int(self.best[row])
         if best == NONE:
             return Answer(flags=self.flags(row))
-        log_p, scores, _, leaves, verdicts, flags, *_ = zip(*self._readings[row].tolist(), strict=True)
+        log_p, scores, _, leaves, verdicts, flags, *_ = zip(
+            *self._readings[row].tolist(), strict=True
+        )
         ranked = sorted(range(len(scores)), key=lambda label: (label != best, -scores[label]))
         chosen = [label for label in ranked if flags[label] & CHOSEN]
         if len(ranked) > MARKS_LISTED and not all_marks:

@@ -42,7 +42,7 @@ class ClassTree:
     @functools.cached_property
     def leaves(self) -> NDArray[np.intp]:
         nodes = np.concatenate(self.levels)
-        return nodes[self._nodes["left"][nodes] == NONE]
+        return nodes.compress(self._nodes["left"][nodes] == NONE)
 
     @functools.cached_property
     def concept_leaves(self) -> NDArray[np.intp]:
@@ -112,7 +112,9 @@ class ClassTree:
         exception_ids = self._examples(leaf, False) if rows > members else ()
         selectors = tuple(self._selectors(leaf))
         p_value = min(1.0, math.exp(log_p))
-        return Complex(self.region(leaf), selectors, members, rows - members, p_value, exception_ids)
+        return Complex(
+            self.region(leaf), selectors, members, rows - members, p_value, exception_ids
+        )
 
     @functools.cached_property
     def _held_words(self) -> dict[int, range]:
@@ -125,7 +127,9 @@ class ClassTree:
             name = schema.feature_names[feature]
             if words := self._held_words.get(feature):
                 its_flags = flags[64 * words.start : 64 * words.stop]
-                yield Selector(name, tuple(itertools.compress(schema.categories[feature], its_flags)))
+                yield Selector(
+                    name, tuple(itertools.compress(schema.categories[feature], its_flags))
+                )
             else:
                 yield Selector(name, intervals=((span[0], span[1]),) if span[0] <= span[1] else ())
 

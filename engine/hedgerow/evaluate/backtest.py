@@ -89,12 +89,12 @@ class Backtest:
         self._seconds += self._clock() - began
         truth = unpacked(lessons.labels[:rows], lessons.readings.shape[1])
         self._scorecard.add(truth, lessons.readings["flags"][:rows], lessons.outcomes[:rows])
-        self._waiting = Lessons(lessons.values[:, rows:], *(part[rows:] for part in lessons[1:]))
-        self._waiting = self._waiting._replace(values=np.ascontiguousarray(self._waiting.values))
+        values = np.ascontiguousarray(lessons.values[:, rows:])
+        self._waiting = Lessons._make([values, *(part[rows:] for part in lessons[1:])])
         self._growth = [s._replace(row=s.row - rows) for s in self._growth if s.row >= rows]
 
     def _ask_concept_tree(self, start: int, most: int) -> int:
-        """Answer the next few rows from one concept tree; return how far to learn before the next."""
+        """Answer the next few rows from one concept tree; return how far to learn meanwhile."""
         learner, lessons = self._learner, self._waiting
         stop = min(most, start + 1 + int(_CONCEPT_TREE_AGE * learner.head["learned"]))
         asked = slice(start + self._delay, stop + self._delay)

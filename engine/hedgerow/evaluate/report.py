@@ -24,7 +24,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Report:
-    """Shares run from 0 to 1. Classes are scored on the best class or, if multilabel, on the set."""
+    """Shares run from 0 to 1. Scores judge the best class or, if multilabel, the set."""
 
     rows: int
     accuracy: float  # the best class is one of the row's
@@ -74,7 +74,9 @@ class Scorecard:
 
     def _add_repeats(self, truth: NDArray[np.bool_]) -> None:
         truth = padded(truth, (0, truth.shape[1] + 1))  # NONE picks this last, false column
-        labels = joined(self._latest_labels, np.where(truth.any(axis=1), truth.argmax(axis=1), NONE))
+        labels = joined(
+            self._latest_labels, np.where(truth.any(axis=1), truth.argmax(axis=1), NONE)
+        )
         self._repeats += int(truth[np.arange(len(truth)), labels[: len(truth)]].sum())
         self._latest_labels = labels[len(truth) :]
 

@@ -10,13 +10,15 @@ from hedgerow.layout import EVENT, STEP, Counts, words_for
 from hedgerow.limits import DEPTH_MAX, EVENTS_KEPT
 from hedgerow.results import Cause
 from hedgerow.schema import UNNAMED, Schema
-from hedgerow.stored.packing import fields_of, require, unpack, unpack_fields
 from hedgerow.snapshot.schema_part import read_subsets
+from hedgerow.stored.packing import fields_of, require, unpack, unpack_fields
 
 
 def read_history(content: Mapping[str, Any], schema: Schema) -> History:
     last_event, count = content["last_event"], len(content["events"]["cause"])
-    require(type(last_event) is int and count <= min(last_event, EVENTS_KEPT), "it miscounts events")
+    require(
+        type(last_event) is int and count <= min(last_event, EVENTS_KEPT), "it miscounts events"
+    )
     events = np.zeros(count, EVENT)
     unpack_fields(content["events"], events, fields_of(EVENT))
     sound = (events["owner"] >= 0) & (events["owner"] < len(schema.classes))

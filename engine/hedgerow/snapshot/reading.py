@@ -14,12 +14,12 @@ from hedgerow.layout import TALLY
 from hedgerow.model import LEARNER_VERSION, Model
 from hedgerow.planting import trees_for
 from hedgerow.settings import Settings
-from hedgerow.stored.contents import CLASS_FIELDS, FEATURE_FIELDS, HEAD_FIELDS
 from hedgerow.snapshot.history_part import read_history
-from hedgerow.stored.packing import fields_of, require, unpack_fields, unseal
 from hedgerow.snapshot.schema_part import read_schema
 from hedgerow.snapshot.tree_part import read_tree
 from hedgerow.snapshot.window_part import read_window
+from hedgerow.stored.contents import CLASS_FIELDS, FEATURE_FIELDS, HEAD_FIELDS
+from hedgerow.stored.packing import fields_of, require, unpack_fields, unseal
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 

@@ -43,7 +43,9 @@ def read_subsets(schema: Schema, tests: Records, data: bytes, words: int) -> Bit
     nominal = tests["nominal"]
     stored = unpack(data, np.uint64, int(nominal.sum()), words)
     unknown = np.arange(64 * words) >= counts[features[nominal], None]
-    sound = (counts[features[nominal]] > 0).all() and not (unpacked(stored, 64 * words) & unknown).any()
+    sound = (counts[features[nominal]] > 0).all() and not (
+        unpacked(stored, 64 * words) & unknown
+    ).any()
     require(sound and not np.isnan(tests["threshold"]).any(), "a test does not suit its feature")
     subsets = np.zeros((len(tests), words), np.uint64)
     subsets[nominal] = stored

@@ -11,9 +11,9 @@ from hedgerow.gate import enrol_window
 from hedgerow.layout import DROPPED, NEXT, NODE, NONE, PREVIOUS, Records
 from hedgerow.learner import Learner
 from hedgerow.planting import plant
+from hedgerow.snapshot.schema_part import read_subsets
 from hedgerow.stored.contents import COUNT_FIELDS, NODE_FIELDS, with_references
 from hedgerow.stored.packing import require, unpack, unpack_fields
-from hedgerow.snapshot.schema_part import read_subsets
 
 
 def read_tree(learner: Learner, content: Mapping[str, Any], dropped: Mapping[str, bytes]) -> None:

@@ -83,7 +83,10 @@ def grow(
 
 @inline
 def _is_full(head: Record, leaves: int, rows: int, classes: int) -> bool:
-    if head.stop == Stop.PLUS_FIVE and hypothesis_bits(head.features, leaves + 1, classes) > rows - 5:
+    if (
+        head.stop == Stop.PLUS_FIVE
+        and hypothesis_bits(head.features, leaves + 1, classes) > rows - 5
+    ):
         return True
     return bool(0 < head.max_leaves <= leaves)
 

@@ -110,12 +110,14 @@ def _task(state: State, tree: int, depth: int, reviewing: bool) -> Task:
             gain_to_beat = gain + _RIVAL_PENALTIES * price + _RIVAL_SHARE * gain
     leaves, errors = 0, 0
     for top, sign in ((about.root, 1), (root, -1)):
-        for index in workshop.found[: collect(nodes, top, workshop.found) if sizes_matter(head) else 0]:
+        for index in workshop.found[
+            : collect(nodes, top, workshop.found) if sizes_matter(head) else 0
+        ]:
             if nodes[index].left == NONE:
                 leaves += sign
                 errors += sign * minority(nodes[index])
     luck = mix(mix(mix(np.uint64(head.seed), head.learned), tree), depth)
-    other_rows = np.int64(nodes[about.root].rows - node.rows)
+    other_rows = int(np.int64(nodes[about.root].rows - node.rows))
     return Task(depth, about.extra, luck, gain_to_beat, leaves, errors, other_rows)
 
 

@@ -52,8 +52,10 @@ def best_offer(
                 best = count
             count += 1
     if count and head.criterion in (Criterion.LISTBB, Criterion.LISTB):
-        draw = np.int64(luck >> np.uint64(1))
-        best = choose(head.criterion, search.tables[:count], len(search.groups), head.listbb_p, draw)
+        draw = int(np.int64(luck >> np.uint64(1)))
+        best = choose(
+            head.criterion, search.tables[:count], len(search.groups), head.listbb_p, draw
+        )
     if count:
         offer = search.offers[best]
         if offer.coarse and offer.cut < np.inf and not features[offer.feature].nominal:

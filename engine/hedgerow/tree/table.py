@@ -1,4 +1,4 @@
-"""One multi-class binary tree, grown from a whole table by the grower that the classes' trees use."""
+"""One multi-class binary tree, grown from a whole table by the grower of the classes' trees."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,11 @@ class TableTree:
     """`values` is by row and feature, with NaN for missing and categories as codes from 0."""
 
     def __init__(
-        self, values: Floats, nominal: Sequence[bool], classes: NDArray[np.integer], settings: Settings
+        self,
+        values: Floats,
+        nominal: Sequence[bool],
+        classes: NDArray[np.integer],
+        settings: Settings,
     ) -> None:
         features, heads = np.zeros(len(nominal), FEATURE), new_head(settings)
         features["nominal"], heads["features"] = nominal, len(nominal)
@@ -42,7 +46,8 @@ class TableTree:
     def predict(self, values: Floats) -> Indexes:
         leaves = np.empty(len(values), np.int32)
         route(self._draft.nodes, self._draft.subsets, 0, self._checked(values), leaves)
-        return self._labels[np.diff(self._draft.bounds[leaves]).argmax(axis=1)].astype(np.int32)
+        best: Indexes = self._labels[np.diff(self._draft.bounds[leaves]).argmax(axis=1)]
+        return best.astype(np.int32)
 
     def _checked(self, values: Floats) -> Floats:
         values = np.array(values, np.float64, order="C")

@@ -96,9 +96,7 @@ class Remote:
         Path | None, option("--cert-file", "Your certificate, for mutual TLS.", "FILE")
     ] = None
     key_file: Annotated[Path | None, option("--key-file", "Its private key.", "FILE")] = None
-    timeout: Annotated[
-        float, option("--timeout", "The deadline of each call.", "SECONDS")
-    ] = 30
+    timeout: Annotated[float, option("--timeout", "The deadline of each call.", "SECONDS")] = 30
 
     def connect(self) -> "Client":
         from hedgerow_service import Tls, connect

@@ -56,7 +56,7 @@ def screens(model: Model) -> Iterator["Screen"]:
             stats = model.stats()
             incarnation = stats.revision.partition(".")[0]
             same = screen and incarnation == history and stats.events >= screen.stats.events
-            events = list(screen.events) if screen and same else []
+            events: list[Event] = list(screen.events) if screen and same else []
             if stats.events > (after := events[-1].number if events else 0):
                 events += [event for event in model.events(after) if event.number <= stats.events]
             trouble = "the service is behind its store, so this may be stale" * stats.stale

@@ -68,7 +68,7 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
     for what, cells in ("labels", labels), ("ids", ids):
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
-    by_position = getattr(objects, "iloc", objects)
+    by_position: Any = getattr(objects, "iloc", objects)
     for rows in _slices(objects):
         yield from _split(pack(by_position[rows], labels and labels[rows], ids and ids[rows]))
 

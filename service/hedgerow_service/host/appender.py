@@ -3,7 +3,6 @@
 from collections import deque
 
 from hedgerow.model import Model
-
 from hedgerow_service.errors import HedgerowError, NotFoundError, UnavailableError
 from hedgerow_service.host import checkpoints
 from hedgerow_service.host.replica import Replica

@@ -8,9 +8,8 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hedgerow.model import Model
-
 from hedgerow import snapshot
+from hedgerow.model import Model
 from hedgerow_service import limits
 from hedgerow_service.errors import DamagedError, SnapshotError
 from hedgerow_service.host import envelope, naming

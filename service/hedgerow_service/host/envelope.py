@@ -4,9 +4,9 @@ import zlib
 from typing import Any
 
 import msgpack
-from hedgerow.model import LEARNER_VERSION
 
 from hedgerow import snapshot
+from hedgerow.model import LEARNER_VERSION
 from hedgerow_service.errors import SnapshotError, VersionError
 
 FORMAT = 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hedgerow.model import Model
-
 from hedgerow.reports import Moment
 from hedgerow_service.errors import (
     AlreadyExistsError,

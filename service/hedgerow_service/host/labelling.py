@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from hedgerow.model import Model
-
 from hedgerow import limits
 from hedgerow.batch import Batch
+from hedgerow.model import Model
 from hedgerow.reports import Moment
 from hedgerow.results import Learned, Outcome, Rejection
 from hedgerow_service.host import pending

@@ -8,9 +8,8 @@ from hedgerow.reports import Event
 
 if TYPE_CHECKING:
     from hedgerow.answers.table import Answers
-    from hedgerow.view import View
-
     from hedgerow.batch import Batch
+    from hedgerow.view import View
 
 Result = TypeVar("Result")
 
