@@ -1,0 +1,54 @@
+"""Run the kernels as plain Python, where numpy checks every index that compiled code does not."""
+
+import contextlib
+import sys
+from unittest import mock
+
+import numpy as np
+
+from hedgerow import bits
+from hedgerow.answers.reading import answer_rows
+from hedgerow.gate import enrol_window
+from hedgerow.learning import advance
+from hedgerow.tree.lanes import count_at_most
+from hedgerow.tree.nodes import route
+from hedgerow.window import count_window
+
+
+def _with_attributes(value):
+    """Kernels read a record's fields as attributes."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return value.view(np.dtype((np.record, value.dtype)))
+    return value._make(map(_with_attributes, value)) if hasattr(value, "_make") else value
+
+
+def _plain(entry):
+    def run(*arguments):
+        try:
+            with np.errstate(all="ignore"):
+                return entry.py_func(*map(_with_attributes, arguments))
+        except IndexError as error:  # or the snapshot reader would take it for damage that it found
+            raise AssertionError(f"an index out of bounds reached {entry.__name__}") from error
+
+    return run
+
+
+def _count_at_most(values, feature, slots, cuts, counts):
+    counts[: len(cuts[:16])] = (values[slots, feature, None] <= cuts[:16]).sum(axis=0)
+
+
+@contextlib.contextmanager
+def interpreted():
+    stand_ins = {
+        its: _plain(its) for its in (advance, answer_rows, count_window, enrol_window, route)
+    }
+    stand_ins[count_at_most] = _count_at_most
+    stand_ins[bits.trailing_zeros] = lambda word: (int(word) & -int(word)).bit_length() - 1
+    by_identity = {id(original): stand_in for original, stand_in in stand_ins.items()}
+    modules = [module for name, module in sys.modules.items() if name.startswith("hedgerow.")]
+    with contextlib.ExitStack() as patches:
+        for module in modules:
+            for name, value in list(vars(module).items()):
+                if id(value) in by_identity:
+                    patches.enter_context(mock.patch.object(module, name, by_identity[id(value)]))
+        yield

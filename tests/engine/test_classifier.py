@@ -1,0 +1,190 @@
+"""The river estimators, frames, and the examples in docs/python.md."""
+
+import datetime
+import doctest
+import math
+import pickle
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from river import checks, datasets, evaluate, metrics, preprocessing
+
+from hedgerow import HedgerowClassifier, HedgerowMultiLabelClassifier, InputError
+from hedgerow.settings import Settings
+from tests.engine.support import messy, taught
+
+both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+
+
+def as_frame(library, objects):
+    names = sorted({name for x in objects for name in x})
+    return library.DataFrame({name: [x.get(name) for x in objects] for name in names})
+
+
+def test_rivers_checks_pass():
+    checks.check_estimator(HedgerowClassifier())
+
+
+def test_rivers_checks_pass_for_several_labels(monkeypatch):
+    monkeypatch.setattr(datasets, "Music", datasets.Yeast)  # which river need not download
+    checks.check_estimator(HedgerowMultiLabelClassifier())
+
+
+def test_every_setting_is_a_keyword_argument():
+    defaults = vars(Settings()) | {"class_weights": None, "nominal": None}
+    assert HedgerowClassifier()._get_params() | {"multilabel": False} == defaults
+
+
+def test_rivers_evaluation_of_a_pipeline_agrees_with_the_models_own_count():
+    pipeline = preprocessing.StandardScaler() | HedgerowClassifier()
+    scores = metrics.Accuracy() + metrics.ROCAUC()
+    accuracy, auc = evaluate.progressive_val_score(datasets.Phishing(), pipeline, scores).get()
+    assert accuracy == pytest.approx(pipeline[-1].stats().totals.shares["accuracy"], abs=0.002)
+    assert min(accuracy, auc) > 0.8
+
+
+def test_rivers_evaluation_takes_several_labels():
+    score = metrics.multioutput.MicroAverage(metrics.F1())
+    model = HedgerowMultiLabelClassifier()
+    assert evaluate.progressive_val_score(datasets.Yeast().take(400), model, score).get() > 0.45
+
+
+@both_libraries
+def test_frames_pass_through_a_pipeline(library):
+    frame = library.DataFrame({"x": np.arange(200.0) % 10})
+    labels, pipeline = frame["x"] > 4, preprocessing.StandardScaler() | HedgerowClassifier()
+    pipeline.learn_many(frame, labels)
+    assert isinstance(pipeline.predict_many(frame), library.Series)
+    assert list(pipeline.predict_many(frame)) == list(labels)
+    assert pipeline.predict_proba_many(frame).to_numpy().sum(axis=1) == pytest.approx(1)
+
+
+@both_libraries
+def test_a_frame_is_learned_and_answered_as_its_rows_are(library):
+    objects, labels = messy(0)
+    model, frame = HedgerowClassifier(), as_frame(library, objects)
+    model.learn_many(frame, library.Series(labels))
+    assert model.digest == taught(objects, labels).view().digest
+    assert model.classify_many(frame[:30]) == list(map(model.classify_one, objects[:30]))
+    assert model.predict_many(objects) == list(map(model.predict_one, objects))
+    assert model.predict_proba_many(objects[:1]) == [
+        pytest.approx(model.predict_proba_one(objects[0]))
+    ]
+
+
+NOON = datetime.datetime(2024, 1, 1, 12)
+TYPED_COLUMNS = [
+    (pd.Series([1, None], dtype="Int64"), 1.0),
+    (pd.Series([True, None], dtype="boolean"), "true"),
+    (pd.Series(["u", None], dtype="category"), "u"),
+    (pd.Series([3, None], dtype="category"), "3"),
+    (pd.Series(["u", None], dtype="string"), "u"),
+    (pd.Series([1.5, None], dtype="float64[pyarrow]"), 1.5),
+    (pd.Series([Decimal("1.5"), None]), 1.5),
+    (pd.Series([NOON, None]), 1704110400.0),
+    (pd.Series([NOON, None]).dt.tz_localize("Etc/GMT-2"), 1704110400.0 - 7200),
+    (pd.Series([datetime.timedelta(minutes=1), None]), 60.0),
+    (pl.Series([1, None], dtype=pl.UInt8), 1.0),
+    (pl.Series([True, None]), "true"),
+    (pl.Series(["u", None], dtype=pl.Categorical), "u"),
+    (pl.Series(["u", None], dtype=pl.Enum(["t", "u"])), "u"),
+    (pl.Series([Decimal("1.5"), None]), 1.5),
+    (pl.Series([NOON, None]), 1704110400.0),
+    (pl.Series([NOON.date(), None]), 1704067200.0),
+    (pl.Series([datetime.timedelta(minutes=1), None]), 60.0),
+]
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), TYPED_COLUMNS, ids=lambda its: str(getattr(its, "dtype", its))
+)
+def test_each_type_of_column_is_read_with_its_nulls(column, value):
+    model = HedgerowClassifier()
+    model.learn_many(column.to_frame("x"), ["a", "b"])
+    assert model.digest == taught([{"x": value}, {}], "ab").view().digest
+
+
+@both_libraries
+def test_several_labels_may_come_as_a_frame_with_a_column_for_each_class(library):
+    objects, flags = (
+        [{"x": 1}, {"x": 2}, {"x": 3}],
+        {"a": [1, 1, 0], "b": [0, 1, None], "c": [0, 0, 0]},
+    )
+    model = HedgerowMultiLabelClassifier(preset="exact")
+    model.learn_many(objects, library.DataFrame(flags))
+    assert (
+        model.digest
+        == taught(objects, [["a"], ["a", "b"], []], multilabel=True, preset="exact").view().digest
+    )
+    assert model.predict_proba_one({"x": 1})["c"] == {False: 1, True: 0}
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True), (0.5, Decimal("2.0")), (b"no", b"yes")])
+@pytest.mark.parametrize("strategy", ["b", "adt"])
+def test_predictions_are_the_callers_own_labels_even_after_pickling(labels, strategy):
+    model = HedgerowClassifier(strategy=strategy)
+    assert (model.predict_one({"x": 0}), model.predict_proba_one({"x": 0})) == (None, {})
+    for x in [0, 1] * 20:
+        model.learn_one({"x": x}, labels[x])
+    model = pickle.loads(pickle.dumps(model))
+    assert [repr(model.predict_one({"x": x})) for x in (0, 1)] == list(map(repr, labels))
+    assert model.classify_one({"x": 1})[labels[1]].mark == "yes"
+
+
+def test_a_saved_model_opens_with_its_settings_and_answers_alike():
+    objects, labels = messy(0)
+    model = HedgerowClassifier(nominal=["count"], trees_per_class=2, class_weights={"c1": 3.0})
+    model.learn_many(objects, labels, range(len(labels)))
+    opened = HedgerowClassifier.from_bytes(model.to_bytes())
+    assert (opened._get_params(), opened.digest) == (model._get_params(), model.digest)
+    assert opened.classify_many(objects[:50]) == model.classify_many(objects[:50])
+    assert (opened.forget(5), opened.forget(["5", 6.0, 7, 7, math.nan])) == (1, 2)
+    with pytest.raises(InputError, match="HedgerowClassifier can"):
+        HedgerowMultiLabelClassifier.from_bytes(model.to_bytes())
+
+
+def test_rejected_rows_raise_a_warning():
+    model = HedgerowClassifier()
+    with pytest.warns(UserWarning, match="2 of 3 rows .* row 1, field 'x'"):
+        learned = model.learn_many([{"x": 1}, {"x": "one"}, {"x": 2}], ["a", "b", pd.NA])
+    assert (learned.learned, model.predict_proba_one({})) == (1, {"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.learn_one({"x": "one"}, "b"), "field 'x'"),
+        (lambda m: m.learn_one({"x": math.inf}, "a", id=1), "infinite"),
+        (lambda m: m.learn_one({"x": 1}, None), "no label"),
+        (lambda m: m.predict_one({"x": "one"}), "field 'x'"),
+        (lambda m: m.predict_many([{"x": 1}, {"x": "one"}]), "row 1, field 'x'"),
+        (lambda m: m.learn_many([{"x": 1}], ["a", "b"]), "2 entries for 1 rows"),
+        (lambda m: m.learn_many([{"x": 1}] * 2, "ab"), "an entry for each object"),
+        (lambda m: m.learn_many(np.zeros((2, 2)), ["a", "b"]), "frame, or a list of dicts"),
+        (lambda m: m.learn_many({"x": 1}, ["a"]), "frame, or a list of dicts"),
+        (lambda m: m.learn_many(pl.LazyFrame({"x": [1]}), ["a"]), "frame"),
+        (lambda m: m.learn_many(pl.DataFrame({"x": [[1]]}), ["a"]), "column 'x' holds a list"),
+        (lambda m: m.learn_many(pd.DataFrame([[1, 2]], columns=["x", "x"]), ["a"]), "'x'"),
+        (lambda m: m.clone({"nominal": "zip"}), "a list of feature names"),
+        (lambda m: m.clone({"criterion": "ginni"}), "Did you mean gini"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(call, message):
+    model = HedgerowClassifier()
+    model.learn_one({"x": 1}, "a")
+    digest = model.digest
+    with pytest.raises(InputError, match=message):
+        call(model)
+    assert model.digest == digest
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text().replace("```", "\n")
+    examples = doctest.DocTestParser().get_doctest(page, {}, "python.md", None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert (failed, attempted > 10) == (0, True)

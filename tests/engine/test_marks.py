@@ -1,0 +1,121 @@
+"""Marks and the paper's answer sets: against reference values, and against known truth."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hedgerow import logs
+from hedgerow.answers.significance import log_tail
+from hedgerow.batch import Batch
+from hedgerow.layout import NONE
+from hedgerow.results import Verdict
+from tests.data import oracles
+from tests.engine.support import fed, table, taught
+
+
+def with_leaves(counts, **settings):
+    """A view whose classes 0, 1, … each have one leaf, with k members among N rows."""
+    labels = list(range(len(counts))) + [0] * max(n for _, n in counts)
+    model = taught([{}] * len(labels), labels, evidence="paper", **settings)
+    forest = model.learner.state.forest
+    for root, (k, n) in zip(
+        forest.trees["root"][: model.learner.head["trees"]], counts, strict=False
+    ):
+        leaf = forest.nodes[root]
+        assert leaf["left"] == NONE
+        leaf["members"], leaf["rows"] = k, n
+    return model.view()
+
+
+def test_every_reference_count_has_its_p_value_and_its_mark_at_each_level():
+    for case in oracles()["multi_alpha"]["binomial"]:
+        view = with_leaves([(case["k"], case["N"]), (case["N"] - case["k"], case["N"])])
+        for alpha, expected in case["labels"].items():
+            answer = view.classify_one({}, float(alpha))
+            assert answer[0].p_value == answer[1].p_value == pytest.approx(case["p"], rel=1e-9)
+            assert answer[0].mark == expected
+            assert answer[1].mark == {"yes": "no", "no": "yes"}.get(expected, expected)
+
+
+def test_the_strategies_give_the_reference_sets():
+    for case in oracles()["multi_alpha"]["answer_sets_alpha_005"]:
+        view = with_leaves(case["leaf_k_N"])
+        for strategy in "ABC":
+            answer = view.classify_one({}, 0.05, strategy.lower())
+            assert sorted(map(int, answer.classes)) == case[strategy]
+            assert [answer[label].mark for label in range(len(answer.marks))] == case["labels"]
+
+
+@given(st.integers(0, 1500).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n))))
+def test_the_binomial_tail_is_exact(counts):
+    k, n = counts
+    exact = Fraction(sum(math.comb(n, heads) for heads in range(k, n + 1)), 2**n)
+    expected = math.log(exact.numerator) - math.log(exact.denominator)
+    assert log_tail(logs.tables(n)[1], k, n) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [[(1900, 1900), (1901, 1901), (1880, 1890)], [(1, 1901), (1, 1900), (0, 5)]],
+    ids=["p rounds to 0", "p rounds to 1"],
+)
+def test_underflow_makes_no_false_tie(counts):
+    assert with_leaves(counts).classify_one({}, strategy="c").classes == ("1",)
+
+
+def test_a_p_value_equal_to_alpha_is_not_significant():
+    view = with_leaves([(5, 5), (0, 5), (0, 5)])
+    assert [view.classify_one({}, alpha)[0].mark for alpha in (1 / 32, 0.0313)] == [
+        "unknown",
+        "yes",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "reason"),
+    [
+        ("aab", "too_few_examples"),
+        ("ab" * 200, "mixed_evidence"),
+        (("a" * 49 + "b") * 20 + "b" * 12, "drift_suspected"),
+    ],
+    ids=["few", "mixed", "drift"],
+)
+def test_an_unknown_has_its_reason(labels, reason):
+    answer = taught([{"x": 1}] * len(labels), labels).view().classify_one({"x": 1})
+    assert {(mark.mark, mark.reason) for mark in answer.marks.values()} == {("unknown", reason)}
+    assert answer.classes == (answer.best,)
+
+
+@pytest.mark.parametrize("preset", ["default", "exact"])
+@pytest.mark.parametrize("alpha", [0.05, 0.2])
+def test_a_yes_is_rare_where_the_class_truly_is_no_majority(preset, alpha):
+    wrong, right = [], []
+    for seed in range(150):  # one large leaf is marked as a whole, so few seeds say little
+        rng = np.random.default_rng(seed)
+        values, queries = rng.random((1000, 5)), rng.random((300, 5))
+        labels = rng.random(1000) < np.where(values[:, 0] > 0.7, 0.97, 0.5)
+        answers = fed(table(values, labels), preset=preset).view().classify(table(queries), alpha)
+        yes = answers.verdicts[:, [answers.classes.index(name) for name in "01"]] == Verdict.YES
+        wrong.append(yes[queries[:, 0] <= 0.7].mean(axis=0))
+        right.append(yes[queries[:, 0] > 0.7, 1].mean())
+    assert np.mean(wrong, axis=0).max() <= alpha
+    assert np.mean(right) > 0.5
+
+
+def test_the_papers_evidence_is_fooled_by_noise_and_honest_evidence_is_not():
+    rng, decided = np.random.default_rng(0), {}
+    noise, queries = table(rng.random((2000, 5)), rng.integers(2, size=2000)), rng.random((2000, 5))
+    for evidence in ("paper", "honest"):
+        view = fed(noise, preset="exact", evidence=evidence).view()
+        decided[evidence] = np.mean(view.classify(table(queries)).verdicts <= Verdict.NO)
+    assert decided["paper"] > 0.15 > 0.05 > decided["honest"]
+
+
+def test_answers_without_a_single_yes_come_first_in_doubt():
+    objects = [{"x": x} for x in ["sure", "sure", "mixed", "mixed"] * 100]
+    answers = taught(objects, "aaab" * 100).view().classify(Batch.from_objects(objects[1:3]))
+    assert answers.doubt[0] < 1 < answers.doubt[1]

@@ -1,0 +1,124 @@
+"""Saved models. `python -m tests.engine.test_snapshot` stores one in the current format."""
+
+import dataclasses
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from hedgerow import SnapshotError, snapshot
+from hedgerow.batch import Batch
+from hedgerow.model import LEARNER_VERSION, Model
+from hedgerow.reports import Moment
+from hedgerow.settings import Settings
+from hedgerow.stored.packing import seal, unseal
+from tests.engine.support import VARIANTS, audit, messy, numbered, taught, variant
+
+STORED = Path(__file__).parent / "stored"
+OBJECTS, LABELS = messy(0, rows=1200, classes=3)
+
+
+def well_used():
+    """A model with something in every part: ids, drift, eviction, forgetting and a history."""
+    settings = Settings(window=600, trees_per_class=2, class_weights={"c1": 2})
+    model, batch = (
+        Model(settings, {"size": "numeric"}),
+        Batch.from_objects(OBJECTS, LABELS, numbered(1200)),
+    )
+    for part in range(4):
+        model.learn(batch.take(300 * part, 300 * part + 300), Moment(part, 10**12 + 20_000 * part))
+    model.forget(["id1150"])
+    return model
+
+
+def all_that_it_says(model, objects):
+    view = model.view()
+    return {
+        "digest": view.digest,
+        "settings": view.settings,
+        "declared": view.declared,
+        "features": view.features,
+        "concepts": view.concepts(),
+        "stats": view.stats(),
+        "events": view.events(max(0, view.last_event - 20)),
+        "rows": model.features_of(numbered(3, 1149) + numbered(3, 390)),
+        "answers": [view.classify_one(x, explain=True).marks for x in objects],
+    }
+
+
+def as_json(value):
+    return json.dumps(value, default=dataclasses.asdict)
+
+
+def assert_holds_all_of(found, recorded):
+    """Later versions may say more, and may score and word an answer in other ways."""
+    if isinstance(recorded, dict):
+        for key in recorded.keys() - {"score", "why", "text"}:
+            assert_holds_all_of(found[key], recorded[key])
+    elif isinstance(recorded, list):
+        for pair in zip(found, recorded, strict=True):
+            assert_holds_all_of(*pair)
+    else:
+        assert found == (pytest.approx(recorded) if isinstance(recorded, float) else recorded)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_restored_model_says_all_that_the_original_does(name):
+    settings, objects, labels = variant(name, seed=0)
+    model = taught(objects, labels, numbered(len(objects)), settings)
+    data = snapshot.dumps(model)
+    restored = snapshot.loads(data)
+    assert all_that_it_says(restored, objects[::40]) == all_that_it_says(model, objects[::40])
+    assert snapshot.dumps(restored) == data
+
+
+@pytest.mark.parametrize("declared", [{}, {"shade": "nominal", "size": "numeric"}])
+def test_an_empty_model_is_saved_with_its_schema(declared):
+    view = snapshot.loads(snapshot.dumps(Model(Settings(seed=3), declared))).view()
+    assert (view.settings.seed, {one.name: one.kind for one in view.features}) == (3, declared)
+
+
+@pytest.mark.parametrize("version", range(1, snapshot.FORMAT + 1))
+def test_a_stored_model_of_each_format_opens_whole_and_learns_on(version):
+    model = snapshot.loads(gzip.decompress((STORED / f"{version}.hedgerow.gz").read_bytes()))
+    recorded = json.loads(gzip.decompress((STORED / f"{version}.json.gz").read_bytes()))
+    found = json.loads(as_json(all_that_it_says(model, recorded.pop("objects"))))
+    assert_holds_all_of(found, recorded)
+    assert (
+        model.learn(Batch.from_objects(OBJECTS[:50], LABELS[:50], numbered(50, 1151))).replaced
+        == 49
+    )
+    audit(model)
+
+
+def test_a_checkpoint_rewrites_only_the_chunks_of_the_window_that_changed():
+    model = taught(OBJECTS * 4, LABELS * 4)
+    before = snapshot.dump_parts(model)
+    model.learn(Batch.from_objects(OBJECTS[:10], LABELS[:10]))
+    after = snapshot.dump_parts(model)
+    chunks = [name for name in before if name.startswith("window/")]
+    assert [before[name] == after[name] for name in chunks] == [True, True, False]
+    assert snapshot.load_parts(after).view().digest == model.view().digest
+
+
+def test_a_model_from_a_newer_hedgerow_asks_for_an_upgrade():
+    parts = snapshot.dump_parts(Model())
+    newer_format = parts["head"][:8] + (snapshot.FORMAT + 1).to_bytes(2, "big") + parts["head"][10:]
+    newer_learner = seal(unseal(parts["head"]) | {"learner": LEARNER_VERSION + 1})
+    for head in (newer_format, newer_learner):
+        with pytest.raises(SnapshotError, match="upgrade Hedgerow"):
+            snapshot.load_parts(parts | {"head": head})
+
+
+def record():
+    model = well_used()
+    assert any(event.rows_dropped for event in model.view().events())
+    said = as_json(all_that_it_says(model, OBJECTS[::100]) | {"objects": OBJECTS[::100]})
+    STORED.mkdir(exist_ok=True)
+    for suffix, data in ("hedgerow", snapshot.dumps(model)), ("json", said.encode()):
+        (STORED / f"{snapshot.FORMAT}.{suffix}.gz").write_bytes(gzip.compress(data, mtime=0))
+
+
+if __name__ == "__main__":
+    record()
