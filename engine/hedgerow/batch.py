@@ -135,16 +135,21 @@ class Batch:
 def class_names(label: object) -> list[str]:
     """Read one row's label. A mapping, as in river, gives each class with whether it holds."""
     if isinstance(label, Mapping):
-        label = [name for name, holds in label.items() if holds]
-    many = isinstance(label, Iterable) and not isinstance(label, str)
-    labels = label if isinstance(label, Iterable) and many else [label]
-    return [canonical(one) for one in labels if not _is_missing(one)]
+        label = [name for name, holds in label.items() if not is_missing(holds) and holds]
+    return [canonical(one) for one in members(label) if not is_missing(one)]
 
 
-def _is_missing(value: object) -> bool:
+def members(value: object) -> Iterable[object]:
+    """A collection itself; any other value, text included, as a collection of one."""
+    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def is_missing(value: object) -> bool:
+    """None, empty text, and all that is unequal to itself: NaN, and pandas' NA and NaT."""
     if isinstance(value, str):
         return not value
-    return value is None or (isinstance(value, numbers.Real) and value != value)
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
 
 
 def _check_size(rows: int, columns: int) -> None:

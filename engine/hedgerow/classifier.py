@@ -1,14 +1,17 @@
 """Hedgerow as river estimators."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 from river import base
+from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
 from hedgerow import snapshot
 from hedgerow.answers.table import Answers
-from hedgerow.batch import Batch, class_names
+from hedgerow.batch import Batch, class_names, members
 from hedgerow.encoding import raise_first
 from hedgerow.errors import InputError
 from hedgerow.frames import batch_from_frame, cells, id_names, is_frame
@@ -49,18 +52,24 @@ class _Estimator:
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         vars(self).update(given)
+        if isinstance(nominal, str):
+            raise InputError(f"nominal takes a list of feature names, such as [{nominal!r:.80}]")
         declared = dict.fromkeys(map(str, given.pop("nominal") or ()), "nominal")
         given |= {"class_weights": class_weights or {}, "multilabel": self._multilabel}
         self._model = Model(Settings(**given), declared)
         self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
 
-    def learn_many(self, objects: Any, labels: Iterable[Any], ids: Any = None) -> Learned:
+    def learn_many(self, X: Any, y: Any, ids: Any = None) -> Learned:  # noqa: N803
         """Learn a pandas or polars frame, or a list of dicts. The result lists rejected rows."""
-        labels = cells(labels)
-        learned = self._model.learn(_batch(objects, labels, ids))
-        if self._multilabel or len(self._labels) < len(self._model.learner.schema.classes):
-            for label in labels:
-                self._remember(label)
+        labels = cells(y)
+        learned = self._model.learn(_batch(X, labels, ids))
+        rejected = {rejection.row for rejection in learned.rejections}
+        self._remember(label for row, label in enumerate(labels) if row not in rejected)
+        if rejected:  # a pipeline throws the result away
+            summary = f"{len(rejected)} of {len(labels)} rows were not learned"
+            warnings.warn(f"{summary}; the first is {learned.rejections[0]}", stacklevel=2)
+        for notice in learned.notices:
+            warnings.warn(notice, stacklevel=2)
         return learned
 
     def classify_one(
@@ -77,15 +86,17 @@ class _Estimator:
         return view.classify_one(x, alpha, strategy, explain=explain, all_marks=all_marks)
 
     def classify_many(
-        self, objects: Any, alpha: float | None = None, strategy: str | None = None
+        self,
+        X: Any,  # noqa: N803
+        alpha: float | None = None,
+        strategy: str | None = None,
     ) -> list[Answer]:
-        answers = self._answers(objects, alpha, strategy)
+        answers = self._answers(X, alpha, strategy)
         return [answers.answer(row) for row in range(len(answers))]
 
-    def forget(self, ids: Iterable[Any] | str) -> int:
-        """Remove the rows that were learned with these ids, and return how many there were."""
-        names = [ids] if isinstance(ids, str) else list(dict.fromkeys(id_names(ids)))
-        return sum(self._model.forget(names))
+    def forget(self, ids: Any) -> int:
+        """Remove the rows that were learned with this id or these, and return how many went."""
+        return sum(self._model.forget(list(dict.fromkeys(id_names(members(ids))))))
 
     def concepts(self) -> list[Concept]:
         return self._model.view().concepts()
@@ -127,17 +138,20 @@ class _Estimator:
             self._model.learn_one(x, class_names(y))
         else:
             raise_first(self._model.learn(_batch([x], [y], [id])).rejections)
-        if self._multilabel or len(self._labels) < len(self._model.learner.schema.classes):
-            self._remember(y)
+        self._remember([y])
 
-    def _remember(self, label: Any) -> None:
+    def _remember(self, labels: Iterable[Any]) -> None:
         """A mapping also names classes that do not hold, which river expects answers for."""
-        many = isinstance(label, Iterable) and not isinstance(label, str)
-        named = self._multilabel and isinstance(label, Mapping)
-        for one in label if many else [label]:
-            name = canonical(one)
-            if named or name in self._model.learner.schema.classes:
-                self._labels.setdefault(name, one)
+        classes = self._model.learner.schema.classes
+        if not self._multilabel and len(self._labels) == len(classes):
+            return
+        for label in labels:
+            named = self._multilabel and isinstance(label, Mapping)
+            for one in members(label):
+                if (name := canonical(one)) in classes or named:
+                    self._labels.setdefault(name, one)
+            if not self._multilabel and len(self._labels) == len(classes):
+                return
 
     def _answers(self, objects: Any, alpha: float | None, strategy: str | None) -> Answers:
         answers = self._model.view().classify(_batch(objects), alpha, strategy)
@@ -146,11 +160,11 @@ class _Estimator:
         return answers
 
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
-        labels = map(self._labels.__getitem__, self._model.learner.schema.class_names)
-        return dict(zip(labels, figures, strict=True))
+        names = self._model.learner.schema.class_names
+        return dict(zip(map(self._labels.get, names, names), figures, strict=True))
 
 
-class HedgerowClassifier(_Estimator, base.Classifier):
+class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):
     """A classifier for objects that have one class each. Keyword arguments are its settings.
 
     `nominal` names the features whose numbers are categories.
@@ -178,10 +192,20 @@ class HedgerowClassifier(_Estimator, base.Classifier):
         total = sum(scores)
         return self._by_class(score / total for score in scores)
 
-    def predict_many(self, objects: Any) -> list[Any]:
-        answers = self._answers(objects, None, None)
+    def predict_many(self, X: Any) -> Any:  # noqa: N803
+        """A series for a frame, and a list for a list."""
+        answers = self._answers(X, None, None)
         labels = [*map(self._labels.__getitem__, answers.classes), None]
-        return [labels[best] for best in answers.best.tolist()]
+        best = [labels[label] for label in answers.best.tolist()]
+        return to_native_series(best, name=None, like=into_frame(X)) if is_frame(X) else best
+
+    def predict_proba_many(self, X: Any) -> Any:  # noqa: N803
+        """A frame with a column for each class, or a list of dicts for a list."""
+        scores = self._answers(X, None, None).scores.astype(np.float64)
+        scores /= scores.sum(axis=1, keepdims=True)
+        if is_frame(X):
+            return to_native_frame(self._by_class(scores.T), like=into_frame(X))
+        return list(map(self._by_class, scores.tolist()))
 
 
 class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
@@ -206,4 +230,7 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
 def _batch(objects: Any, labels: Iterable[Any] | None = None, ids: Any = None) -> Batch:
     if is_frame(objects):
         return batch_from_frame(objects, labels, ids)
-    return Batch.from_objects(list(objects), labels, None if ids is None else id_names(ids))
+    objects = list(members(objects))
+    if not all(hasattr(x, "items") for x in objects):
+        raise InputError("many objects are a pandas or polars frame, or a list of dicts")
+    return Batch.from_objects(objects, labels, None if ids is None else id_names(ids))

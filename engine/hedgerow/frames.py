@@ -1,12 +1,12 @@
 """Pandas and polars frames as batches."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
 
-from hedgerow.batch import Batch, Column, ColumnBuilder, Labels
+from hedgerow.batch import Batch, Column, ColumnBuilder, Labels, is_missing
 from hedgerow.errors import InputError
 from hedgerow.text import canonical
 
@@ -18,7 +18,7 @@ def is_frame(value: object) -> bool:
 def batch_from_frame(
     frame: Any, labels: Iterable[object] | None = None, ids: Iterable[object] | None = None
 ) -> Batch:
-    """Numbers stay numbers, and all else is a category. Times become Unix seconds."""
+    """Numbers stay numbers, and all else is a category. Times and durations become seconds."""
     try:
         table = nw.from_native(frame, eager_only=True)
     except (TypeError, nw.exceptions.NarwhalsError) as error:
@@ -29,11 +29,15 @@ def batch_from_frame(
 
 
 def id_names(ids: Iterable[object]) -> list[str]:
-    return [i if isinstance(i, str) else "" if i is None else canonical(i) for i in cells(ids)]
+    return [i if isinstance(i, str) else "" if is_missing(i) else canonical(i) for i in cells(ids)]
 
 
 def cells(values: Iterable[object]) -> Sequence[object]:
-    """A series or any other iterable as a list, with None for every kind of null."""
+    """An entry for each row, with None for every kind of null. A frame's rows become mappings."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"labels and ids need an entry for each object, not {values!r:.80}")
+    if is_frame(values):
+        return nw.from_native(cast(Any, values), eager_only=True).rows(named=True)  # type: ignore[no-any-return]
     if not nw.dependencies.is_into_series(values):
         return list(values)
     return _cells(nw.from_native(values, series_only=True))
@@ -49,8 +53,11 @@ def _column(series: "nw.Series[Any]") -> Column:
         return Column(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64))
     if series.dtype in (nw.Datetime, nw.Date):
         return Column(_column(series.cast(nw.Datetime).dt.timestamp("us") / 1e6).numbers)
-    builder = ColumnBuilder(len(series))
+    if series.dtype == nw.Duration:
+        return Column(_column(series.dt.total_milliseconds() / 1e3).numbers)
+    builder, named = ColumnBuilder(len(series)), series.dtype in (nw.Categorical, nw.Enum)
     for row, cell in enumerate(_cells(series)):
+        cell = canonical(cell) if named and cell is not None else cell
         if not builder.put(row, cell):
             raise InputError(
                 f"column {series.name!r:.80} holds a {type(cell).__name__} in row {row}, which is"

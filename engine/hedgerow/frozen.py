@@ -1,6 +1,7 @@
 """A model's arrays as they were at one moment, for the code that reads them."""
 
 import functools
+from operator import gt, lt
 
 import numpy as np
 
@@ -25,6 +26,15 @@ class Frozen:
         self.head = self.forest.head[0]
         self.classes = schema.class_names[: self.head["classes"]]
         self.features = self.forest.features[: self.head["features"]]
+
+    def has_seen(self, row: list[float]) -> bool:
+        """Whether each of a row's values is missing or within its feature's range."""
+        low, high = self._ranges
+        return not (any(map(lt, row, low)) or any(map(gt, row, high)))
+
+    @functools.cached_property
+    def _ranges(self) -> tuple[list[float], list[float]]:
+        return self.features["low"].tolist(), self.features["high"].tolist()
 
     @functools.cached_property
     def gappy(self) -> frozenset[int]:

@@ -20,4 +20,4 @@ def canonical(value: object) -> str:
         return str(int(number)) if number.is_integer() else repr(number)
     if hasattr(value, "item"):  # numpy's booleans belong to none of the types above
         return canonical(value.item())
-    return str(value)
+    return canonical(str(value))

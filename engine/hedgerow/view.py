@@ -15,7 +15,7 @@ from hedgerow.batch import Batch
 from hedgerow.concepts.cache import ConceptTreeCache
 from hedgerow.concepts.class_tree import ClassTree
 from hedgerow.concepts.concept_tree import ConceptTree
-from hedgerow.encoding import encode, raise_first
+from hedgerow.encoding import encode, encode_familiar, raise_first
 from hedgerow.errors import InputError
 from hedgerow.frozen import Frozen
 from hedgerow.history import History, tally
@@ -84,6 +84,10 @@ class View:
         explain: bool = False,
         all_marks: bool = False,
     ) -> Answer:
+        row = encode_familiar(self._model.schema, features)
+        if row and self.classes and self._model.has_seen(row):  # so there is nothing to reject or to flag
+            readings, best = self.read(np.array(row)[:, None], *self.settings.query(alpha, strategy))
+            return self._marker.answer(row, (readings[0], best.item()), (), explain, all_marks)
         answers = self.classify(Batch.from_objects([features]), alpha, strategy)
         raise_first(answers.rejections)
         return answers.answer(0, explain=explain, all_marks=all_marks)

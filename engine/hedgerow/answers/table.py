@@ -15,8 +15,6 @@ from hedgerow.frozen import Frozen
 from hedgerow.layout import CHOSEN, NONE, READING, Floats, Indexes, Records
 from hedgerow.results import Answer, Flag, Verdict
 
-MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
-_RUNNERS_UP = 5
 _BLANK = np.zeros(1, READING)
 _BLANK["verdict"] = Verdict.TOO_FEW_EXAMPLES
 
@@ -79,22 +77,5 @@ class Answers:
         best = int(self.best[row])
         if best == NONE:
             return Answer(flags=self.flags(row))
-        log_p, scores, _, leaves, verdicts, flags, *_ = zip(
-            *self._readings[row].tolist(), strict=True
-        )
-        ranked = sorted(range(len(scores)), key=lambda label: (label != best, -scores[label]))
-        chosen = [label for label in ranked if flags[label] & CHOSEN]
-        if len(ranked) > MARKS_LISTED and not all_marks:
-            matter = {*chosen, *ranked[:_RUNNERS_UP]}
-            ranked = [c for c in ranked if c in matter or verdicts[c] == Verdict.YES]
-        missing = np.isnan(self._values[:, row]).nonzero()[0]
-        absent = frozenset(missing.tolist()) - self._model.gappy
-        marks = {
-            self.classes[c]: self._marker.mark(
-                c, (log_p[c], scores[c], leaves[c], verdicts[c]), absent, explain
-            )
-            for c in ranked
-        }
-        classes = tuple(self.classes[label] for label in chosen)
-        omitted = len(self.classes) - len(marks)
-        return Answer(classes, self.classes[best], marks, self.flags(row), omitted)
+        values, read = self._values[:, row].tolist(), (self._readings[row], best)
+        return self._marker.answer(values, read, self.flags(row), explain, all_marks)
