@@ -5,6 +5,7 @@ Replay one seed with its log: `python -m tests.faults.simulation SEED`; or many:
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import sys
 from collections import Counter
@@ -118,12 +119,13 @@ class Simulation:
         if request.kind == "label":
             with contextlib.suppress(NotFoundError, UnavailableError):
                 await self._any_server().call(lambda h: h.classify(request.name, request.batch()))
-        while True:
+        for failures in itertools.count():
             upheavals = self.disk.upheavals
             try:
                 written = await self._any_server().call(write)
             except UnavailableError:
-                await self.world.pause()
+                # Backing off as the client does; each retry is an entry for the servers to apply.
+                await asyncio.sleep(self.random.random() * min(2.0, 0.02 * 2**failures))
                 continue
             except QuarantinedError:
                 assert request.kind == "poison"

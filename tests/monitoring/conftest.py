@@ -31,7 +31,7 @@ def drifted(client):
 @pytest.fixture(scope="module")
 def browser():
     path = program("chromium")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as it:
         yield it
 

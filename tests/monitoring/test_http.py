@@ -77,6 +77,7 @@ def test_long_lists_are_cut_and_can_be_searched(server, client, drifted, monkeyp
     monkeypatch.setattr(panels, "RULES_SHOWN", 1)
     for number in range(5):
         client.model(f"z{number}").create()
+    client.model("z4").stats()  # only a loaded model has a state
     listed = data(server, "models")
     assert (len(listed["models"]), listed["more"]) == (3, True)
     found = data(server, "models?search=Z4")

@@ -50,7 +50,8 @@ def test_event_metric_and_chart_agree_on_the_drift(page, server, drifted):
     drawn_at = (mark.bounding_box()["x"] - plot["x"]) / plot["width"] * TOTAL
     assert drawn_at == pytest.approx(alarms[0].learned, abs=10)
 
-    page.mouse.move(plot["x"] + plot["width"] * (CHANGE + 50) / TOTAL, plot["y"] + 50)
+    over = page.locator("#rebuild-chart .u-over")
+    over.hover(position={"x": plot["width"] * (CHANGE + 50) / TOTAL, "y": 50})
     [period] = [p for p in drifted.stats().by_objects[100] if p.start == CHANGE]
     assert period.tally.rebuilt
     values = page.locator("#rebuild-chart .u-value")

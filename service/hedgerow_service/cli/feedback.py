@@ -26,7 +26,9 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
     elif len(words) != 1:
         raise InputError(f"{model.name} takes one class: hedgerow label {model.name} ID CLASS")
     classes = [name for name in map(category, words) if name]
-    reply = model.label(id, classes)
+    reply = model.label_many({id: classes})
+    for rejection in reply.rejections:
+        raise InputError(f"cannot label {id}: {rejection.cause}")
     for name in classes:
         if info.classes and name not in info.classes:
             terminal.warn(f"{name!r} is a new class; if that is a slip, label {id} again")

@@ -9,19 +9,11 @@ from hedgerow_service.client.blocking_transport import BlockingTransport
 from hedgerow_service.client.channel import Target, Tls
 from hedgerow_service.client.model import AsyncModel
 from hedgerow_service.client.session import Session
+from hedgerow_service.client.transport import run_at_once
 from hedgerow_service.config import ServerConfig
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-
-
-def _finish(work: Awaitable[_T]) -> _T:
-    try:
-        next(work.__await__())
-    except StopIteration as done:
-        result: _T = done.value
-        return result
-    raise TypeError("the blocking client cannot wait on asyncio; use connect_async")
 
 
 def _blocking(
@@ -29,7 +21,7 @@ def _blocking(
 ) -> Callable[Concatenate[Any, _P], _T]:
     @functools.wraps(method)
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return _finish(method(self._inner, *args, **kwargs))
+        return run_at_once(method(self._inner, *args, **kwargs))
 
     return run
 
@@ -41,10 +33,10 @@ def _iterating(
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> Generator[_T, None, None]:
         items = method(self._inner, *args, **kwargs)
         try:
-            while (item := _finish(anext(items, None))) is not None:
+            while (item := run_at_once(anext(items, None))) is not None:
                 yield item
         finally:
-            _finish(items.aclose())
+            run_at_once(items.aclose())
 
     return run
 

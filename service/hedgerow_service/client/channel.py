@@ -12,6 +12,7 @@ from hedgerow_service import limits
 from hedgerow_service.errors import HedgerowError, InputError, LimitError, UnavailableError
 from hedgerow_service.wire import status
 
+WRITE_FAILED = "Internal error from Core"  # grpc.aio's words when a stream has already ended
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
 _TIMEOUT_SECONDS_MAX = 10**7
 _OPTIONS = {
@@ -84,6 +85,8 @@ class Target:
                 return self.timed_out()
             case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
                 return UnavailableError(f"cannot reach {self.address}: {self._advice(details)}")
+            case grpc.StatusCode.INTERNAL if details == WRITE_FAILED:
+                return UnavailableError(f"{self.address} ended the stream")
             case grpc.StatusCode.RESOURCE_EXHAUSTED if "larger than max" in details:
                 limit = limits.MESSAGE_BYTES_MAX
                 return LimitError(f"a message may have at most {limit} bytes (message_bytes_max)")

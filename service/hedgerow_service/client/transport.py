@@ -1,16 +1,17 @@
 """What the client's logic needs from gRPC, and the asyncio form of it."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import grpc
 
-from hedgerow_service.client.channel import Target
+from hedgerow_service.client.channel import WRITE_FAILED, Target
 from hedgerow_service.wire.methods import METHODS
 
-_STATUS_CHECKS = 500
-_STATUS_CHECK_SECONDS = 0.002
+_T = TypeVar("_T")
+_STATUS_WAIT_SECONDS = 1.0
 
 
 class Stream(Protocol):
@@ -37,6 +38,16 @@ class Transport(Protocol):
     async def sleep(self, seconds: float) -> None: ...
 
     async def close(self) -> None: ...
+
+
+def run_at_once(work: Awaitable[_T]) -> _T:
+    """The result of a coroutine that has nothing to wait for."""
+    try:
+        next(work.__await__())
+    except StopIteration as done:
+        result: _T = done.value
+        return result
+    raise TypeError("the blocking client cannot wait on asyncio; use connect_async")
 
 
 def stubs(channel: Any) -> dict[str, Any]:
@@ -81,6 +92,18 @@ class _AsyncStream:
         self._target = target
         self._call = call
         self._expired = False
+        self._ending: grpc.aio.AioRpcError | None = None
+        self._ended = asyncio.Event()
+        call.add_done_callback(self._note_ending)
+
+    def _note_ending(self, call: Any) -> None:
+        """A write that meets the call's end sets a status too, before or over the server's."""
+        code, details, trailers = map(
+            run_at_once, (call.code(), call.details(), call.trailing_metadata())
+        )
+        if self._ending is None and details != WRITE_FAILED:
+            self._ending = grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, details)
+            self._ended.set()
 
     async def send(self, request: Any) -> None:
         await self._write(self._call.write(request))
@@ -96,11 +119,8 @@ class _AsyncStream:
             self._expired = True
             self.cancel()
         except (grpc.RpcError, asyncio.InvalidStateError):
-            # A write that meets the call's end sets a status of its own, until the real one comes.
-            for _ in range(_STATUS_CHECKS):
-                if await self._call.details() != "Internal error from Core":
-                    break
-                await asyncio.sleep(_STATUS_CHECK_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._ended.wait(), _STATUS_WAIT_SECONDS)
 
     async def receive(self, *, patient: bool = False) -> Any:
         if self._expired:
@@ -111,7 +131,7 @@ class _AsyncStream:
         except TimeoutError:
             raise self._target.timed_out() from None
         except grpc.RpcError as error:
-            raise self._target.explain(error) from None
+            raise self._target.explain(self._ending or error) from None
         return None if reply is grpc.aio.EOF else reply
 
     def cancel(self) -> None:
