@@ -79,7 +79,9 @@ def in_vowpal_wabbit(stream: streams.Stream) -> float:
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder) / "rows").open("w") as file:
             for row, label in zip(values.tolist(), classes, strict=True):
-                cells = (f"f{i}{'=' if nominal[i] else ':'}{x}" for i, x in enumerate(row) if x == x)
+                cells = (
+                    f"f{i}{'=' if nominal[i] else ':'}{x}" for i, x in enumerate(row) if x == x
+                )
                 print(label + 1, "|", *cells, file=file)
         options = ["--quiet", "--oaa", str(classes.max() + 1), "--data", str(path)]
         return fastest(lambda: lambda: vowpalwabbit.Workspace(arg_list=options).finish())

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow import allocation, planting
 from hedgerow.admission import Growth
-from hedgerow.answers.reading import read
+from hedgerow.answers.bulk import read
 from hedgerow.concepts.cache import ConceptTreeCache
 from hedgerow.history import History
 from hedgerow.ids import Ids

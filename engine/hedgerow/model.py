@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.admission import Admitted, admit
-from hedgerow.answers.reading import NO_MEMORY, answer_rows
+from hedgerow.answers.bulk import NO_MEMORY, answer_rows
 from hedgerow.answers.receipts import read_receipts
 from hedgerow.batch import Batch
 from hedgerow.encoding import decode, encode, encode_familiar, raise_first

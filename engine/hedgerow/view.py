@@ -8,8 +8,8 @@ import numpy as np
 
 from hedgerow import statistics
 from hedgerow.allocation import nearest_level
+from hedgerow.answers.bulk import read
 from hedgerow.answers.marks import Marker
-from hedgerow.answers.reading import read
 from hedgerow.answers.table import Answers
 from hedgerow.batch import Batch
 from hedgerow.concepts.cache import ConceptTreeCache
@@ -85,8 +85,12 @@ class View:
         all_marks: bool = False,
     ) -> Answer:
         row = encode_familiar(self._model.schema, features)
-        if row and self.classes and self._model.has_seen(row):  # so there is nothing to reject or to flag
-            readings, best = self.read(np.array(row)[:, None], *self.settings.query(alpha, strategy))
+        if (
+            row and self.classes and self._model.has_seen(row)
+        ):  # so there is nothing to reject or to flag
+            readings, best = self.read(
+                np.array(row)[:, None], *self.settings.query(alpha, strategy)
+            )
             return self._marker.answer(row, (readings[0], best.item()), (), explain, all_marks)
         answers = self.classify(Batch.from_objects([features]), alpha, strategy)
         raise_first(answers.rejections)

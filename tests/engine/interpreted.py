@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 from hedgerow import bits
-from hedgerow.answers.reading import answer_rows
+from hedgerow.answers.bulk import answer_rows
 from hedgerow.gate import enrol_window
 from hedgerow.learning import advance
 from hedgerow.tree.lanes import count_at_most

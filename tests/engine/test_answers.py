@@ -73,7 +73,7 @@ def test_a_rule_admits_to_a_gap_in_a_feature_that_never_had_one():
 @pytest.mark.parametrize("strategy", ["a", "c", "conformal"])
 def test_an_object_is_answered_alike_alone_and_in_a_batch(name, strategy):
     view, rows = prepared(name)
-    objects = [x for x, _ in rows.values()][::10] + [{}, {"size": 7, "shade": "new", "sise": 1}]
+    objects = [*[x for x, _ in rows.values()][::10], {}, {"size": 7, "shade": "new", "sise": 1}]
     answers = view.classify(Batch.from_objects(objects), 0.1, strategy)
     for row, x in enumerate(objects):
         assert view.classify_one(x, 0.1, strategy) == answers.answer(row)

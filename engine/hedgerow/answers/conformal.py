@@ -11,10 +11,10 @@ from hedgerow.jit import inline
 from hedgerow.layout import BEST, LEVELS, Bits, Forest, Records
 from hedgerow.settings import CONFORMAL_ALPHAS
 
-_STEP = 0.1
+STEP = 0.1
 _CLASS_STEP = 0.3  # a class's own threshold sees few rows, so it must move faster
-_ON_HIT = tuple(math.exp(_STEP * alpha) for alpha in CONFORMAL_ALPHAS)
-_ON_MISS = tuple(math.exp(_STEP * (alpha - 1)) for alpha in CONFORMAL_ALPHAS)
+_ON_HIT = tuple(math.exp(STEP * alpha) for alpha in CONFORMAL_ALPHAS)
+_ON_MISS = tuple(math.exp(STEP * (alpha - 1)) for alpha in CONFORMAL_ALPHAS)
 _ON_CLASS_HIT = tuple(math.exp(_CLASS_STEP * alpha) for alpha in CONFORMAL_ALPHAS)
 _ON_CLASS_MISS = tuple(math.exp(_CLASS_STEP * (alpha - 1)) for alpha in CONFORMAL_ALPHAS)
 _LOWEST = 1e-300

@@ -1,59 +1,12 @@
 """Answer for one object: read each class's trees, then rank the classes and choose a set."""
 
-import math
-
-import numpy as np
-
 from hedgerow.answers import conformal, score, strategies
 from hedgerow.answers.significance import log_p_value, verdict
-from hedgerow.jit import entry, inline, kernel
-from hedgerow.layout import (
-    BEST,
-    ESTIMATES,
-    KNOWN,
-    NONE,
-    READING,
-    Floats,
-    Forest,
-    Indexes,
-    Record,
-    Records,
-)
+from hedgerow.jit import inline, kernel
+from hedgerow.layout import BEST, ESTIMATES, KNOWN, NONE, Floats, Forest, Record, Records
 from hedgerow.results import Verdict
 from hedgerow.tree.drift import SUSPICION
 from hedgerow.tree.nodes import child
-
-NO_MEMORY = np.zeros(0, READING)
-
-
-def read(forest: Forest, values: Floats, query: tuple[float, int, int]) -> tuple[Records, Indexes]:
-    """Readings by row and class, and each row's best class, for values by feature and row."""
-    head, rows = forest.head[0], values.shape[1]
-    readings, best = np.zeros((rows, head["classes"]), READING), np.empty(rows, np.int32)
-    worth_remembering = rows > 16 and head["trees_per_class"] == 1
-    by_leaf = np.zeros(len(forest.nodes), READING) if worth_remembering else NO_MEMORY
-    row = np.empty(len(values))
-    answer_rows(forest, np.ascontiguousarray(values), query, readings, best, by_leaf, row)
-    return readings, best
-
-
-@entry
-def answer_rows(
-    forest: Forest,
-    values: Floats,
-    query: tuple[float, int, int],
-    readings: Records,
-    best: Indexes,
-    by_leaf: Records,
-    row: Floats,
-) -> None:
-    """Answer each column of `values`. `by_leaf` is zeroed room to remember leaves in, or empty."""
-    alpha, strategy, level = query
-    log_alpha = math.log(alpha)
-    for index in range(values.shape[1]):
-        for feature in range(values.shape[0]):
-            row[feature] = values[feature, index]
-        best[index] = answer(forest, row, log_alpha, strategy, level, readings[index], by_leaf)
 
 
 @kernel
@@ -66,18 +19,17 @@ def answer(
     readings: Records,
     by_leaf: Records,
 ) -> int:
-    """Fill a reading for each class, and return the best class."""
+    """Fill a reading for each class, and return the best class.
+
+    Unless `by_leaf` is empty, `readings` already name their leaves, and it remembers each leaf.
+    """
     head = forest.head[0]
     if head.classes == 0:
         return NONE
     for label in range(head.trees // head.trees_per_class):
-        if len(by_leaf):
-            leaf = int(forest.trees[label].root)
-            while forest.nodes[leaf].left != NONE:
-                leaf = child(forest.nodes, forest.subsets, leaf, row)
-            if by_leaf[leaf].flags:
-                readings[label] = by_leaf[leaf]
-                continue
+        if len(by_leaf) and by_leaf[readings[label].leaf].flags:
+            readings[label] = by_leaf[readings[label].leaf]
+            continue
         _read(forest, label, row, log_alpha, readings[label])
         if len(by_leaf):
             by_leaf[readings[label].leaf] = readings[label]

@@ -11,6 +11,8 @@ from hedgerow.jit import inline
 from hedgerow.layout import ESTIMATES, Record
 
 MIXER_START = (0.6, 0.4, 0.0)
+# A file sorted by class rewards the quick estimates alone, which say nothing once it has ended.
+_LEAST_WEIGHTS = (0.3, 0.0, 0.0)
 _PARENT_ROWS = 4.0  # a node's estimate leans on its parent's as if on so many rows
 _RATE = 0.002
 _FLOOR = 1e-4
@@ -49,4 +51,4 @@ def train(head: Record, reading: Record, member: bool) -> None:
     error = member - mixed(head, reading)
     for estimate in range(ESTIMATES):
         step = _RATE * error * reading.estimates[estimate]
-        head.mixer[estimate] = max(0.0, head.mixer[estimate] + step)
+        head.mixer[estimate] = max(_LEAST_WEIGHTS[estimate], head.mixer[estimate] + step)

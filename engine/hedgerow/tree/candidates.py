@@ -98,10 +98,10 @@ def offer_subset(head: Record, search: Search, values: Floats, index: int) -> in
     # The cost is in nats, so only the criteria that are can bear it.
     charged = head.stop == Stop.PENALTY and head.criterion <= Criterion.INFORMATION_GAIN
     for rank in range(count if charged else 0):
-        search.cuts[rank] = stride * subset_cost(_log_choose(count, rank + 1))
+        search.cuts[rank] = stride * subset_cost(_log_subsets(count, rank + 1))
     best = _rate(head, search, index, count, charged)
     if best >= 0:
-        offer.cut, offer.log_subsets = best + 1, _log_choose(count, best + 1)
+        offer.cut, offer.log_subsets = best + 1, _log_subsets(count, best + 1)
     return count
 
 
@@ -111,10 +111,15 @@ def subset_cost(log_subsets: float) -> float:
 
 
 @inline
-def _log_choose(count: int, size: int) -> float:
+def _log_subsets(count: int, size: int) -> float:
+    """The nats that name a subset: its size, then its members.
+
+    Without the price of the size, a column of ids would always just pay for its own split.
+    """
     if count <= 4:  # never above the free allowance
         return 0.0
-    return math.lgamma(count + 1.0) - math.lgamma(size + 1.0) - math.lgamma(count - size + 1.0)
+    members = math.lgamma(count + 1.0) - math.lgamma(size + 1.0) - math.lgamma(count - size + 1.0)
+    return math.log(count / 4) + members
 
 
 @inline

@@ -8,8 +8,8 @@ from hedgerow.jit import inline, kernel
 from hedgerow.layout import Bits, Record, Window
 from hedgerow.tree.workshop import Draft
 
-ALARM = 12.0  # nats
-SUSPICION = ALARM / 2
+ALARM = 14.0  # nats
+SUSPICION = 8.0
 _WARM_UP_ROWS = 30
 _HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 

@@ -6,8 +6,11 @@ from hedgerow.bits import bit, copy_set, has, lowest
 from hedgerow.concepts.references import refresh
 from hedgerow.jit import inline, kernel
 from hedgerow.layout import NEXT, NONE, Bits, Forest, Indexes, Record, References, Window
+from hedgerow.settings import Stop
 from hedgerow.tree.nodes import free_pair, link, take_pair
 from hedgerow.tree.workshop import Draft
+
+_FIRST_PATIENCE = 4  # contradictions; a leaf that split for each one would chase noise
 
 
 @kernel
@@ -82,7 +85,7 @@ def graft(
             continue
         nodes[place] = draft.nodes[index]
         node = nodes[place]
-        _start_afresh(node, head.learned)
+        _start_afresh(node, head)
         if left != NONE:
             copy_set(draft.subsets, index, forest.subsets, place)
             node.left = take_pair(head, nodes)
@@ -96,8 +99,9 @@ def graft(
 
 
 @inline
-def _start_afresh(node: Record, serial: int) -> None:
-    node.first_row, node.born, node.searched_rows, node.patience = NONE, serial, node.rows, 1
+def _start_afresh(node: Record, head: Record) -> None:
+    node.first_row, node.born, node.searched_rows = NONE, head.learned, node.rows
+    node.patience = _FIRST_PATIENCE if head.stop == Stop.PENALTY else 1
     node.fresh_rows = node.fresh_members = node.contradictions = 0
     node.seen = node.errors = node.change_began = 0
     node.cusum = node.cusum_relief = 0.0

@@ -19,7 +19,8 @@ NO_ROOM = -1
 UNBEATEN = 0
 
 _EXTRA_FEATURE_SHARE = 0.4
-_ENSEMBLE_PENALTY = 0.6  # averaging removes variance, so each tree can afford more detail
+_PENALTY_SHARE = 0.8  # of the description length, which overstates what a test costs in accuracy
+_ENSEMBLE_PENALTY_SHARE = 0.6  # averaging removes variance, so each tree can afford more detail
 
 
 class Task(NamedTuple):
@@ -39,8 +40,8 @@ def penalty(head: Record, rows: int) -> float:
     """What it costs, in nats, to name a feature and a cut."""
     if head.stop != Stop.PENALTY:
         return 0.0
-    scale = _ENSEMBLE_PENALTY if head.trees_per_class > 1 else 1.0
-    return scale * (math.log(max(1, head.features)) + 0.5 * math.log(rows + 1.0))
+    share = _ENSEMBLE_PENALTY_SHARE if head.trees_per_class > 1 else _PENALTY_SHARE
+    return share * (math.log(max(1, head.features)) + 0.5 * math.log(rows + 1.0))
 
 
 @inline

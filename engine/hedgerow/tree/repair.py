@@ -14,6 +14,7 @@ from hedgerow.tree.grow import NO_ROOM, UNBEATEN, Task, grow, penalty, sizes_mat
 from hedgerow.tree.nodes import collect, minority, trace
 
 KEPT, CHANGED = 0, 1
+_PARENT_AT_FAULT = 2
 
 _REVIEW_SHARE = 0.5  # of the contradictions that a node's rows would bring with no test at all
 _RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
@@ -35,11 +36,14 @@ def repair(state: State, tree: int, slot: int, forgetting: bool) -> int:
         cause = Cause.FORGET.value if about.restored else _due(head, node, depth, forgetting)
         if cause == NONE:
             continue
-        result = _rebuild(state, tree, slot, depth, cause)
+        top, result = depth + 1, _PARENT_AT_FAULT
+        while result == _PARENT_AT_FAULT:  # a second call in the source would double compile time
+            top -= 1
+            result = _rebuild(state, tree, slot, top, cause)
         if result != KEPT or cause == Cause.DRIFT or about.restored:
             return result
         node.contradictions, node.searched_rows = 0, node.rows
-        node.patience = 1 if head.exact else max(1, int(_GROWTH_WAIT * minority(node)))
+        node.patience = 1 if head.exact else max(2, int(_GROWTH_WAIT * minority(node)))
     return KEPT
 
 
@@ -64,8 +68,8 @@ def _rebuild(state: State, tree: int, slot: int, depth: int, cause: int) -> int:
     root = workshop.path[depth]
     node = forest.nodes[root]
     rows, began = node.rows, node.change_began
-    rows_changed = cause == Cause.DRIFT or about.restored
-    task = _task(state, tree, depth, node.left != NONE and not rows_changed)
+    rows_changed, growing = cause == Cause.DRIFT or about.restored, cause == Cause.GROWTH
+    task = _task(state, tree, depth, node.left != NONE and not rows_changed and not growing)
     subtree = workshop.found[: collect(forest.nodes, root, workshop.found)]
     gather(forest, window, tree, subtree, workshop.marks, draft)
     dropped = 0
@@ -74,6 +78,8 @@ def _rebuild(state: State, tree: int, slot: int, depth: int, cause: int) -> int:
     count = grow(head, workshop.search, draft, window.values, forest.features, task)
     if count == NO_ROOM or count > head.free_nodes + len(subtree):
         return NO_ROOM
+    if growing and node.left == NONE and _only_moves_a_cut(state, depth):
+        return _PARENT_AT_FAULT
 
     owner = log.subject(forest, window.labels, tree, slot)
     changed = count != UNBEATEN and not is_unchanged(forest, root, draft, count)
@@ -95,6 +101,20 @@ def _rebuild(state: State, tree: int, slot: int, depth: int, cause: int) -> int:
         event.began = began if cause == Cause.DRIFT else head.learned
         finish_event(state, tree)
     return CHANGED if changed else KEPT
+
+
+@inline
+def _only_moves_a_cut(state: State, depth: int) -> bool:
+    """Whether a leaf's draft asks again what its parent asks, where the sibling is a leaf too.
+
+    Regrowing the parent then moves its threshold. Otherwise one rule would turn into slices.
+    """
+    nodes, drafted = state.forest.nodes, state.workshop.draft.nodes[0]
+    if depth == 0 or drafted.left == NONE or state.forest.head[0].exact:
+        return False
+    parent = nodes[state.workshop.path[depth - 1]]
+    two_leaves = nodes[parent.left].left == NONE and nodes[parent.left + 1].left == NONE
+    return bool(two_leaves and parent.feature == drafted.feature)
 
 
 @inline

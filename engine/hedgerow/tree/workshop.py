@@ -14,7 +14,7 @@ OFFER = np.dtype(  # one feature's best test
         ("cut", "f8"),  # a threshold, or how many of the ranked categories go left
         ("low", "f8"),  # the nearest cuts tried on each side, between which a better may lie
         ("high", "f8"),
-        ("log_subsets", "f8"),  # ln C(K, s) of a nominal test
+        ("log_subsets", "f8"),  # ln of the subsets that a nominal test was chosen from
         ("feature", "i4"),
         ("missing_left", "?"),
         ("coarse", "?"),  # some cuts were not tried
