@@ -75,9 +75,7 @@ def honesty() -> None:
         "pure noise": lambda x: np.full(len(x), 0.5),
         "½, and 0.9 in one corner": lambda x: np.where((x[:, :2] > 0.6).all(axis=1), 0.9, 0.5),
         "a slope from 0.3 to 0.7": lambda x: 0.3 + 0.2 * (x[:, 0] + x[:, 1]),
-        "chequered, 0.45 or 0.8": lambda x: np.where(
-            (x[:, 0] > 0.5) ^ (x[:, 1] > 0.3), 0.8, 0.45
-        ),
+        "chequered, 0.45 or 0.8": lambda x: np.where((x[:, 0] > 0.5) ^ (x[:, 1] > 0.3), 0.8, 0.45),
     }
     rows = [
         [title]

@@ -76,12 +76,11 @@ def in_java(name: str, stream: streams.Stream) -> float:
 def in_vowpal_wabbit(stream: streams.Stream) -> float:
     """Its own loop, one against all, over a file in its text format."""
     values, nominal, classes = as_table(stream)
+    signs = np.where(nominal, "=", ":")
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder) / "rows").open("w") as file:
             for row, label in zip(values.tolist(), classes, strict=True):
-                cells = (
-                    f"f{i}{'=' if nominal[i] else ':'}{x}" for i, x in enumerate(row) if x == x
-                )
+                cells = (f"f{i}{signs[i]}{x}" for i, x in enumerate(row) if x == x)
                 print(label + 1, "|", *cells, file=file)
         options = ["--quiet", "--oaa", str(classes.max() + 1), "--data", str(path)]
         return fastest(lambda: lambda: vowpalwabbit.Workspace(arg_list=options).finish())

@@ -85,12 +85,9 @@ class View:
         all_marks: bool = False,
     ) -> Answer:
         row = encode_familiar(self._model.schema, features)
-        if (
-            row and self.classes and self._model.has_seen(row)
-        ):  # so there is nothing to reject or to flag
-            readings, best = self.read(
-                np.array(row)[:, None], *self.settings.query(alpha, strategy)
-            )
+        if row and self.classes and self._model.has_seen(row):  # nothing to reject or to flag
+            query = self.settings.query(alpha, strategy)
+            readings, best = self.read(np.array(row)[:, None], *query)
             return self._marker.answer(row, (readings[0], best.item()), (), explain, all_marks)
         answers = self.classify(Batch.from_objects([features]), alpha, strategy)
         raise_first(answers.rejections)
