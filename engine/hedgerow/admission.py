@@ -52,11 +52,11 @@ def admit(schema: Schema, batch: Batch, multilabel: bool) -> Admitted:
     rows = np.flatnonzero(~faults.bad)
     if len(schema.features) > known_features:
         values = encoding.numeric_values(schema, batch, faults)
+    bits = _label_bits(schema, labels, faults)
     if len(rows) < batch.rows:
-        values = np.ascontiguousarray(values[:, rows])
+        values, bits = np.ascontiguousarray(values[:, rows]), bits[rows]
     schema, notices = _fill_categories(schema, batch, rows, values)
     growth = [step._replace(row=int(rows.searchsorted(step.row))) for step in growth]
-    bits = _label_bits(schema, labels, faults)[rows]
     return Admitted(schema, rows, values, bits, growth, faults.rejections, notices)
 
 
@@ -152,7 +152,7 @@ def _register_names(
             continue
         for name in arrivals[_FEATURE]:
             column, features[name] = batch.columns[name], len(features)
-            if encoding.has_text(column.take(slice(row, row + 1)))[0]:
+            if column.codes is not None and encoding.has_text(column.take(slice(row, row + 1)))[0]:
                 categories[features[name]] = {}
             else:
                 faults.add_text(name, column)

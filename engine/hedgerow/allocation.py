@@ -12,9 +12,10 @@ from hedgerow.settings import CONFORMAL_ALPHAS, Criterion, Settings, Stop, Strat
 from hedgerow.state import State
 from hedgerow.tree.workshop import new_workshop
 
-_SPARE_EVENTS = 256
-_SPARE_STEPS = 2048
-_TICKS = 64
+# The journal's room between collections. A small window gets less.
+_SPARE_EVENTS = 1024
+_SPARE_STEPS = 8192
+_SPARE_TICKS = 256
 
 
 def new_head(settings: Settings) -> layout.Records:
@@ -47,7 +48,7 @@ def new_state(settings: Settings) -> State:
 
     trees, nodes = records(layout.TREE), records(layout.NODE)
     classes, features = records(layout.CLASS), records(layout.FEATURE)
-    totals, ticks = np.zeros(1, layout.TALLY), np.zeros(_TICKS, layout.TALLY)
+    totals, ticks = np.zeros(1, layout.TALLY), records(layout.TALLY)
     return _equipped(
         Forest(new_head(settings), trees, nodes, sets(), classes, features, np.zeros(0)),
         Window(np.zeros((0, 0)), sets(), records(layout.ROW), np.zeros((0, 0, 2), np.int32)),
@@ -62,7 +63,8 @@ def _equipped(forest: Forest, window: Window, references: References, journal: J
     events = EVENTS_PER_CLASS * len(forest.classes)
     steps = 2 * int(forest.head[0]["max_depth"]) * events + min(_SPARE_STEPS, slots)
     journal = journal._replace(
-        events=padded(journal.events, (events + min(_SPARE_EVENTS, slots),)),
+        ticks=padded(journal.ticks, (2 + min(_SPARE_TICKS, slots // layout.TICK_ROWS),)),
+        events=padded(journal.events, (events + min(_SPARE_EVENTS, slots // 8),)),
         steps=padded(journal.steps, (steps,)),
         subsets=padded(journal.subsets, (steps, words)),
     )
@@ -135,7 +137,7 @@ def with_free_nodes(state: State, wanted: int) -> State:
     head, present = forest.head[0], len(forest.nodes)
     if head["free_nodes"] >= wanted:
         return state
-    size = present + 2 * max(16, (wanted + 1) // 2, present // 4)
+    size = present + 2 * max(16, (wanted + 1) // 2, present // 2)
     nodes = padded(forest.nodes, (size,))
     nodes["left"][present::2] = [*range(present + 2, size, 2), head["free_pair"]]
     head["free_pair"] = present

@@ -148,7 +148,7 @@ def is_missing(value: object) -> bool:
     """None, empty text, and all that is unequal to itself: NaN, and pandas' NA and NaT."""
     if isinstance(value, str):
         return not value
-    same = value == value
+    same: object = value == value
     return value is None or not (same is True or same is np.True_)
 
 

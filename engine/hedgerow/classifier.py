@@ -164,7 +164,7 @@ class _Estimator:
         return dict(zip(map(self._labels.get, names, names), figures, strict=True))
 
 
-class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):
+class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[misc]  # learn_many
     """A classifier for objects that have one class each. Keyword arguments are its settings.
 
     `nominal` names the features whose numbers are categories.

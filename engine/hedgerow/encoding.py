@@ -72,7 +72,8 @@ def has_text(column: Column) -> NDArray[np.bool_]:
 
 
 def rows_with_value(column: Column) -> NDArray[np.intp]:
-    return np.flatnonzero(has_number(column) | has_text(column))
+    present = has_number(column)
+    return np.flatnonzero(present if column.codes is None else present | has_text(column))
 
 
 def numeric_values(schema: Schema, batch: Batch, faults: Faults) -> Floats:

@@ -122,13 +122,17 @@ class Learner:
             lessons.served[row] = True
 
     def _advance(self, lessons: Lessons, start: int, stop: int, lag: int, job: int = NONE) -> None:
-        while (start := advance(self.state, lessons, start, stop, lag, job)) < stop:
-            self.collect()
-            if self.head["outcome"] == NONE:
-                if job == NONE and self.head["end"] == len(self.state.window.rows):
-                    self.renew_window(stop - start)
-            elif self.state.forest.trees["due"].any():
+        while start < stop:
+            start = advance(self.state, lessons, start, stop, lag, job)
+            if start == stop:
+                return
+            between_rows = self.head["outcome"] == NONE
+            if between_rows and job == NONE and self.head["end"] == len(self.state.window.rows):
+                self.renew_window(len(lessons.served) - start)
+            elif not between_rows and self.state.forest.trees["due"].any():
                 in_hand = self.state.workshop.row
                 more = int(self.head["free_nodes"]) + 2
                 self.state = allocation.with_free_nodes(self.state, more)
                 self.state.workshop.row[:] = in_hand
+            else:
+                self.collect()

@@ -106,10 +106,12 @@ def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
         rng = np.random.default_rng(seed)
         cells = enumerate(zip(rng.integers(300, size=2500), rng.random(2500).tolist(), strict=True))
         objects = [{"id": f"u{i}", "row": i, "shop": f"s{shop}", "x": x} for i, (shop, x) in cells]
-        view = taught(objects[:2000], rng.integers(classes, size=2000).tolist()).view()
-        verdicts = view.classify(Batch.from_objects(objects[2000:]), 0.05).verdicts
-        yes_shares.append((verdicts == Verdict.YES).mean(axis=0))
-        leaves += [one.leaves for one in view.stats().classes]
+        model, batch = Model(), Batch.from_objects(objects, rng.integers(classes, size=2500))
+        for start in range(100, 2500, 100):
+            model.learn(batch.take(start - 100, start))
+            verdicts = model.view().classify(batch.take(start, start + 100), 0.05).verdicts
+            yes_shares.append((verdicts == Verdict.YES).mean(axis=0))
+        leaves += [one.leaves for one in model.view().stats().classes]
     assert np.mean(yes_shares, axis=0).max() < 0.05
     assert np.mean(leaves) < 4
 

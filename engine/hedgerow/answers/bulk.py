@@ -84,7 +84,7 @@ def _route_block(
                 index, at = np.uint32(moving[position, 0]), np.uint32(moving[position, 1])
                 node = nodes[at]
                 value = values[np.uint32(node.feature), index]
-                reached = np.uint32(node.left + 1 - goes_left(node, forest.subsets, at, value))
+                reached = np.uint32(node.left + 1 - goes_left(node, forest.subsets, int(at), value))
                 readings[index, tree].leaf = reached
                 moving[np.uint32(still), 0], moving[np.uint32(still), 1] = index, reached
                 still += nodes[reached].left != NONE

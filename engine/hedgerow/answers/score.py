@@ -13,7 +13,7 @@ from hedgerow.layout import ESTIMATES, Record
 MIXER_START = (0.6, 0.4, 0.0)
 # A file sorted by class rewards the quick estimates alone, which say nothing once it has ended.
 _LEAST_WEIGHTS = (0.3, 0.0, 0.0)
-_PARENT_ROWS = 4.0  # a node's estimate leans on its parent's as if on so many rows
+_PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
 _RATE = 0.002
 _FLOOR = 1e-4
 

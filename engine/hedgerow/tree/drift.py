@@ -9,7 +9,7 @@ from hedgerow.layout import Bits, Record, Window
 from hedgerow.tree.workshop import Draft
 
 ALARM = 14.0  # nats
-SUSPICION = 8.0
+SUSPICION = 10.0  # from here on, marks below the node are unknown
 _WARM_UP_ROWS = 30
 _HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 

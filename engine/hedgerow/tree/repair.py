@@ -16,9 +16,10 @@ from hedgerow.tree.nodes import collect, minority, trace
 KEPT, CHANGED = 0, 1
 _PARENT_AT_FAULT = 2
 
-_REVIEW_SHARE = 0.5  # of the contradictions that a node's rows would bring with no test at all
+_REVIEW_SHARE = 0.75  # of the contradictions that a node's rows would bring with no test at all
+_REVIEW_WAIT = 4.0  # contradictions at the least
 _RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
-_RIVAL_SHARE = 0.05  # and by this share of the standing test's gain
+_RIVAL_SHARE = 0.1  # and by this share of the standing test's gain
 _GROWTH_WAIT = 0.25  # of its minority, after a leaf found no split that pays
 
 
@@ -43,7 +44,7 @@ def repair(state: State, tree: int, slot: int, forgetting: bool) -> int:
         if result != KEPT or cause == Cause.DRIFT or about.restored:
             return result
         node.contradictions, node.searched_rows = 0, node.rows
-        node.patience = 1 if head.exact else max(2, int(_GROWTH_WAIT * minority(node)))
+        node.patience = 1 if head.exact else max(1, int(_GROWTH_WAIT * minority(node)))
     return KEPT
 
 
@@ -55,7 +56,7 @@ def _due(head: Record, node: Record, depth: int, forgetting: bool) -> int:
         ready = node.contradictions >= node.patience and minority(node) and depth < head.max_depth
         return (Cause.FORGET.value if forgetting else Cause.GROWTH.value) if ready else NONE
     expected = node.searched_rows * minority(node) / max(1, node.rows)
-    ready = node.contradictions >= max(2.0, _REVIEW_SHARE * expected) and not head.exact
+    ready = node.contradictions >= max(_REVIEW_WAIT, _REVIEW_SHARE * expected) and not head.exact
     if forgetting:
         return Cause.FORGET.value if ready or minority(node) == 0 else NONE
     return Cause.REVIEW.value if ready else NONE
