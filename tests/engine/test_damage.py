@@ -31,14 +31,14 @@ def lessons(start, stop):
     """Two rules in turn, so that drift drops some rows."""
     rows = range(start, stop)
     objects = [{"n": row % 7, "k": "uvw"[row % 3]} | {"f": 1} for row in rows]
-    labels = [row % 3 if row < 300 else (row + 1) % 3 for row in rows]
+    labels = [row % 3 if row < 300 else row // 3 % 3 for row in rows]
     return Batch.from_objects(objects, labels, numbered(len(rows), start))
 
 
 @functools.cache
 def contents():
-    model = Model(Settings(window=40), {"n": "numeric"})
-    model.learn(lessons(0, 315), Moment(1, 10**12))
+    model = Model(Settings(window=60), {"n": "numeric"})
+    model.learn(lessons(0, 330), Moment(1, 10**12))
     assert any(event.rows_dropped for event in model.view().events())
     return {name: unseal(part) for name, part in snapshot.dump_parts(model).items()}
 

@@ -74,6 +74,18 @@ def test_a_file_sorted_by_class_is_remembered(descending):
     assert np.mean(best(model, segment.batch()) == segment.labels) > 0.88
 
 
+def test_a_sorted_file_with_classes_that_overlap_does_not_favour_its_last():
+    rng = np.random.default_rng(0)
+    labels = np.arange(5).repeat(2000)
+    values = rng.normal(size=(len(labels), 5)) + 2 * np.eye(5)[labels]
+    order = rng.permutation(len(labels))
+    in_turn, shuffled = (
+        np.mean(best(fed(table(values[rows], labels[rows])), table(values)) == labels.astype(str))
+        for rows in (slice(None), order)
+    )
+    assert in_turn > shuffled - 0.05
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_burst_of_fraud_neither_takes_over_nor_is_forgotten(seed):
     rng, model = np.random.default_rng(seed), Model()

@@ -1,15 +1,16 @@
 """Hold the answer that was served against the label that came: count it, and learn from it."""
 
 from hedgerow.answers import conformal, score
-from hedgerow.bits import has
+from hedgerow.bits import has, lowest
 from hedgerow.jit import inline
-from hedgerow.layout import BEST, CHOSEN, KNOWN, Bits, Forest, Record, Records
+from hedgerow.layout import BEST, CHOSEN, KNOWN, NONE, Bits, Forest, Record, Records
 from hedgerow.results import Verdict
 
 
 @inline
 def judge(forest: Forest, totals: Record, readings: Records, labels: Bits, row: int) -> None:
     head, any_yes, all_held = forest.head[0], False, True
+    resting = score.rests(head, _first_class(labels, row))
     for label in range(head.classes):
         reading, member = readings[label], has(labels, row, label)
         chosen, yes = reading.flags & CHOSEN != 0, reading.verdict == Verdict.YES
@@ -26,8 +27,16 @@ def judge(forest: Forest, totals: Record, readings: Records, labels: Bits, row: 
             totals.right += member
             forest.classes[label].best += 1
             forest.classes[label].best_right += member
-        if label == 0 or not head.mirrored:
+        if (label == 0 or not head.mirrored) and not resting:
             score.train(head, reading, member)
     totals.with_yes += any_yes
     totals.set_hits += all_held
     totals.conformal_hits += conformal.track(forest, readings, labels, row) >> head.level & 1
+
+
+@inline
+def _first_class(labels: Bits, row: int) -> int:
+    for word in range(labels.shape[1]):
+        if labels[row, word]:
+            return 64 * word + lowest(labels[row, word])
+    return NONE

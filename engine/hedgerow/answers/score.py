@@ -11,10 +11,11 @@ from hedgerow.jit import inline
 from hedgerow.layout import ESTIMATES, Record
 
 MIXER_START = (0.6, 0.4, 0.0)
-# A file sorted by class rewards the quick estimates alone, which say nothing once it has ended.
-_LEAST_WEIGHTS = (0.3, 0.0, 0.0)
+_MIXER_AT_REST = (0.9, 0.1, 0.0)
+_LONG_RUN_ROWS = 60
+_RESTING_RATE = 0.01
 _PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
-_RATE = 0.002
+_RATE = 0.003
 _FLOOR = 1e-4
 
 
@@ -47,8 +48,25 @@ def mixed(head: Record, reading: Record) -> float:
 
 
 @inline
+def rests(head: Record, label: int) -> bool:
+    """Note a row's class. In a long run of one class, the mixer rests in place of learning.
+
+    Such a run, as in a file sorted by class, rewards the quick estimates alone, and they say
+    nothing once it has ended. So the mixer falls back on the long-run estimate.
+    """
+    head.run_rows = head.run_rows + 1 if label == head.run_class else 0
+    head.run_class = label
+    if head.run_rows < _LONG_RUN_ROWS:
+        return False
+    for estimate in range(ESTIMATES):
+        gap = _MIXER_AT_REST[estimate] - head.mixer[estimate]
+        head.mixer[estimate] += _RESTING_RATE * gap if abs(gap) > 1e-9 else gap  # no subnormals
+    return True
+
+
+@inline
 def train(head: Record, reading: Record, member: bool) -> None:
     error = member - mixed(head, reading)
     for estimate in range(ESTIMATES):
         step = _RATE * error * reading.estimates[estimate]
-        head.mixer[estimate] = max(_LEAST_WEIGHTS[estimate], head.mixer[estimate] + step)
+        head.mixer[estimate] = max(0.0, head.mixer[estimate] + step)

@@ -28,7 +28,8 @@ def choose(forest: Forest, readings: Records, strategy: int, level: int) -> None
         elif strategy == Strategy.CONFORMAL_PER_CLASS:
             chosen = reading.class_sets >> level & 1 != 0
         elif head.multilabel:  # each class is a question of its own, with its own best guess
-            chosen |= reading.verdict != Verdict.NO and reading.score > 0.5
+            ruled_out = reading.verdict == Verdict.NO and forest.classes[label].weight <= 1
+            chosen |= reading.score > 0.5 and not ruled_out
         reading.flags |= CHOSEN * chosen
         count += chosen
     if count or head.multilabel:

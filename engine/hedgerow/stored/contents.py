@@ -18,7 +18,7 @@ from hedgerow.stored.packing import fields_of, pack, pack_fields
 from hedgerow.tree.shape import breadth_first, trees_of
 
 HEAD_FIELDS = (
-    *("learned", "forgotten", "rows_hash"),
+    *("learned", "forgotten", "rows_hash", "run_class", "run_rows"),
     *("mixer", "thresholds", "conformal_hits", "conformal_sizes"),
 )
 FEATURE_FIELDS = ("low", "high", "present")
