@@ -66,10 +66,11 @@ def test_a_feature_that_is_one_or_absent_decides_the_class(one, share):
     assert [[one.feature for one in its.region] for its in spam.complexes] == [["word7"]]
 
 
-@pytest.mark.parametrize("descending", [False, True])
-def test_a_file_sorted_by_class_is_remembered(descending):
+@pytest.mark.parametrize("seed", range(20))
+def test_a_file_sorted_by_class_is_remembered(seed):
     segment = stream("segment")
-    order = sorted(range(len(segment.labels)), key=segment.labels.__getitem__, reverse=descending)
+    classes = np.random.default_rng(seed).permutation(sorted(set(segment.labels))).tolist()
+    order = sorted(range(len(segment.labels)), key=lambda row: classes.index(segment.labels[row]))
     model = taught([segment.objects[row] for row in order], [segment.labels[row] for row in order])
     assert np.mean(best(model, segment.batch()) == segment.labels) > 0.88
 

@@ -32,18 +32,19 @@ def watch(node: Record, wrong: bool, serial: int) -> None:
 
 
 @kernel
-def set_aside_obsolete(window: Window, draft: Draft, arrived: Bits, began: int) -> int:
+def set_aside_obsolete(window: Window, draft: Draft, arrived: Bits, began: int, now: int) -> int:
     """Move obsolete rows from the draft's root to the end of `draft.order`; return their number.
 
     Only classes that have arrived since the change began lose their older rows. Otherwise a burst
-    of one class, or a file sorted by class, would wipe out all the others.
+    of one class, or a file sorted by class, would wipe out all the others. As `began` is often
+    too early, only the later half of the time since then counts for arrivals.
     """
     bounds, order, words = draft.bounds[0], draft.order, window.labels.shape[1]
     for word in range(words):
         arrived[0, word] = 0
     classless_arrived = False
     for slot in order[: bounds[2]]:
-        if window.rows[slot].serial >= began:
+        if 2 * window.rows[slot].serial >= began + now - 1:
             for word in range(words):
                 arrived[0, word] |= window.labels[slot, word]
             classless_arrived |= _is_classless(window.labels, slot)

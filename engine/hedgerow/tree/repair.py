@@ -75,7 +75,7 @@ def _rebuild(state: State, tree: int, slot: int, depth: int, cause: int) -> int:
     gather(forest, window, tree, subtree, workshop.marks, draft)
     dropped = 0
     if cause == Cause.DRIFT:
-        dropped = drift.set_aside_obsolete(window, draft, workshop.arrived, began)
+        dropped = drift.set_aside_obsolete(window, draft, workshop.arrived, began, head.learned)
     count = grow(head, workshop.search, draft, window.values, forest.features, task)
     if count == NO_ROOM or count > head.free_nodes + len(subtree):
         return NO_ROOM
