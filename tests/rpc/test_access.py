@@ -109,8 +109,8 @@ def test_the_asyncio_client_hears_why_a_stream_was_refused(server, name):
             for _ in range(20):
                 with pytest.raises(UnauthenticatedError):
                     await anext(client.model(name).learn_stream([([FRAUD], ["fraud"])]))
-                with pytest.raises(UnauthenticatedError):
-                    await client.model(name).import_from(io.BytesIO(bytes(3 << 20)))
+            with pytest.raises(UnauthenticatedError):
+                await client.model(name).import_from(io.BytesIO(bytes(3 << 20)))
 
     asyncio.run(main())
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
 import grpc
@@ -91,7 +91,7 @@ class _AsyncStream:
     def __init__(self, target: Target, call: Any) -> None:
         self._target = target
         self._call = call
-        self._expired = False
+        self._expired = self._closed = False
         self._ending: grpc.aio.AioRpcError | None = None
         self._ended = asyncio.Event()
         call.add_done_callback(self._note_ending)
@@ -106,19 +106,22 @@ class _AsyncStream:
             self._ended.set()
 
     async def send(self, request: Any) -> None:
-        await self._write(self._call.write(request))
+        await self._write(lambda: self._call.write(request))
 
     async def end_requests(self) -> None:
-        await self._write(self._call.done_writing())
+        await self._write(self._call.done_writing)
 
-    async def _write(self, writing: Awaitable[None]) -> None:
+    async def _write(self, write: Callable[[], Awaitable[None]]) -> None:
+        if self._closed:
+            return
         try:
             async with asyncio.timeout(self._target.timeout):
-                await writing
+                await write()
         except TimeoutError:
             self._expired = True
             self.cancel()
         except (grpc.RpcError, asyncio.InvalidStateError):
+            self._closed = True
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), _STATUS_WAIT_SECONDS)
 

@@ -30,6 +30,7 @@ class Follower:
         self._name = name
         self._publish = publish
         self._agreed = -1  # the checkpoint whose state is known to be the fold's own
+        self._unpublished = False  # since the fold was loaded; the store may fail in between
 
     async def apply_own(self, records: Sequence[Record], own: Mapping[str, bytes]) -> None:
         """Apply entries known to come next, without asking the store."""
@@ -44,11 +45,10 @@ class Follower:
         """Reach the head that the store has now. `own` holds payloads that need no fetching."""
         failures: set[tuple[object, ...]] = set()
         while True:
-            fresh = self.fold is None
             fold = self.fold or await self._load()
             start = fold.revision
             try:
-                await self._follow(fold, own, fresh)
+                await self._follow(fold, own)
                 return
             except _ReloadError as cause:
                 self.fold = None
@@ -62,18 +62,22 @@ class Follower:
     async def _load(self) -> Fold:
         self.fold = fold = await checkpoints.load(self._runtime, self._name)
         self._runtime.counts[Count.LOADS] += 1
-        self._agreed = fold.revision.sequence
+        self._agreed, self._unpublished = fold.revision.sequence, True
         self.checkpointer.loaded()
         return fold
 
-    async def _follow(self, fold: Fold, own: Mapping[str, bytes], fresh: bool) -> None:
+    def _show(self, fold: Fold, published: Published) -> None:
+        self._unpublished = False
+        self._publish(fold, published)
+
+    async def _follow(self, fold: Fold, own: Mapping[str, bytes]) -> None:
         head, records = await self._read_log(fold)
         goal = head.revision.sequence  # fixed, or a busy writer would keep callers waiting for ever
         # Readers keep the old view during a replay, so that they are not sent back in time.
-        publish_from = goal if fresh else 0
+        publish_from = goal if self._unpublished else 0
         await self._compare_state(fold, head)
-        if fresh and not records:
-            self._publish(fold, await self._runtime.apply(fold.publish))
+        if self._unpublished and not records:
+            self._show(fold, await self._runtime.apply(fold.publish))
         while fold.revision.sequence < goal:
             if not records:
                 head, records = await self._read_log(fold)
@@ -147,7 +151,7 @@ class Follower:
             raise _ReloadError(f"entry {failure.revision.sequence} cannot be applied") from None
         self.checkpointer.applied(fold.revision.sequence, seconds, size)
         if published:
-            self._publish(fold, published)
+            self._show(fold, published)
         if self.checkpointer.due:
             await self.checkpointer.begin(fold)
 
