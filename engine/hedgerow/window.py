@@ -30,7 +30,7 @@ def count_row(forest: Forest, window: Window, slot: int, change: int) -> None:
             if change > 0 and about.rows == PROTECTED_ROWS + 1:
                 head.evictable = head.oldest
     head.rows += change
-    head.rows_hash += digest * np.uint64(change)
+    head.rows_hash += digest * np.uint64(np.int64(change))
 
 
 @inline

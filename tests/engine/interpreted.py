@@ -15,10 +15,23 @@ from hedgerow.tree.nodes import route
 from hedgerow.window import count_window
 
 
+class _Record(np.record):
+    """Kernels read fields as attributes, even those named like numpy's own, such as `flags`."""
+
+    def __getattribute__(self, name):
+        if name in np.void.__getattribute__(self, "dtype").names:
+            return self[name]
+        return super().__getattribute__(name)
+
+    def __setattr__(self, name, value):
+        self[name] = value
+
+    __getitem__ = np.void.__getitem__
+
+
 def _with_attributes(value):
-    """Kernels read a record's fields as attributes."""
     if isinstance(value, np.ndarray) and value.dtype.names:
-        return value.view(np.dtype((np.record, value.dtype)))
+        return value.view(np.dtype((_Record, value.dtype)))
     return value._make(map(_with_attributes, value)) if hasattr(value, "_make") else value
 
 

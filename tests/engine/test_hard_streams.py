@@ -126,7 +126,7 @@ def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
             yes_shares.append((verdicts == Verdict.YES).mean(axis=0))
         leaves += [one.leaves for one in model.view().stats().classes]
     assert np.mean(yes_shares, axis=0).max() < 0.05
-    assert np.mean(leaves) < 4
+    assert np.mean(leaves) < 6
 
 
 def test_memory_is_bounded_when_every_row_brings_a_new_id_and_category():

@@ -9,7 +9,8 @@ from hedgerow.layout import Bits, Record, Window
 from hedgerow.tree.workshop import Draft
 
 ALARM = 14.0  # nats
-SUSPICION = 10.0  # from here on, marks below the node are unknown
+SUSPICION = 11.0  # from here on, marks below the node are unknown
+STIRRING = 2.0  # from here on, the sum outlives a rebuild, which would otherwise hide a change
 _WARM_UP_ROWS = 30
 _HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 

@@ -92,7 +92,11 @@ def _rebuild(state: State, tree: int, slot: int, depth: int, cause: int) -> int:
         begin_event(state, tree, slot, depth, cause)
     if dropped:
         _drop(state, tree, slot, depth, dropped)
+    watch = node.seen, node.errors, node.cusum, node.cusum_relief, node.change_began
+    stirring = cause < Cause.DRIFT and node.cusum >= drift.STIRRING
     leaves = graft(forest, window, references, tree, subtree, draft, count)
+    if stirring:
+        node.seen, node.errors, node.cusum, node.cusum_relief, node.change_began = watch
     changed |= about.flipped
     about.flipped = False
     if not about.extra:
