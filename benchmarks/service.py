@@ -31,7 +31,7 @@ from hedgerow_service.wire.objects import write_object, write_packed
 from tests import redis_servers
 from tests.servers import ServerProcess
 
-STREAMS = ["elec", "segment", "covertype"]  # 8, 18 and 54 features; 2, 7 and 7 classes
+STREAMS = ["elec", "segment", "covertype"]  # 6, 18 and 54 features; 2, 7 and 7 classes
 ROUNDS = 5
 ROUND_SECONDS = 0.4
 BATCH_ROWS = 1000
@@ -156,7 +156,7 @@ async def unary(caller: Caller, data: Sequence[streams.Stream]) -> None:
 
 
 async def packed(caller: Caller, data: Sequence[streams.Stream]) -> None:
-    async def compare(stream: streams.Stream) -> float:
+    async def compare(stream: streams.Stream, empty: Caller) -> float:
         model = Model()
         model.learn(stream.batch())
         view = model.view()
@@ -175,9 +175,15 @@ async def packed(caller: Caller, data: Sequence[streams.Stream]) -> None:
 
         rates = await in_turns(lambda: caller.rate("Classify", encoded, CALLERS), engine)
         rows = (rate * BATCH_ROWS for rate in rates)
+        ceiling = await in_turns(lambda: empty.rate("Classify", encoded, CALLERS), engine)
+        what = f"  an empty handler that is sent the same / engine, {stream.name}"
+        report(what, *(rate * BATCH_ROWS for rate in ceiling), "rows/s")
         return report(f"Packed Classify / engine, {stream.name}", *rows, "rows/s")
 
-    report_mean([await compare(stream) for stream in data], "at least 0.5")
+    with empty_server() as address:
+        empty = Caller(address)
+        report_mean([await compare(stream, empty) for stream in data], "at least 0.5")
+        await empty.channel.close()
 
 
 async def bulk(caller: Caller, data: Sequence[streams.Stream]) -> None:

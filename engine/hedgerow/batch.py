@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,9 +76,10 @@ class Batch:
     def __post_init__(self) -> None:
         _check_size(self.rows, len(self.columns))
         for name, column in self.columns.items():
-            self._check_length(f"column {name!r:.80}", column.numbers)
-            self._check_length(f"column {name!r:.80}", column.codes)
+            if column.numbers is not None and len(column.numbers) != self.rows:
+                self._check_length(f"column {name!r:.80}", column.numbers)
             if column.codes is not None:
+                self._check_length(f"column {name!r:.80}", column.codes)
                 _check_codes(f"column {name!r:.80}", column.codes, NO_TEXT, len(column.texts))
         self._check_length("ids", self.ids)
         self._check_length("receipts", self.served)
@@ -130,6 +131,21 @@ class Batch:
             None if self.served is None else self.served[rows],
             [fault.moved(-start) for fault in self.unreadable if start <= fault.row < stop],
         )
+
+
+class Lone(NamedTuple):
+    """One labelled object. Putting it into columns would cost more than learning it."""
+
+    features: Mapping[Any, object]
+    classes: Sequence[str]
+    id: str = ""
+
+    @property
+    def ids(self) -> list[str] | None:
+        return [self.id] if self.id else None
+
+    def batch(self) -> Batch:
+        return Batch.from_objects([self.features], [self.classes], self.ids)
 
 
 def class_names(label: object) -> list[str]:

@@ -11,7 +11,7 @@ from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
 from hedgerow import snapshot
 from hedgerow.answers.table import Answers
-from hedgerow.batch import Batch, class_names, members
+from hedgerow.batch import Batch, Lone, class_names, members
 from hedgerow.encoding import raise_first
 from hedgerow.errors import InputError
 from hedgerow.frames import batch_from_frame, cells, id_names, is_frame
@@ -134,10 +134,8 @@ class _Estimator:
         vars(self).update(state, _model=snapshot.loads(state["_model"]))
 
     def _learn_one(self, x: Features, y: Any, id: Any) -> None:
-        if id is None:
-            self._model.learn_one(x, class_names(y))
-        else:
-            raise_first(self._model.learn(_batch([x], [y], [id])).rejections)
+        lone = Lone(x, class_names(y), "" if id is None else id_names([id])[0])
+        raise_first(self._model.learn_one(lone).rejections)
         self._remember([y])
 
     def _remember(self, labels: Iterable[Any]) -> None:

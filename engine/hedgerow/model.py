@@ -8,12 +8,13 @@ import numpy as np
 from hedgerow.admission import Admitted, admit
 from hedgerow.answers.bulk import NO_MEMORY, answer_rows
 from hedgerow.answers.receipts import read_receipts
-from hedgerow.batch import Batch
+from hedgerow.batch import Batch, Lone
 from hedgerow.encoding import decode, encode, encode_familiar, raise_first
 from hedgerow.layout import NONE, READING, Lessons, Records, words_for
 from hedgerow.learner import Learner
 from hedgerow.reports import Moment
 from hedgerow.results import Learned, Outcome
+from hedgerow.schema import name_fault
 from hedgerow.settings import Settings
 from hedgerow.view import View
 
@@ -64,9 +65,12 @@ class Model:
                 learner.ids.add(enumerate(ids[start:stop], self.learned))
                 learner.learn(lessons, start, stop, admitted.growth)
             outcomes[admitted.rows] = lessons.outcomes
-            if len(learner.ids.id_of) > 1.25 * learner.head["rows"] + 64:
-                learner.ids.prune(learner.live_serials())
+            self._prune_ids()
         return Learned(outcomes.tobytes(), admitted.rejections, replaced, admitted.notices)
+
+    def _prune_ids(self) -> None:
+        if len(self.learner.ids.id_of) > 1.25 * self.learner.head["rows"] + 64:
+            self.learner.ids.prune(self.learner.live_serials())
 
     def _stretches(self, ids: Sequence[str], rows: int) -> Iterator[tuple[int, int]]:
         """Divide the rows so that only the first of each stretch can replace an earlier row."""
@@ -101,20 +105,28 @@ class Model:
         values = learner.state.window.values
         return [None if slot == NONE else decode(learner.schema, values[slot]) for slot in slots]
 
-    def learn_one(self, features: Mapping[Any, object], classes: Sequence[str]) -> None:
-        """As `learn` on one row, but quicker, and a rejection is raised."""
-        schema = self.learner.schema
+    def learn_one(self, lone: Lone, at: Moment = _NO_MOMENT) -> Learned:
+        """As `learn` on one row, but quicker if nothing in it is new to the schema."""
+        (features, classes, its_id), learner = lone, self.learner
+        schema = learner.schema
         row = encode_familiar(schema, features)
         codes = [schema.classes.get(name) for name in classes]
         if row is None or None in codes or (len(codes) != 1 and not self.settings.multilabel):
-            raise_first(self.learn(Batch.from_objects([features], [classes])).rejections)
-            return
+            return self.learn(lone.batch(), at)
+        if its_id and (its_id in learner.ids.serial_of or name_fault(its_id)):
+            return self.learn(lone.batch(), at)
         lessons = self._holding(row)
         lessons.labels.fill(0)
         for name in classes:
             lessons.labels[0, schema.classes[name] >> 6] |= 1 << (schema.classes[name] & 63)
         self._view = None
-        self.learner.learn(lessons, 0, 1)
+        if at is not _NO_MOMENT:
+            learner.stamp(at)
+        if its_id:
+            self._prune_ids()
+            learner.ids.add([(self.learned, its_id)])
+        learner.learn(lessons, 0, 1)
+        return Learned(lessons.outcomes.tobytes())
 
     def read_one(self, features: Mapping[Any, object]) -> tuple[Records, int]:
         """Each class's reading, until the next call, and the best class; without taking a view."""

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow import snapshot
-from hedgerow.batch import Batch, class_names
+from hedgerow.batch import Batch, Lone, class_names
 from hedgerow.model import Model
 from tests.engine.support import VARIANTS, numbered, taught, variant
 
@@ -45,12 +45,12 @@ def test_any_batching_and_any_restore_point_give_the_same_state(name, seed, plac
 @every_variant
 def test_one_at_a_time_in_any_feature_order_is_the_same_as_a_batch(name):
     chosen, objects, labels = variant(name, seed=1)
-    rng, model = random.Random(0), Model(chosen)
-    for x, y in zip(objects, labels, strict=True):
-        model.learn_one(dict(rng.sample(list(x.items()), len(x))), class_names(y))
+    rng, model, ids = random.Random(0), Model(chosen), ids_with_repeats(0)
+    for x, y, its in zip(objects, labels, ids, strict=True):
+        model.learn_one(Lone(dict(rng.sample(list(x.items()), len(x))), class_names(y), its))
     backwards = [dict(reversed(x.items())) for x in objects]
-    assert state_of(model) == state_of(taught(objects, labels, settings=chosen))
-    assert state_of(model) == state_of(taught(backwards, labels, settings=chosen))
+    assert state_of(model) == state_of(taught(objects, labels, ids, chosen))
+    assert state_of(model) == state_of(taught(backwards, labels, ids, chosen))
 
 
 @every_variant

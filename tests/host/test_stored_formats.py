@@ -10,6 +10,7 @@ from pathlib import Path
 import msgpack
 import pytest
 
+from hedgerow.batch import Lone
 from hedgerow.settings import Settings
 from hedgerow_service.errors import QuarantinedError
 from hedgerow_service.host import envelope
@@ -28,7 +29,7 @@ async def check(hosts):
     host = await hosts.start()
     assert await host.names() == ["m"]
     view = (await host.read("m")).view
-    assert (view.settings.window, view.stats().window_rows) == (500, 80)
+    assert (view.settings.window, view.stats().window_rows) == (500, 81)
     assert (host.figures().counts["damaged_checkpoints"], host.figures().models[0].quarantined) == (
         0,
         1,
@@ -40,7 +41,7 @@ async def check(hosts):
     [waiting] = await host.review_queue("m")
     assert (waiting.id, waiting.features) == ("waiting", objects(1, 2)[1])
     assert (await host.label("m", ["waiting"], [["low"]])).result.learned == 1
-    assert (await host.forget("m", ["id0", "id1", "labelled"])).result == [False, True, True]
+    assert (await host.forget("m", ["id0", "alone", "labelled"])).result == [False, True, True]
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -66,6 +67,7 @@ async def fill(hosts):
     host = await hosts.start({"checkpoint_work_seconds": 600}, pending_ttl_seconds=1e12)
     await host.classify("m", lesson(1, 2, ["labelled", "waiting"]))
     await host.learn("m", lesson(2), "in log")
+    await host.learn("m", Lone({"amount": 0.9}, ["high"], "alone"))
     await host.label("m", ["labelled"], [[truth(objects(1, 1)[0])]])
     await host.forget("m", ["id0"])
     with poisonous_engine(), contextlib.suppress(QuarantinedError):

@@ -107,7 +107,7 @@ class AnswerArrays:
         """A class that appears between two parts is unknown in the earlier one."""
         classes = tuple(dict.fromkeys(name for part in parts for name in part.packed.classes))
         places = {name: place for place, name in enumerate(classes)}
-        bests = [unpack(part.packed.best, np.int32, "best") for part in parts]
+        bests = [unpack(part.packed.best, np.int32, "best").copy() for part in parts]
         shape = sum(map(len, bests)), len(classes)
         tables: dict[str, NDArray[Any]] = {
             "verdicts": np.full(shape, Verdict.TOO_FEW_EXAMPLES, np.uint8),

@@ -10,7 +10,7 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.batch import Batch, Column, Labels
+from hedgerow.batch import Batch, Column, Labels, Lone
 from hedgerow.results import Rejection
 from hedgerow_service import limits
 from hedgerow_service.host import envelope, naming
@@ -24,6 +24,7 @@ class Kind(IntEnum):
     LEARN = 0
     LABEL = 1
     FORGET = 2
+    LEARN_ONE = 3
 
 
 class Entry(NamedTuple):
@@ -35,7 +36,10 @@ class Entry(NamedTuple):
     held: Sequence[bytes | None]  # for each label, its pending object; a retry may find it gone
 
 
-def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:
+def learn(batch: Batch | Lone, request_id: str, unix_ms: int) -> bytes:
+    if isinstance(batch, Lone):
+        features = dict(sorted(batch.features.items()))  # a retry's map may come in another order
+        return _encode(Kind.LEARN_ONE, request_id, unix_ms, batch._replace(features=features))
     return _encode(Kind.LEARN, request_id, unix_ms, _batch_fields(batch))
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Se
 from typing import TypeVar
 
 from hedgerow import snapshot
-from hedgerow.batch import Batch
+from hedgerow.batch import Batch, Lone
 from hedgerow.model import Model
 from hedgerow.results import Learned, Outcome
 from hedgerow.settings import Settings
@@ -29,7 +29,7 @@ from hedgerow_service.store.timed import timed
 
 Result = TypeVar("Result")
 
-_CELLS_ON_LOOP_MAX = 50_000  # smaller jobs take less time than a trip to a thread and back
+_CELLS_ON_LOOP_MAX = 100_000  # smaller jobs take less time than a trip to a thread and back
 
 
 class Host:
@@ -141,7 +141,7 @@ class Host:
                 stale = True
         return Classified(answers, revision, stale)
 
-    async def learn(self, name: str, batch: Batch, request_id: str = "") -> Written[Learned]:
+    async def learn(self, name: str, batch: Batch | Lone, request_id: str = "") -> Written[Learned]:
         """Learn rows in order, creating the model with defaults if there is none."""
         lesson = Lesson(name, batch, request_id)
         return await self._finish_lesson(lesson, await self._begin_lesson(lesson, None))
@@ -217,9 +217,11 @@ class Host:
 
     async def _begin_lesson(self, lesson: Lesson, follows: Write | None) -> Write:
         name, batch, request_id = lesson
-        limits.check("batch_rows_max", batch.rows, "rows")
-        now = self._runtime.unix_ms()
-        if batch.rows * len(batch.columns) > _CELLS_ON_LOOP_MAX:
+        now, cells = self._runtime.unix_ms(), 0
+        if isinstance(batch, Batch):
+            limits.check("batch_rows_max", batch.rows, "rows")
+            cells = batch.rows * len(batch.columns)
+        if cells > _CELLS_ON_LOOP_MAX:
             entry = await self.compute(lambda: entries.learn(batch, request_id, now))
         else:
             entry = entries.learn(batch, request_id, now)

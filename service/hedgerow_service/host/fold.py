@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hedgerow.batch import Lone
 from hedgerow.model import Model
 from hedgerow.reports import Moment
 from hedgerow_service.errors import (
@@ -124,6 +125,8 @@ class Fold:
         match Kind(entry.kind):
             case Kind.LEARN:
                 return self.model.learn(entries.batch(entry.content), at)
+            case Kind.LEARN_ONE:
+                return self.model.learn_one(Lone(*entry.content), at)
             case Kind.LABEL:
                 ids, labels = entry.content
                 return labelling.learn_labels(self.model, ids, labels, entry.held, at)

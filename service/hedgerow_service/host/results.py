@@ -8,7 +8,7 @@ from hedgerow.reports import Event
 
 if TYPE_CHECKING:
     from hedgerow.answers.table import Answers
-    from hedgerow.batch import Batch
+    from hedgerow.batch import Batch, Lone
     from hedgerow.view import View
 
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ class Lesson(NamedTuple):
     """One request of a stream of writes."""
 
     name: str
-    batch: "Batch"
+    batch: "Batch | Lone"
     request_id: str = ""
 
 

@@ -5,7 +5,7 @@ import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
-from hedgerow.batch import Batch
+from hedgerow.batch import Batch, Lone
 from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.access import Role
@@ -189,6 +189,10 @@ class Handlers:
 
     async def _lesson(self, call: Call, ask: pb.LearnRequest) -> Lesson:
         call.grant.require(Role.WRITE, ask.model)
+        if len(ask.objects) == 1 and not ask.HasField("packed"):
+            [one] = ask.objects
+            lone = Lone(read_features(one), list(one.classes), one.id)
+            return Lesson(ask.model, lone, ask.request_id)
         return Lesson(ask.model, await self._batch(call, ask, labelled=True), ask.request_id)
 
     async def _batch(

@@ -169,8 +169,8 @@ def pack(array: NDArray[Any], kind: type[np.generic]) -> bytes:
 
 
 def unpack(data: bytes, kind: type[np.generic], what: str) -> NDArray[Any]:
-    """Returns a copy, because a read-only array would make numba compile its kernels again."""
+    """The result is read-only. A kernel that was given it would be compiled again."""
     stored = np.dtype(kind).newbyteorder("<")
     if len(data) % stored.itemsize:
         raise InputError(f"{what} has {len(data)} bytes, which is no whole number of {stored.name}")
-    return np.frombuffer(data, stored).astype(kind)
+    return np.frombuffer(data, stored).astype(kind, copy=False)
