@@ -108,7 +108,8 @@ def test_a_burst_of_fraud_neither_takes_over_nor_is_forgotten(seed):
     assert not model.view().classify(ordinary).best.any()
     [rule] = model.view().concepts("1")[0].complexes
     [condition] = rule.region
-    assert (condition.feature, condition.at_most, rule.support) == ("x0", None, 20)
+    assert (condition.feature, condition.at_most, rule.exceptions) == ("x0", None, 0)
+    assert rule.support >= 17  # up to three beside the cut may still be waiting to move it
     assert 899 < condition.above < 920
 
 

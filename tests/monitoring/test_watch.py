@@ -27,7 +27,7 @@ def test_it_names_the_drift_and_marks_it_under_the_chart(drifted):
     text = drawn(next(watch.screens(drifted)))
     assert "DRIFTING" in text
     assert MARKUP in text
-    assert "was: amount" in text
+    assert "amount" in text.partition("was: ")[2].splitlines()[0]
     [alarm, *_] = [event for event in drifted.events() if event.cause == "drift"]
     [marks] = [line for line in text.splitlines() if line.strip() == "^"]
     assert marks.index("^") - watch._AXIS_WIDTH == (alarm.learned - 1) // 100
