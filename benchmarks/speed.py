@@ -56,9 +56,8 @@ def one_by_one(make: Callable[[], Any], stream: streams.Stream) -> float:
 def in_java(name: str, stream: streams.Stream) -> float:
     """MOA's own loop, over instances that are already in its memory."""
     peer = peers.PEERS[name](stream)
-    from capymoa.evaluation import prequential_evaluation
-    from capymoa.stream import MOAStream
     from com.yahoo.labs.samoa.instances import Instances
+    from moa.evaluation import BasicClassificationPerformanceEvaluator, EfficientEvaluationLoops
     from moa.streams import CachedInstancesStream
 
     instances = Instances(peer.schema.get_moa_header(), 0)
@@ -66,9 +65,12 @@ def in_java(name: str, stream: streams.Stream) -> float:
         instances.add(row.java_instance.getData())
 
     def prepare() -> Callable[[], object]:
-        peer.model.moa_learner.resetLearning()
-        source = MOAStream(moa_stream=CachedInstancesStream(instances))
-        return lambda: prequential_evaluation(source, peer.model, window_size=len(peer.rows))
+        learner, judge = peer.model.moa_learner, BasicClassificationPerformanceEvaluator()
+        learner.resetLearning()
+        judge.prepareForUse()
+        source, rows = CachedInstancesStream(instances), len(peer.rows)
+        loop = EfficientEvaluationLoops.PrequentialEvaluation
+        return lambda: loop(source, learner, judge, None, rows, rows, False, False)
 
     return fastest(prepare)
 

@@ -13,8 +13,8 @@ from hedgerow.state import State
 from hedgerow.tree.workshop import new_workshop
 
 # The journal's room between collections. A small window gets less.
-_SPARE_EVENTS = 1024
-_SPARE_STEPS = 8192
+_SPARE_EVENTS = 512
+_SPARE_STEPS = 4096
 _SPARE_TICKS = 256
 
 

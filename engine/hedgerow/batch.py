@@ -150,6 +150,8 @@ class Lone(NamedTuple):
 
 def class_names(label: object) -> list[str]:
     """Read one row's label. A mapping, as in river, gives each class with whether it holds."""
+    if type(label) is str and label:  # the usual case, which the checks below would slow
+        return [canonical(label)]
     if isinstance(label, Mapping):
         label = [name for name, holds in label.items() if not is_missing(holds) and holds]
     return [canonical(one) for one in members(label) if not is_missing(one)]

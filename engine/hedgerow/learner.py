@@ -99,7 +99,7 @@ class Learner:
 
     def renew_window(self, coming: int) -> None:
         rows, limit = int(self.head["rows"]), int(self.head["row_limit"])
-        slots = min(rows + max(rows, coming), limit + limit // 3) + _FEWEST_SLOTS
+        slots = min(rows + max(rows, coming), limit + limit // 4) + _FEWEST_SLOTS
         self.state = allocation.with_slots(self.state, slots)
 
     def live_serials(self) -> Counts:

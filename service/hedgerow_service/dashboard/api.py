@@ -19,8 +19,8 @@ MODELS_LISTED = 100
 
 _REST_SECONDS_MIN = 1
 _REST_SECONDS_MAX = 60
-_CPU_SHARE = 0.004  # of one core, for each part of the page
-_OVERVIEW_CPU_SHARE = 0.015
+_CPU_SHARE = 0.002  # of one core, for each part of the page
+_OVERVIEW_CPU_SHARE = 0.008
 _PANELS = {
     "overview": panels.overview,
     "rules": panels.rules,

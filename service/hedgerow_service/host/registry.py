@@ -138,5 +138,6 @@ class Registry:
             unwanted = not size or (excess > 0 and name != last)
             if unwanted and not slot.working and not slot.replica.watched:
                 del self._slots[name]
+                slot.replica.release()
                 excess -= size
                 self._runtime.counts[Count.EVICTIONS] += bool(size)

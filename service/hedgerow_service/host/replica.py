@@ -127,6 +127,10 @@ class Replica:
             self._follower.head = head
             self.save_if_due()
 
+    def release(self) -> None:
+        """Free the model now. This object is in a cycle, so it lasts until a full collection."""
+        self._follower.fold = self.published = None
+
     def heard_nothing(self) -> None:
         self._unreachable = True
 
