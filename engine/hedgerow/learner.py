@@ -16,6 +16,7 @@ from hedgerow.learning import TRIM, advance
 from hedgerow.reports import Moment
 from hedgerow.schema import Schema
 from hedgerow.settings import Settings
+from hedgerow.shortcut import Shortcut
 from hedgerow.state import State
 from hedgerow.view import View
 
@@ -39,6 +40,7 @@ class Learner:
         self.head = self.state.forest.head[0]
         self.history = History()
         self.ids = Ids()
+        self.shortcut = Shortcut()
         self.query = settings.alpha, int(self.head["strategy"]), int(self.head["level"])
         self._concept_trees = ConceptTreeCache()
         self.make_room(len(declared), 0)
@@ -123,7 +125,8 @@ class Learner:
 
     def _advance(self, lessons: Lessons, start: int, stop: int, lag: int, job: int = NONE) -> None:
         while start < stop:
-            start = advance(self.state, lessons, start, stop, lag, job)
+            kernel = self.shortcut.to(advance, self.state, lessons)
+            start = kernel(self.state, lessons, start, stop, lag, job)
             if start == stop:
                 return
             between_rows = self.head["outcome"] == NONE

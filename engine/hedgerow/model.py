@@ -135,12 +135,11 @@ class Model:
             values, faults = encode(self.learner.schema, Batch.from_objects([features]))
             raise_first(faults.rejections)
             row = values[:, 0].tolist()
-        values, _, _, readings, _ = self._holding(row)
+        values, _, _, readings, _ = lessons = self._holding(row)
         state, query = self.learner.state, self.learner.query
-        answer_rows(
-            state.forest, values, query, readings, self._best, NO_MEMORY, state.workshop.row
-        )
-        return readings[0], int(self._best[0])
+        kernel = self.learner.shortcut.to(answer_rows, state, lessons)
+        kernel(state.forest, values, query, readings, self._best, NO_MEMORY, state.workshop.row)
+        return readings[0], self._best.item()
 
     def _holding(self, row: list[float]) -> Lessons:
         classes = len(self.learner.schema.classes)
