@@ -41,7 +41,8 @@ async def check(hosts):
     [waiting] = await host.review_queue("m")
     assert (waiting.id, waiting.features) == ("waiting", objects(1, 2)[1])
     assert (await host.label("m", ["waiting"], [["low"]])).result.learned == 1
-    assert (await host.forget("m", ["id0", "alone", "labelled"])).result == [False, True, True]
+    assert (await host.forget("m", ["id0", "id1", "labelled"])).result == [False, True, True]
+    assert (await host.forget("m", ["alone"])).result == [True]
 
 
 @pytest.mark.parametrize("name", FORMATS)
