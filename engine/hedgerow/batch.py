@@ -76,7 +76,7 @@ class Batch:
     def __post_init__(self) -> None:
         _check_size(self.rows, len(self.columns))
         for name, column in self.columns.items():
-            if column.numbers is not None and len(column.numbers) != self.rows:
+            if column.numbers is not None:
                 self._check_length(f"column {name!r:.80}", column.numbers)
             if column.codes is not None:
                 self._check_length(f"column {name!r:.80}", column.codes)

@@ -111,9 +111,9 @@ class Model:
         schema = learner.schema
         row = encode_familiar(schema, features)
         codes = [schema.classes.get(name) for name in classes]
-        if row is None or None in codes or (len(codes) != 1 and not self.settings.multilabel):
-            return self.learn(lone.batch(), at)
-        if its_id and (its_id in learner.ids.serial_of or name_fault(its_id)):
+        odd_label = None in codes or (len(codes) != 1 and not self.settings.multilabel)
+        odd_id = its_id and (its_id in learner.ids.serial_of or name_fault(its_id))
+        if row is None or odd_label or odd_id:
             return self.learn(lone.batch(), at)
         lessons = self._holding(row)
         lessons.labels.fill(0)
