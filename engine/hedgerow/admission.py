@@ -43,7 +43,7 @@ class Admitted(NamedTuple):
 
 def admit(schema: Schema, batch: Batch, multilabel: bool) -> Admitted:
     faults = Faults(batch)
-    values = encoding.numeric_values(schema, batch, faults)
+    values = encoding.checked_values(schema, batch, faults)
     labels = _Pairs.of(batch.labels or Labels.of([None] * batch.rows))
     _check_labels(labels, batch, multilabel, faults)
     _check_ids(batch.ids or (), faults)
@@ -51,7 +51,7 @@ def admit(schema: Schema, batch: Batch, multilabel: bool) -> Admitted:
     schema, growth = _register_names(schema, batch, labels, faults)
     rows = np.flatnonzero(~faults.bad)
     if len(schema.features) > known_features:
-        values = encoding.numeric_values(schema, batch, faults)
+        values = encoding.numeric_values(schema, batch)
     bits = _label_bits(schema, labels, faults)
     if len(rows) < batch.rows:
         values, bits = np.ascontiguousarray(values[:, rows]), bits[rows]
@@ -71,10 +71,14 @@ class _Pairs(NamedTuple):
     def of(cls, labels: Labels) -> "_Pairs":
         index = {"": 0}
         codes = [index.setdefault(canonical(name), len(index)) for name in labels.names]
-        recoded = np.array(codes, np.intp)[labels.codes]
+        recoded = (np.array(codes, np.intp) - 1).take(labels.codes)
         counts = labels.starts[1:] - labels.starts[:-1]
-        rows, named = np.arange(len(counts)).repeat(counts), recoded > 0
-        return cls(list(index)[1:], rows[named], recoded[named] - 1)
+        rows = np.arange(len(counts))
+        if not (counts == 1).all():
+            rows = rows.repeat(counts)
+        if 0 in codes:  # an empty name is no label
+            rows, recoded = rows[recoded >= 0], recoded[recoded >= 0]
+        return cls(list(index)[1:], rows, recoded)
 
 
 def _check_labels(labels: _Pairs, batch: Batch, multilabel: bool, faults: Faults) -> None:
@@ -103,11 +107,11 @@ def _new_names(
     """For each feature or class that the model lacks, the rows that have it."""
     new: dict[tuple[int, str], Iterator[int]] = {}
     for name in sorted(batch.columns.keys() - schema.features.keys()):
-        rows = encoding.rows_with_value(batch.columns[name])
+        filled = encoding.rows_with_value(batch.columns[name])
         if cause := name_fault(name):
-            faults.add(rows, name, cause)
+            faults.add(filled, name, cause)
         else:
-            new[_FEATURE, name] = iter(rows)
+            new[_FEATURE, name] = filled
     if any(name not in schema.classes for name in labels.names):
         narrow = labels.codes.astype(np.min_scalar_type(len(labels.names)))  # sorts much faster
         rows = labels.rows[np.argsort(narrow, kind="stable")]
@@ -205,7 +209,10 @@ def _with_categories(known: Mapping[str, int], texts: list[str], codes: Indexes)
 def _label_bits(schema: Schema, labels: _Pairs, faults: Faults) -> Bits:
     bits = np.zeros((len(faults.bad), words_for(len(schema.classes))), np.uint64)
     # A name that is still unknown stands only in rejected rows, so any code will do for it.
-    codes = np.array([schema.classes.get(name, 0) for name in labels.names], np.intp)[labels.codes]
-    places = labels.rows * bits.shape[1] + (codes >> 6)
-    np.bitwise_or.at(bits.reshape(-1), places, np.uint64(1) << (codes & 63).astype(np.uint64))
+    codes = [schema.classes.get(name, 0) for name in labels.names]
+    masks = np.array([1 << (code & 63) for code in codes], np.uint64).take(labels.codes)
+    places = labels.rows
+    if bits.shape[1] > 1:
+        places = places * bits.shape[1] + (np.array(codes, np.intp) >> 6).take(labels.codes)
+    np.bitwise_or.at(bits.reshape(-1), places, masks)
     return bits

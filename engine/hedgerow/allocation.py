@@ -11,6 +11,7 @@ from hedgerow.schema import Schema
 from hedgerow.settings import CONFORMAL_ALPHAS, Criterion, Settings, Stop, Strategy
 from hedgerow.state import State
 from hedgerow.tree.workshop import new_workshop
+from hedgerow.window import move_links
 
 # The journal's room between collections. A small window gets less.
 _SPARE_EVENTS = 512
@@ -68,9 +69,8 @@ def _equipped(forest: Forest, window: Window, references: References, journal: J
         steps=padded(journal.steps, (steps,)),
         subsets=padded(journal.subsets, (steps, words)),
     )
-    workshop = new_workshop(
-        slots, len(forest.nodes), len(forest.features), 64 * words, 64 * window.labels.shape[1]
-    )
+    nodes, trees, features = len(forest.nodes), len(forest.trees), len(forest.features)
+    workshop = new_workshop(slots, nodes, trees, features, 64 * words, 64 * window.labels.shape[1])
     forest = forest._replace(log_factorials=logs.tables(slots)[1])
     return State(forest, window, references, journal, workshop)
 
@@ -92,8 +92,12 @@ def with_schema(state: State, schema: Schema, features: int, classes: int) -> St
     """Make room for the schema's first features and classes, and for all their categories."""
     forest, window, references, journal, _ = state
     width, classes = _roomy(features, len(forest.features)), _roomy(classes, len(forest.classes))
+    places, label_words = held_words(schema, features), words_for(len(schema.classes))
+    wanted = width, classes, sum(map(len, places.values())), label_words
+    present = len(forest.features), len(forest.classes), references.held.shape[1]
+    if wanted == (*present, window.labels.shape[1]):
+        return state
     trees = classes * int(forest.head[0]["trees_per_class"])
-    places = held_words(schema, features)
     about = padded(forest.features, (width,))
     about["low"][len(forest.features) :], about["high"][len(forest.features) :] = np.inf, -np.inf
     spans = padded(references.spans, (0, 2, width), np.inf)
@@ -108,12 +112,9 @@ def with_schema(state: State, schema: Schema, features: int, classes: int) -> St
     )
     window = window._replace(
         values=padded(window.values, (0, width), np.nan),
-        labels=padded(window.labels, (0, words_for(len(schema.classes)))),
+        labels=padded(window.labels, (0, label_words)),
         links=padded(window.links, (trees,)),
     )
-    wanted = (*forest, *window, spans, held)
-    if all(new is old for new, old in zip(wanted, (*state.forest, *state.window, *references))):  # noqa: B905
-        return state
     return _equipped(forest, window, References(spans, held), journal)
 
 
@@ -163,8 +164,7 @@ def with_slots(state: State, slots: int) -> State:
     )
     old.values.take(live, axis=0, out=window.values[: len(live)], mode="clip")
     window.values[len(live) :] = np.nan
-    for tree in range(head["trees"]):
-        window.links[tree, : len(live)] = moved[taken(old.links[tree], live)]
+    move_links(old.links[: head["trees"]], live, moved, window.links)
     # Unused nodes hold stale slots, which may lie past the end.
     forest.nodes["first_row"] = moved[np.minimum(forest.nodes["first_row"], len(old.rows))]
     head["oldest"], head["evictable"], head["end"] = 0, 0, len(live)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Faults:
 
     def add_infinite(self, name: str, column: Column) -> None:
         if column.numbers is not None:
-            self.add(np.flatnonzero(np.isinf(column.numbers)), name, "the value is infinite")
+            self.add(np.isinf(column.numbers).nonzero()[0], name, "the value is infinite")
 
     @property
     def rejections(self) -> list[Rejection]:
@@ -71,18 +71,30 @@ def has_text(column: Column) -> NDArray[np.bool_]:
     return present
 
 
-def rows_with_value(column: Column) -> NDArray[np.intp]:
+def rows_with_value(column: Column) -> Iterator[int]:
+    """In order. Callers seldom need more than the first, so that one is found cheaply."""
+    start = 0
+    if column.numbers is not None and len(column.numbers) and not math.isnan(column.numbers[0]):
+        yield 0
+        start = 1
     present = has_number(column)
-    return np.flatnonzero(present if column.codes is None else present | has_text(column))
+    rows = np.flatnonzero(present if column.codes is None else present | has_text(column))
+    yield from rows[start:]
 
 
-def numeric_values(schema: Schema, batch: Batch, faults: Faults) -> Floats:
-    """A table by feature and row, with the known numeric features filled in and checked."""
+def numeric_values(schema: Schema, batch: Batch) -> Floats:
+    """A table by feature and row, with the known numeric features filled in."""
     values = np.empty((len(schema.features), batch.rows))
     for name, feature in schema.features.items():
         column = batch.columns.get(name)
         numbers = None if column is None or feature in schema.categories else column.numbers
         values[feature] = np.nan if numbers is None else numbers
+    return values
+
+
+def checked_values(schema: Schema, batch: Batch, faults: Faults) -> Floats:
+    """As `numeric_values`, noting text in numeric features and infinite values in any."""
+    values = numeric_values(schema, batch)
     any_infinite = np.isinf(values).any()
     for name in sorted(batch.columns):
         if name in schema.numeric:
@@ -118,7 +130,7 @@ def category_values(known: Mapping[str, int], texts: list[str], codes: Indexes) 
 def encode(schema: Schema, batch: Batch) -> tuple[Floats, Faults]:
     """Encode rows to classify, which add nothing to the schema."""
     faults = Faults(batch)
-    values = numeric_values(schema, batch, faults)
+    values = checked_values(schema, batch, faults)
     for feature, known in schema.categories.items():
         if (column := batch.columns.get(schema.feature_names[feature])) is not None:
             values[feature] = category_values(known, *as_categories(column, batch.rows))

@@ -13,7 +13,7 @@ from hedgerow.window import count_row
 
 @inline
 def admit(state: State, labels: Bits, index: int) -> int:
-    """Count the row in hand everywhere, and mark the trees that it contradicts as due.
+    """Count the row in hand along its trails, and mark the trees that it contradicts as due.
 
     Changes no test. Returns COVERED, WIDENED or, for a row on the wrong side, EXCEPTION.
     """
@@ -44,9 +44,9 @@ def admit(state: State, labels: Bits, index: int) -> int:
 
 @inline
 def _observe(state: State, tree: int, slot: int) -> int:
-    forest, window, row, path = state.forest, state.window, state.workshop.row, state.workshop.path
+    forest, window, row = state.forest, state.window, state.workshop.row
     head, about, nodes = forest.head[0], forest.trees[tree], forest.nodes
-    depth = trace(nodes, forest.subsets, about.root, row, path)
+    path, depth = state.workshop.trails[tree].path, state.workshop.trails[tree].depth
     leaf, member = nodes[path[depth]], has(window.labels, slot, about.owner)
     old_side = side(leaf, head.mirrored)
     wrong = old_side != (1 if member else -1)

@@ -13,8 +13,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching
-from numba.extending import register_jitable
+from numba import types
+from numba.core import caching, cgutils
+from numba.extending import intrinsic, register_jitable
 
 from hedgerow.linking import CALLEE_COMPILER, ENTRY_COMPILER
 
@@ -93,3 +94,28 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """As `kernel`, for one so small that a call would cost more than its body."""
     return cast(Function, register_jitable(forceinline=True, **_CALLEE_OPTIONS)(function))
+
+
+def llvm(emit: Callable[..., None]) -> Callable[..., None]:
+    """Make a kernel from a function that writes its instructions with an LLVM builder.
+
+    The kernel takes contiguous arrays and integers. `emit` gets the builder, then their LLVM forms.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = cgutils.unpack_tuple(builder, arguments[0])
+        emit(
+            builder,
+            *(
+                context.make_array(kind)(context, builder, part)
+                if isinstance(kind, types.Array)
+                else context.cast(builder, part, kind, types.int64)
+                for kind, part in zip(signature.args[0], parts, strict=True)
+            ),
+        )
+        return context.get_dummy_value()
+
+    def typed(_: Any, *kinds: Any) -> Any:
+        return types.void(types.StarArgTuple.from_types(kinds)), generate
+
+    return cast(Callable[..., None], intrinsic(typed))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.limits import DEPTH_MAX
 from hedgerow.reports import Tally
 from hedgerow.results import Cause
 from hedgerow.settings import CONFORMAL_ALPHAS
@@ -145,6 +146,8 @@ READING = _record(  # what one class's trees say of one object
     class_sets="u1",  # the same, by the class's own thresholds
 )
 KNOWN, CHOSEN, BEST = 1, 2, 4  # READING flags
+
+TRAIL = _record(depth="i4", path=("i4", (DEPTH_MAX + 1,)))  # one object's way down one tree
 
 STEP = _record(**_TEST, went_left="?")
 

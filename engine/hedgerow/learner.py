@@ -88,16 +88,20 @@ class Learner:
 
     def make_room(self, features: int, classes: int) -> None:
         """Extend to more features, and prepare for more classes."""
-        row_bytes = 8 * (features + planting.trees_for(self.state, classes) + 4)
-        fitting = self.settings.window_bytes // row_bytes
-        self.head["row_limit"] = max(1, min(self.settings.window, fitting))
+        self.head["row_limit"] = limit = self._row_limit(features, classes)
         # Rows go before columns come, so that memory stays within the bound in between too.
-        if self.head["rows"] > self.head["row_limit"]:
+        if self.head["rows"] > limit:
             self._advance(NO_LESSONS, 0, 1, 0, TRIM)
-        if len(self.state.window.rows) > 2 * self.head["row_limit"] + _FEWEST_SLOTS:
+        if len(self.state.window.rows) > 2 * limit + _FEWEST_SLOTS:
             self.renew_window(0)
+        if self._row_limit(len(self.schema.features), len(self.schema.classes)) == limit:
+            classes = len(self.schema.classes)  # room for all that are coming, in one step
         self.state = allocation.with_schema(self.state, self.schema, features, classes)
         self.head["features"] = features
+
+    def _row_limit(self, features: int, classes: int) -> int:
+        row_bytes = 8 * (features + planting.trees_for(self.state, classes) + 4)
+        return max(1, min(self.settings.window, self.settings.window_bytes // row_bytes))
 
     def renew_window(self, coming: int) -> None:
         rows, limit = int(self.head["rows"]), int(self.head["row_limit"])

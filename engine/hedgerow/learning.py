@@ -58,12 +58,17 @@ def advance(state: State, lessons: Lessons, start: int, stop: int, lag: int, job
 @inline
 def _begin(state: State, lessons: Lessons, index: int, lag: int, log_alpha: float) -> None:
     forest, row, readings = state.forest, state.workshop.row, lessons.readings
-    head, ahead = forest.head[0], index + lag
-    if ahead < len(lessons.served) and not lessons.served[ahead]:
+    head, trails, ahead = forest.head[0], state.workshop.trails, index + lag
+    answering = ahead < len(lessons.served) and not lessons.served[ahead]
+    if answering:
         _take_in_hand(state, lessons, ahead)
         its, no_memory = readings[ahead % len(readings)], readings[0, :0]
-        answer(forest, row, log_alpha, head.strategy, head.level, its, no_memory)
-    _take_in_hand(state, lessons, index)
+        answer(forest, row, log_alpha, head.strategy, head.level, its, no_memory, trails)
+    if lag or not answering:  # otherwise the answer has left this very row's trails
+        _take_in_hand(state, lessons, index)
+        for tree in range(head.trees):
+            root, trail = forest.trees[tree].root, trails[tree]
+            trail.depth = trace(forest.nodes, forest.subsets, root, row, trail.path)
     judge(forest, state.journal.totals[0], readings[index % len(readings)], lessons.labels, index)
     head.outcome = admit(state, lessons.labels, index)
 

@@ -24,7 +24,8 @@ class Shortcut:
             self._lessons = lessons if len(lessons.served) == 1 else None  # never hold a batch
         if direct := self._direct.get(entry):
             return cast(Entry, direct)
-        compiled = list(getattr(entry, "overloads", {}).values())
+        # An OrderedDict's own `values` would hash each signature, which costs more than a check.
+        compiled = list(dict.values(getattr(entry, "overloads", {})))
         checked = entry in self._direct and len(compiled) == 1  # of several, numba must choose
         self._direct[entry] = compiled[0].entry_point if checked else None
         return entry

@@ -4,7 +4,7 @@ import numpy as np
 
 from hedgerow.bits import lowest, mix
 from hedgerow.jit import entry, inline, kernel
-from hedgerow.layout import Forest, Window
+from hedgerow.layout import NEXT, PREVIOUS, Counts, Forest, Indexes, Window
 
 PROTECTED_ROWS = 100  # eviction leaves a class this many, so that a rare one keeps its concept
 
@@ -54,6 +54,15 @@ def _can_spare(forest: Forest, window: Window, slot: int) -> bool:
             spare = forest.classes[64 * word + lowest(remaining)].rows > PROTECTED_ROWS
             remaining &= remaining - np.uint64(1)
     return spare
+
+
+@entry
+def move_links(old: Indexes, live: Counts, moved: Indexes, new: Indexes) -> None:
+    """Copy the live rows' links to the front of `new`, renumbered by `moved`."""
+    for tree in range(len(old)):
+        for place, slot in enumerate(live):
+            new[tree, place, NEXT] = moved[old[tree, slot, NEXT]]
+            new[tree, place, PREVIOUS] = moved[old[tree, slot, PREVIOUS]]
 
 
 @entry

@@ -10,7 +10,7 @@ from hedgerow import bits
 from hedgerow.answers.bulk import answer_rows
 from hedgerow.gate import enrol_window
 from hedgerow.learning import advance
-from hedgerow.tree.lanes import count_at_most
+from hedgerow.tree.lanes import FEATURE_LANES, count_at_most, prefetch, summarise
 from hedgerow.tree.nodes import route
 from hedgerow.window import count_window
 
@@ -50,12 +50,24 @@ def _count_at_most(values, feature, slots, cuts, counts):
     counts[: len(cuts[:16])] = (values[slots, feature, None] <= cuts[:16]).sum(axis=0)
 
 
+def _summarise(values, first, slots, summaries):
+    cells = values[slots, first : first + FEATURE_LANES]
+    summaries[:, first + FEATURE_LANES - 1] = 0  # the compiled one writes every lane
+    summaries[:, first : first + cells.shape[1]] = (
+        np.fmin.reduce(cells, initial=np.inf),
+        np.fmax.reduce(cells, initial=-np.inf),
+        cells.sum(axis=0),
+    )
+
+
 @contextlib.contextmanager
 def interpreted():
     stand_ins = {
         its: _plain(its) for its in (advance, answer_rows, count_window, enrol_window, route)
     }
     stand_ins[count_at_most] = _count_at_most
+    stand_ins[summarise] = _summarise
+    stand_ins[prefetch] = lambda values, slot, feature: values[slot, feature]
     stand_ins[bits.trailing_zeros] = lambda word: (int(word) & -int(word)).bit_length() - 1
     by_identity = {id(original): stand_in for original, stand_in in stand_ins.items()}
     modules = [module for name, module in sys.modules.items() if name.startswith("hedgerow.")]

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.answers.reading import answer
 from hedgerow.jit import entry, inline
-from hedgerow.layout import NONE, READING, Floats, Forest, Indexes, Records
+from hedgerow.layout import NONE, READING, TRAIL, Floats, Forest, Indexes, Records
 from hedgerow.tree.nodes import goes_left
 
 _BLOCK_ROWS = 256  # routed together, while their readings are still in the cache
@@ -18,6 +18,7 @@ class Memory(NamedTuple):
     by_leaf: Records  # READING[node], zeroed
     twins: Indexes  # by a hash of leaves, a row that reached them, or NONE; a power of two long
     moving: Indexes  # [row of the block still on its way, (that row, its node)]
+    trails: Records = np.zeros(0, TRAIL)  # only learning needs them
 
 
 NO_MEMORY = Memory(np.zeros(0, READING), np.zeros(0, np.int32), np.zeros((0, 2), np.int32))
@@ -63,7 +64,8 @@ def answer_rows(
                 continue
         for feature in range(values.shape[0]):
             row[feature] = values[feature, index]
-        best[index] = answer(forest, row, log_alpha, strategy, level, readings[index], by_leaf)
+        its = readings[index]
+        best[index] = answer(forest, row, log_alpha, strategy, level, its, by_leaf, memory.trails)
 
 
 @inline

@@ -18,10 +18,12 @@ def answer(
     level: int,
     readings: Records,
     by_leaf: Records,
+    trails: Records,
 ) -> int:
     """Fill a reading for each class, and return the best class.
 
     Unless `by_leaf` is empty, `readings` already name their leaves, and it remembers each leaf.
+    Unless `trails` is empty, it gets the row's way down each tree.
     """
     head = forest.head[0]
     if head.classes == 0:
@@ -30,7 +32,7 @@ def answer(
         if len(by_leaf) and by_leaf[readings[label].leaf].flags:
             readings[label] = by_leaf[readings[label].leaf]
             continue
-        _read(forest, label, row, log_alpha, readings[label])
+        _read(forest, label, row, log_alpha, readings[label], trails)
         if len(by_leaf):
             by_leaf[readings[label].leaf] = readings[label]
     if head.mirrored and head.classes == 2:
@@ -43,19 +45,23 @@ def answer(
 
 
 @inline
-def _read(forest: Forest, label: int, row: Floats, log_alpha: float, reading: Record) -> None:
+def _read(
+    forest: Forest, label: int, row: Floats, log_alpha: float, reading: Record, trails: Records
+) -> None:
     head, nodes = forest.head[0], forest.nodes
     overall, recent, latest = 0.0, 0.0, 0.0
     for tree in range(label * head.trees_per_class, (label + 1) * head.trees_per_class):
         index, shares = int(forest.trees[tree].root), (0.5, 0.5, 0.5)
-        log_paths, cusum = 0.0, 0.0
+        log_paths, cusum, depth = 0.0, 0.0, 0
         while True:
             node = nodes[index]
+            if len(trails):
+                trails[tree].path[depth], trails[tree].depth = index, depth
             shares, cusum = score.refine(node, shares), max(cusum, node.cusum)
             if node.left == NONE:
                 break
             log_paths += node.log_choices
-            index = child(nodes, forest.subsets, index, row)
+            index, depth = child(nodes, forest.subsets, index, row), depth + 1
         overall, recent, latest = overall + shares[0], recent + shares[1], latest + shares[2]
         if not forest.trees[tree].extra:
             reading.leaf, reading.flags = index, KNOWN

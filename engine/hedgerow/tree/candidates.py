@@ -9,9 +9,11 @@ from hedgerow.layout import Floats, Record
 from hedgerow.settings import Criterion, Stop
 from hedgerow.tree.criteria import merit
 from hedgerow.tree.lanes import LANES, count_at_most
+from hedgerow.tree.sample import largest_class, outsider, range_without, sample_size
 from hedgerow.tree.workshop import Search
 
 _CUTS = LANES - 1  # the last lane's cut is infinite: it counts the values that are present
+_INNER_CUTS = _CUTS - 2  # between the two extremes
 _FREE_SUBSETS = math.log(8)  # choosing among so few is covered by the penalty of any split
 _TIE = 1e-9
 
@@ -44,36 +46,50 @@ def _propose_cuts(search: Search, values: Floats, offer: Record, low: float, hig
     """Fill the lanes with cuts, and return how many are finite.
 
     The best cut lies next to a row outside the largest class, so those rows supply the cuts: both
-    sides of each if they are few, and otherwise their extremes and a spread of the rest, which
-    acts as sample quantiles.
+    sides of each if they are few, and otherwise their extremes and some of the rest.
     """
     cuts, largest = search.cuts, search.groups[largest_class(search)]
     others = sample_size(search) - largest.size
     offer.coarse = 2 * others > _CUTS
-    count, smallest, greatest = 0, np.inf, -np.inf
-    wanted = 0 if low == -np.inf and high == np.inf else others * others  # refining takes all
-    for position in range(others):
-        skip = largest.size if position >= largest.start else 0
-        value = values[search.sample[position + skip], offer.feature]
-        wanted += _CUTS - 2
-        if not low <= value <= high:
-            continue
-        smallest, greatest = min(smallest, value), max(greatest, value)
-        if count and value == cuts[count - 1]:
-            continue
-        if not offer.coarse:
-            cuts[count], cuts[count + 1] = _just_below(value), value
-            count += 2
-        elif wanted >= others and count < _CUTS - 2:
-            cuts[count] = value
-            count += 1
-            wanted -= others
+    if offer.coarse and low == -np.inf and high == np.inf:
+        smallest, greatest = range_without(search, offer.feature, largest_class(search))
+        wanted = _INNER_CUTS if smallest < greatest else 1
+        count = _spread_cuts(search, values, offer.feature, largest, wanted)
+    else:
+        count, smallest, greatest = 0, np.inf, -np.inf
+        for position in range(others):
+            value = values[outsider(search, largest, position), offer.feature]
+            if not low <= value <= high or (count and value == cuts[count - 1]):
+                continue
+            smallest, greatest = min(smallest, value), max(greatest, value)
+            if not offer.coarse:
+                cuts[count], cuts[count + 1] = _just_below(value), value
+                count += 2
+            elif count < _INNER_CUTS:
+                cuts[count] = value
+                count += 1
     if offer.coarse and smallest <= greatest:
         cuts[count], cuts[count + 1] = _just_below(smallest), greatest
         count += 2
     for lane in range(count, LANES):
         cuts[lane] = np.inf
     return count
+
+
+@inline
+def _spread_cuts(search: Search, values: Floats, feature: int, largest: Record, wanted: int) -> int:
+    """Take the values of evenly spaced rows, which act as sample quantiles. Skip repeats."""
+    others, position, last = sample_size(search) - largest.size, 0, np.nan
+    for count in range(wanted):
+        position = max(position, (others * (count + 1) - 1) // _INNER_CUTS)
+        value = last
+        while value == last or value != value:
+            if position == others:
+                return count
+            value = values[outsider(search, largest, position), feature]
+            position += 1
+        search.cuts[count] = last = value
+    return wanted
 
 
 @inline
@@ -229,19 +245,3 @@ def _fill_table(search: Search, index: int, candidate: int, missing_left: int) -
         left_rows += left
         right_rows += right
     return left_rows, right_rows
-
-
-@inline
-def largest_class(search: Search) -> int:
-    largest = 0
-    for label in range(1, len(search.groups)):
-        group, rival = search.groups[label], search.groups[largest]
-        if group.size * group.stride > rival.size * rival.stride:
-            largest = label
-    return largest
-
-
-@inline
-def sample_size(search: Search) -> int:
-    last = search.groups[len(search.groups) - 1]
-    return int(last.start + last.size)

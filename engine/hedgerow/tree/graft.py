@@ -18,13 +18,7 @@ def gather(
     forest: Forest, window: Window, tree: int, subtree: Indexes, marks: Bits, draft: Draft
 ) -> None:
     """Make the subtree's rows the draft's root. Passing them through a bit set sorts them."""
-    first, last = len(window.rows), 0
-    for index in subtree:
-        slot = forest.nodes[index].first_row if forest.nodes[index].left == NONE else NONE
-        while slot != NONE:
-            marks[0, slot >> 6] |= bit(slot)
-            first, last = min(first, slot), max(last, slot)
-            slot = window.links[tree, slot, NEXT]
+    first, last = _mark_rows(forest, window, tree, subtree, marks, draft.spill)
     root, owner = forest.nodes[subtree[0]], forest.trees[tree].owner
     other, member = 0, root.rows - root.members
     draft.bounds[0, 0], draft.bounds[0, 1], draft.bounds[0, 2] = other, member, root.rows
@@ -37,6 +31,27 @@ def gather(
             draft.order[member if is_member else other] = slot
             member += is_member
             other += 1 - is_member
+
+
+@inline
+def _mark_rows(
+    forest: Forest, window: Window, tree: int, subtree: Indexes, marks: Bits, cursors: Indexes
+) -> tuple[int, int]:
+    """Return the first and last slot. The leaves' lists advance together, so waits overlap."""
+    first, last, count = len(window.rows), 0, 0
+    for index in subtree:
+        cursors[count] = forest.nodes[index].first_row
+        count += forest.nodes[index].left == NONE and cursors[count] != NONE
+    while count:
+        still = 0
+        for position in range(count):
+            slot = cursors[position]
+            marks[0, slot >> 6] |= bit(slot)
+            first, last = min(first, slot), max(last, slot)
+            cursors[still] = following = window.links[tree, slot, NEXT]
+            still += following != NONE
+        count = still
+    return first, last
 
 
 @kernel

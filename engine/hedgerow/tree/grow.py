@@ -10,9 +10,10 @@ from hedgerow.jit import inline, kernel
 from hedgerow.layout import NONE, Counts, Floats, Record, Records
 from hedgerow.settings import Stop
 from hedgerow.tree.bounds import hypothesis_bits, size_cost
-from hedgerow.tree.candidates import sample_size, subset_cost
+from hedgerow.tree.candidates import subset_cost
 from hedgerow.tree.recency import replay
-from hedgerow.tree.split import SAMPLE_ROWS, best_offer, draw_sample, partition, write_subset
+from hedgerow.tree.sample import SAMPLE_ROWS, draw_sample, sample_size
+from hedgerow.tree.split import best_offer, partition, write_subset
 from hedgerow.tree.workshop import Draft, Search
 
 NO_ROOM = -1

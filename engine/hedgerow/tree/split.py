@@ -11,25 +11,12 @@ from hedgerow.limits import CATEGORIES_MAX
 from hedgerow.settings import Criterion
 from hedgerow.tree.candidates import offer_subset, offer_threshold
 from hedgerow.tree.criteria import choose
+from hedgerow.tree.lanes import prefetch
 from hedgerow.tree.nodes import goes_left
+from hedgerow.tree.sample import is_constant, survey
 from hedgerow.tree.workshop import Draft, Search
 
-SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
-
-
-@kernel
-def draw_sample(search: Search, draft: Draft, index: int, most: int) -> None:
-    """Take evenly spaced rows of each class, newest first."""
-    bounds, classes = draft.bounds[index], len(search.groups)
-    sampled = bounds[classes] - bounds[0] > 2 * most
-    size = 0
-    for label in range(classes):
-        group, rows = search.groups[label], bounds[label + 1] - bounds[label]
-        group.start, group.stride = size, max(1, (rows + most - 1) // most) if sampled else 1
-        for position in range(bounds[label + 1] - 1, bounds[label] - 1, -group.stride):
-            search.sample[size] = draft.order[position]
-            size += 1
-        group.size = size - group.start
+_AHEAD_ROWS = 24  # a large node's rows are far apart in memory, so they are fetched early
 
 
 @kernel
@@ -38,7 +25,10 @@ def best_offer(
 ) -> int:
     """Let a random `share` of the features each offer a test; return the winner, or NONE."""
     count, best = 0, NONE
+    survey(search, values)
     for feature in range(head.features):
+        if is_constant(search, feature):
+            continue
         if share < 1 and mix(luck, feature) % np.uint64(1024) >= 1024 * share:
             continue
         offer = search.offers[count]
@@ -91,7 +81,10 @@ def partition(values: Floats, draft: Draft, index: int, left: int) -> None:
     below, above = -np.inf, np.inf
     for label in range(classes):
         bounds[left, label], bounds[left + 1, label] = kept, spilt
-        for slot in order[bounds[index, label] : bounds[index, label + 1]]:
+        end = bounds[index, label + 1]
+        for position in range(bounds[index, label], end):
+            prefetch(values, order[min(position + _AHEAD_ROWS, end - 1)], feature)
+            slot = order[position]
             value = values[slot, feature]
             is_left = goes_left(node, draft.subsets, index, value)
             order[kept], draft.spill[spilt] = slot, slot  # written to both, to avoid a branch

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow import limits, logs
-from hedgerow.layout import NODE, Bits, Counts, Floats, Indexes, Records, words_for
+from hedgerow.layout import NODE, TRAIL, Bits, Counts, Floats, Indexes, Records, words_for
 from hedgerow.tree.lanes import LANES
 
 OFFER = np.dtype(  # one feature's best test
@@ -36,6 +36,7 @@ class Search(NamedTuple):
 
     sample: Indexes  # slots, class by class
     groups: Records  # GROUP[class]
+    summaries: Floats  # [class, LOWEST or HIGHEST or SUM, feature]: of the sampled rows
     cuts: Floats  # [candidate]: thresholds, or the costs of subsets
     left: Counts  # [class, candidate]: sampled rows with a value that a candidate sends left
     histogram: Counts  # [category, class]; all zero between searches
@@ -60,6 +61,7 @@ class Workshop(NamedTuple):
     search: Search
     draft: Draft
     row: Floats  # the object in hand
+    trails: Records  # TRAIL[tree]
     path: Indexes
     found: Indexes  # a subtree's nodes
     marks: Bits  # [1, word]: slots; all zero between uses
@@ -71,6 +73,7 @@ def new_search(slots: int, features: int, categories: int, classes: int) -> Sear
     return Search(
         sample=np.zeros(slots, np.int32),
         groups=np.zeros(classes, GROUP),
+        summaries=np.zeros((classes, 3, features + LANES)),  # written a whole vector at a time
         cuts=np.zeros(candidates),
         left=np.zeros((classes, candidates), np.int64),
         histogram=np.zeros((candidates, classes), np.int64),
@@ -93,11 +96,14 @@ def new_draft(slots: int, nodes: int, categories: int, classes: int) -> Draft:
     )
 
 
-def new_workshop(slots: int, nodes: int, features: int, categories: int, classes: int) -> Workshop:
+def new_workshop(
+    slots: int, nodes: int, trees: int, features: int, categories: int, classes: int
+) -> Workshop:
     return Workshop(
         search=new_search(slots, features, categories, 2),
         draft=new_draft(slots, nodes, categories, 2),
         row=np.full(features, np.nan),
+        trails=np.zeros(trees, TRAIL),
         path=np.zeros(limits.DEPTH_MAX + 1, np.int32),
         found=np.zeros(nodes, np.int32),
         marks=np.zeros((1, words_for(slots)), np.uint64),
