@@ -46,11 +46,11 @@ def _plain(entry):
     return run
 
 
-def _count_at_most(values, feature, slots, cuts, counts):
+def plain_count_at_most(values, feature, slots, cuts, counts):
     counts[: len(cuts[:16])] = (values[slots, feature, None] <= cuts[:16]).sum(axis=0)
 
 
-def _summarise(values, first, slots, summaries):
+def plain_summarise(values, first, slots, summaries):
     cells = values[slots, first : first + FEATURE_LANES]
     summaries[:, first + FEATURE_LANES - 1] = 0  # the compiled one writes every lane
     summaries[:, first : first + cells.shape[1]] = (
@@ -65,8 +65,8 @@ def interpreted():
     stand_ins = {
         its: _plain(its) for its in (advance, answer_rows, count_window, enrol_window, route)
     }
-    stand_ins[count_at_most] = _count_at_most
-    stand_ins[summarise] = _summarise
+    stand_ins[count_at_most] = plain_count_at_most
+    stand_ins[summarise] = plain_summarise
     stand_ins[prefetch] = lambda values, slot, feature: values[slot, feature]
     stand_ins[bits.trailing_zeros] = lambda word: (int(word) & -int(word)).bit_length() - 1
     by_identity = {id(original): stand_in for original, stand_in in stand_ins.items()}

@@ -10,7 +10,7 @@ from hedgerow.batch import Batch
 from hedgerow.concepts.regions import number_text
 from hedgerow.encoding import as_categories, has_number, has_text
 from hedgerow.frozen import Frozen
-from hedgerow.layout import Floats
+from hedgerow.layout import Floats, Records
 from hedgerow.results import Flag, Novelty
 from hedgerow.schema import UNNAMED
 
@@ -20,13 +20,6 @@ _HINTED_NAMES = 8  # looking for a near spelling is slow, and many new names are
 class Novelties:
     def __init__(self, model: Frozen, batch: Batch, values: Floats) -> None:
         self._model, self._batch, self._values = model, batch, values
-
-    @functools.cached_property
-    def _odd_values(self) -> NDArray[np.bool_]:
-        """By feature and row. UNNAMED lies above a feature's codes, unless it has been learned."""
-        about, values = self._model.features[:, None], self._values
-        odd: NDArray[np.bool_] = (values < about["low"]) | (values > about["high"])
-        return odd
 
     @functools.cached_property
     def _strangers(self) -> list[tuple[Flag, NDArray[np.bool_]]]:
@@ -43,7 +36,13 @@ class Novelties:
 
     @functools.cached_property
     def by_row(self) -> NDArray[np.bool_]:
-        flagged = np.asarray(self._odd_values.any(axis=0))
+        about, values = self._model.features, self._values
+        lowest = np.fmin.reduce(values, axis=1, initial=np.inf)
+        highest = np.fmax.reduce(values, axis=1, initial=-np.inf)
+        flagged = np.zeros(self._batch.rows, np.bool_)
+        if len(suspects := _outside(about, lowest, highest).nonzero()[0]):
+            cells = values[suspects]
+            flagged |= _outside(about[suspects, None], cells, cells).any(axis=0)
         for _, present in self._strangers:
             flagged |= present
         return flagged
@@ -51,7 +50,8 @@ class Novelties:
     def flags(self, row: int) -> tuple[Flag, ...]:
         if not self.by_row[row]:
             return ()
-        odd_features = np.flatnonzero(self._odd_values[:, row]).tolist()
+        cells = self._values[:, row]
+        odd_features = np.flatnonzero(_outside(self._model.features, cells, cells)).tolist()
         odd = [self._odd(feature, row) for feature in odd_features]
         return (*(flag for flag, present in self._strangers if present[row]), *odd)
 
@@ -65,6 +65,12 @@ class Novelties:
         seen = " to ".join(number_text(float(about[end])) for end in ("low", "high"))
         past = f"has only been {seen}" if about["present"] else "has never had a value"
         return _flag(name, Novelty.OUT_OF_RANGE, f"{name} is {number_text(value)}, and {past}")
+
+
+def _outside(about: Records, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+    """UNNAMED lies above a feature's codes, unless it has been learned."""
+    outside: NDArray[np.bool_] = (lowest < about["low"]) | (highest > about["high"])
+    return outside
 
 
 def _flag(feature: str, kind: Novelty, message: str) -> Flag:
