@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import sys
 import threading
 
 import pytest
@@ -226,3 +228,36 @@ async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
         await anext(stream)
     expected = digest_of(*(lesson(seed, 1) for seed in range(600) if seed % 200))
     assert (await host.read("m")).view.digest == expected
+
+
+async def test_a_crowd_shares_one_append_and_a_lone_writer_does_not_wait(hosts):
+    calls = []
+    pace = {"linger_seconds": 1.0, "lingers": 1}
+    host = await hosts.start(pace, on_store_call=lambda name, *_: calls.append(name))
+    await host.learn("m", lesson(0, 2))
+    calls.clear()
+    writes = [asyncio.create_task(host.learn("m", lesson(seed, 2))) for seed in range(4)]
+    await asyncio.sleep(0.02)
+    await asyncio.gather(*writes, host.learn("m", lesson(4, 2)))
+    assert calls.count("append") == 1
+
+    patient = await hosts.start({"linger_seconds": 3600})
+    await asyncio.wait_for(patient.learn("m", lesson(5, 2)), 60)
+    assert (await patient.read("m")).view.learned == 7 * 2
+
+
+async def test_a_model_made_by_its_first_write_is_not_read_back(hosts):
+    calls = []
+    host = await hosts.start(on_store_call=lambda name, *_: calls.append(name))
+    await host.learn("m", lesson(0, 50))
+    assert "blobs" not in calls
+    other = await hosts.start()
+    assert (await other.read("m")).view.digest == digest_of(lesson(0, 50))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
+async def test_learning_gives_way_to_the_event_loop(hosts, monkeypatch):
+    before, found, learn = os.nice(0), [], Model.learn
+    monkeypatch.setattr(Model, "learn", lambda *given: found.append(os.nice(0)) or learn(*given))
+    await (await hosts.start()).learn("m", lesson(0, 2))
+    assert (os.nice(0), found) == (before, [min(19, before + 10)])

@@ -1,5 +1,6 @@
 """Appends one model's writes in order. Those that arrive during an append share the next."""
 
+import asyncio
 from collections import deque
 
 from hedgerow.model import Model
@@ -34,6 +35,7 @@ class Appender:
         failure: HedgerowError = UnavailableError("this server failed or stopped before the write")
         try:
             while self._queue:
+                await self._linger()
                 await self._step()
         except HedgerowError as error:
             failure = error  # the writes behind fail too, and do not each wait for a timeout
@@ -43,6 +45,16 @@ class Appender:
             self._running = False
             while self._queue:
                 self._queue.popleft().finish(failure)
+
+    async def _linger(self) -> None:
+        """Let a crowd of small writes grow, since a trip to the store costs more than they do."""
+        pace, backlog, waiting = self._runtime.pace, self.backlog, 0
+        for _ in range(pace.lingers):
+            crowd = backlog.requests >= pace.crowd_entries and backlog.nbytes <= pace.crowd_bytes
+            if not crowd or len(self._queue) == waiting:
+                return
+            waiting = len(self._queue)
+            await asyncio.sleep(pace.linger_seconds)
 
     async def _step(self) -> None:
         published = self._replica.published
@@ -63,8 +75,8 @@ class Appender:
             self._history_gone = False
         except NotFoundError as error:
             if self._queue[0].creates:
-                model = await self._runtime.apply(Model)
-                await checkpoints.begin_history(self._runtime, self._name, model, False)
+                if fold := await checkpoints.begin_history(self._runtime, self._name, Model, False):
+                    self._replica.created(fold)
             else:
                 self._queue.popleft().finish(error)
 

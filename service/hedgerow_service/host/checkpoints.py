@@ -5,7 +5,7 @@ are kept share nothing, and one damaged part cannot spoil both.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from hedgerow import snapshot
@@ -15,7 +15,6 @@ from hedgerow_service.errors import DamagedError, SnapshotError
 from hedgerow_service.host import envelope, naming
 from hedgerow_service.host.fold import Fold, Published
 from hedgerow_service.host.ledger import Ledger
-from hedgerow_service.host.results import Reading
 from hedgerow_service.host.runtime import Count, Runtime
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Checkpoint
@@ -44,16 +43,22 @@ def capture(fold: Fold) -> Image:
     return Image(fold.publish(), fold.quarantined, snapshot.dump_parts(fold.model) | ledger)
 
 
-async def begin_history(runtime: Runtime, name: str, model: Model, replace: bool) -> Reading | None:
+async def begin_history(
+    runtime: Runtime, name: str, make: Callable[[], Model], replace: bool
+) -> Fold | None:
     """Store a model under a new incarnation. None if its name is taken."""
-    store = runtime.store
-    if not (await store.heads([name])).get(name):
-        limits.check("models_max", await store.count() + 1, "models")
-    revision = Revision(runtime.token())
-    image = await runtime.apply(lambda: capture(Fold(model, revision, model.view().last_event)))
-    checkpoint, blobs = await runtime.apply(lambda: _lay_out(image, revision.incarnation, None))
-    made = await store.create(name, revision, checkpoint, blobs, replace)
-    return Reading(image.published.view, str(revision), False) if made else None
+    store, revision = runtime.store, Revision(runtime.token())
+    models = await store.count()
+    if models >= limits.MODELS_MAX and not (await store.heads([name])).get(name):
+        limits.check("models_max", models + 1, "models")
+
+    def prepare() -> tuple[Fold, Checkpoint, dict[str, bytes]]:
+        model = make()
+        fold = Fold(model, revision, model.view().last_event)
+        return fold, *_lay_out(capture(fold), revision.incarnation, None)
+
+    fold, checkpoint, blobs = await runtime.apply(prepare)
+    return fold if await store.create(name, revision, checkpoint, blobs, replace) else None
 
 
 async def save(runtime: Runtime, name: str, image: Image, reuse: bool) -> bool:

@@ -103,22 +103,20 @@ def _batch_fields(batch: Batch) -> tuple[object, ...]:
 def batch(fields: Sequence[Any]) -> Batch:
     """The batch in the content of a `LEARN` entry."""
     rows, numeric, number_bytes, texts, code_bytes, labels, ids, unreadable = fields
-    numbers = _columns(numeric, _array(number_bytes, _NUMBERS), rows)
-    codes = _columns(texts, _array(code_bytes, _CODES), rows)
+    numbers = _columns(numeric, np.frombuffer(number_bytes, _NUMBERS), rows)
+    codes = _columns(texts, np.frombuffer(code_bytes, _CODES), rows)
     columns = {
         name: Column(numbers.get(name), codes.get(name), texts.get(name, ()))
         for name in numbers | codes
     }
-    labels = labels and Labels(labels[0], _array(labels[1], _CODES), _array(labels[2], _STARTS))
+    if labels:
+        names, label_codes, starts = labels
+        labels = Labels(names, np.frombuffer(label_codes, _CODES), np.frombuffer(starts, _STARTS))
     return Batch(rows, columns, labels, ids, None, [Rejection(*each) for each in unreadable])
 
 
 def _joined(arrays: Sequence[NDArray[Any]], dtype: np.dtype[Any]) -> bytes:
-    return b"".join([array.astype(dtype, copy=False).tobytes() for array in arrays])
-
-
-def _array(data: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.frombuffer(bytearray(data), dtype)  # writable: kernels compile anew for read-only
+    return b"".join([np.ascontiguousarray(array, dtype).data for array in arrays])
 
 
 def _columns(names: Sequence[str], cells: NDArray[Any], rows: int) -> dict[str, NDArray[Any]]:

@@ -73,13 +73,13 @@ class Host:
     ) -> Reading:
         """Make an empty model, or raise `AlreadyExistsError`."""
         naming.check_model(name)
-        return await self._install(name, await self.compute(lambda: Model(settings, declared)))
+        return await self._install(name, lambda: Model(settings, declared))
 
     async def import_model(self, name: str, data: bytes, *, replace: bool = False) -> Reading:
         """Start a new history from an exported file. A damaged one raises `SnapshotError`."""
         naming.check_model(name)
         limits.check("import_bytes_max", len(data), "bytes")
-        return await self._install(name, await self.compute(lambda: snapshot.loads(data)), replace)
+        return await self._install(name, lambda: snapshot.loads(data), replace)
 
     async def export_model(self, name: str, min_revision: str = "") -> Exported:
         """The model as a file that `import_model` and the in-process classifier read."""
@@ -205,12 +205,14 @@ class Host:
         """This server's state now. It neither waits nor asks the store."""
         return self._registry.figures()
 
-    async def _install(self, name: str, model: Model, replace: bool = False) -> Reading:
-        reading = await checkpoints.begin_history(self._runtime, name, model, replace)
-        if reading is None:
+    async def _install(
+        self, name: str, make: Callable[[], Model], replace: bool = False
+    ) -> Reading:
+        fold = await checkpoints.begin_history(self._runtime, name, make, replace)
+        if fold is None:
             raise AlreadyExistsError(f"a model named {name!r} exists already")
         await self._registry.refresh(name)
-        return reading
+        return Reading(fold.model.view(), str(fold.revision), False)
 
     def _submit(self, name: str, entry: bytes) -> Write:
         return self._registry.get(name).appender.submit(entry)

@@ -29,8 +29,14 @@ class Follower:
         self._runtime = runtime
         self._name = name
         self._publish = publish
+        self._begun: Fold | None = None
         self._agreed = -1  # the checkpoint whose state is known to be the fold's own
         self._unpublished = False  # since the fold was loaded; the store may fail in between
+
+    def begin_from(self, fold: Fold) -> None:
+        """Spare the next load from reading back a fold that this server has just stored."""
+        if self.fold is None:
+            self._begun = fold
 
     async def apply_own(self, records: Sequence[Record], own: Mapping[str, bytes]) -> None:
         """Apply entries known to come next, without asking the store."""
@@ -60,7 +66,8 @@ class Follower:
                 failures.add(failure)
 
     async def _load(self) -> Fold:
-        self.fold = fold = await checkpoints.load(self._runtime, self._name)
+        self.fold = fold = self._begun or await checkpoints.load(self._runtime, self._name)
+        self._begun = None
         self._runtime.counts[Count.LOADS] += 1
         self._agreed, self._unpublished = fold.revision.sequence, True
         self.checkpointer.loaded()

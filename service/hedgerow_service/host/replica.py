@@ -118,6 +118,9 @@ class Replica:
         self._unreachable = False
         self._wake(ask=surprise)
 
+    def created(self, fold: Fold) -> None:
+        self._follower.begin_from(fold)
+
     def heard(self, head: Head | None) -> None:
         """Take a poll's answer as a hint only: it may be older than an append made since."""
         self._unreachable = False

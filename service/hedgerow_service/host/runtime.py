@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
@@ -17,6 +18,8 @@ from hedgerow_service.store import Store
 Result = TypeVar("Result")
 
 log = logging.getLogger("hedgerow_service.host")
+
+_APPLIER_NICENESS = 10
 
 
 class Count(StrEnum):
@@ -43,6 +46,11 @@ class Pace:
     group_entries: int = 256  # appended, or applied, together
     append_bytes: int = 8 << 20
     apply_bytes: int = 1 << 20
+    # With so many unanswered writes, of so few bytes in all, an append waits while more arrive.
+    crowd_entries: int = 4
+    crowd_bytes: int = 64 << 10
+    linger_seconds: float = 0.001
+    lingers: int = 8
     # A checkpoint is due when the log since the last one passes any of these.
     checkpoint_work_seconds: float = 0.5
     checkpoint_bytes: int = 32 << 20
@@ -50,6 +58,12 @@ class Pace:
     checkpoint_age_seconds: float = 30.0
     checkpoint_retry_seconds: float = 1.0
     close_seconds: float = 15.0
+
+
+def _give_way() -> None:
+    """Lower this thread's priority, so that a query gets a core before learning does."""
+    if sys.platform == "linux":  # elsewhere it would lower the whole process
+        os.nice(_APPLIER_NICENESS)
 
 
 class Runtime:
@@ -67,7 +81,7 @@ class Runtime:
         # A model takes one thread at a time, so more threads than cores let the system share the
         # cores between a few busy models and the rest.
         threads = max(8, os.cpu_count() or 1)
-        self._appliers = ThreadPoolExecutor(threads, "hedgerow-apply")
+        self._appliers = ThreadPoolExecutor(threads, "hedgerow-apply", _give_way)
         self._readers = ThreadPoolExecutor(threads, "hedgerow-read")
 
     def now(self) -> float:

@@ -18,6 +18,9 @@ from hedgerow_service.v1 import objects_pb2 as pb
 from hedgerow_service.wire import mirror
 
 _P = ParamSpec("_P")
+_ON_WIRE: dict[type[np.generic], np.dtype[Any]] = {
+    np.dtype(name).type: np.dtype(name) for name in ("?", "u1", "<i4", "<i8", "<f4", "<f8")
+}
 
 
 def _refusing_surrogates(write: Callable[_P, None]) -> Callable[_P, None]:
@@ -130,14 +133,14 @@ def read_packed(message: pb.PackedObjects, *, labelled: bool) -> Batch:
     _check_width(len(message.columns))
     columns = {}
     for column in message.columns:
-        what = f"column {column.name!r:.80}"
-        if column.name in columns:
+        name, cells, codes = column.name, column.numbers, column.codes
+        what = f"column {name!r:.80}"
+        if name in columns:
             raise InputError(f"{what} is given twice")
-        cells, codes = column.numbers, column.codes
-        columns[column.name] = Column(
+        columns[name] = Column(
             unpack(cells, np.float64, what) if cells else None,
             unpack(codes, np.int32, what) if codes else None,
-            list(column.texts),
+            column.texts[:] if codes else (),
         )
     unreadable = read_rejections(message.unreadable)
     if any(fault.row >= message.rows for fault in unreadable):
@@ -165,12 +168,12 @@ def read_rejections(messages: Iterable[pb.Rejection]) -> list[Rejection]:
 
 
 def pack(array: NDArray[Any], kind: type[np.generic]) -> bytes:
-    return array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes()
+    return array.astype(_ON_WIRE[kind], copy=False).tobytes()
 
 
 def unpack(data: bytes, kind: type[np.generic], what: str) -> NDArray[Any]:
     """The result is read-only. A kernel that was given it would be compiled again."""
-    stored = np.dtype(kind).newbyteorder("<")
+    stored = _ON_WIRE[kind]
     if len(data) % stored.itemsize:
         raise InputError(f"{what} has {len(data)} bytes, which is no whole number of {stored.name}")
     return np.frombuffer(data, stored).astype(kind, copy=False)
