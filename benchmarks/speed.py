@@ -1,11 +1,12 @@
-"""The engine's speed and memory. Each ratio's two sides are timed one after the other."""
+"""The engine's speed and memory. The two sides of each ratio take turns."""
 
 import dataclasses
 import gc
+import itertools
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -27,33 +28,37 @@ NOMINAL_ROWS = 10_000  # river's forest would take many minutes over the rest
 ROUNDS, ENOUGH_SECONDS = 7, 2.0
 
 
-def fastest(prepare: Callable[[], Callable[[], object]]) -> float:
-    """The seconds of the best round. Slow work gets fewer rounds, and preparing is not timed."""
-    rounds: list[float] = []
-    while len(rounds) < ROUNDS and sum(rounds) < ENOUGH_SECONDS:
-        work = prepare()
-        gc.collect()
-        start = time.perf_counter()
-        work()
-        rounds.append(time.perf_counter() - start)
-    return min(rounds)
+Prepare = Callable[[], Callable[[], object]]  # gives the work to time, and is not timed itself
 
 
-def in_batch(batch: Batch, **settings: int) -> float:
-    return fastest(lambda: lambda: Model(Settings(**settings)).learn(batch))
+def fastest(sides: Mapping[str, Prepare], enough: float = ENOUGH_SECONDS) -> dict[str, float]:
+    """The seconds of each side's best round. A slow side gets fewer rounds."""
+    rounds: dict[str, list[float]] = {name: [] for name in sides}
+    for _, name in itertools.product(range(ROUNDS), sides):
+        if sum(rounds[name]) < enough:
+            work = sides[name]()
+            gc.collect()
+            start = time.perf_counter()
+            work()
+            rounds[name].append(time.perf_counter() - start)
+    return {name: min(seconds) for name, seconds in rounds.items()}
 
 
-def one_by_one(make: Callable[[], Any], stream: streams.Stream) -> float:
+def in_batch(batch: Batch, times: int = 1, **settings: int) -> Prepare:
+    return lambda: lambda: [Model(Settings(**settings)).learn(batch) for _ in range(times)]
+
+
+def one_by_one(make: Callable[[], Any], stream: streams.Stream) -> Prepare:
     def work() -> None:
         model = make()
         for one, label in zip(stream.objects, stream.labels, strict=True):
             model.predict_one(one)
             model.learn_one(one, label)
 
-    return fastest(lambda: work)
+    return lambda: work
 
 
-def in_java(name: str, stream: streams.Stream) -> float:
+def in_java(name: str, stream: streams.Stream) -> Prepare:
     """MOA's own loop, over instances that are already in its memory."""
     peer = peers.PEERS[name](stream)
     from com.yahoo.labs.samoa.instances import Instances
@@ -72,24 +77,23 @@ def in_java(name: str, stream: streams.Stream) -> float:
         loop = EfficientEvaluationLoops.PrequentialEvaluation
         return lambda: loop(source, learner, judge, None, rows, rows, False, False)
 
-    return fastest(prepare)
+    return prepare
 
 
-def in_vowpal_wabbit(stream: streams.Stream) -> float:
+def in_vowpal_wabbit(stream: streams.Stream, path: Path) -> Prepare:
     """Its own loop, one against all, over a file in its text format."""
     values, nominal, classes = as_table(stream)
     signs = np.where(nominal, "=", ":")
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder) / "rows").open("w") as file:
-            for row, label in zip(values.tolist(), classes, strict=True):
-                cells = (f"f{i}{signs[i]}{x}" for i, x in enumerate(row) if x == x)
-                print(label + 1, "|", *cells, file=file)
-        options = ["--quiet", "--oaa", str(classes.max() + 1), "--data", str(path)]
-        return fastest(lambda: lambda: vowpalwabbit.Workspace(arg_list=options).finish())
+    with path.open("w") as file:
+        for row, label in zip(values.tolist(), classes, strict=True):
+            cells = (f"f{i}{signs[i]}{x}" for i, x in enumerate(row) if x == x)
+            print(label + 1, "|", *cells, file=file)
+    options = ["--quiet", "--oaa", str(classes.max() + 1), "--data", str(path)]
+    return lambda: lambda: vowpalwabbit.Workspace(arg_list=options).finish()
 
 
-def classifying(stream: streams.Stream, batch: Batch) -> tuple[float, float]:
-    """Seconds for Hedgerow, and for a scikit-learn tree a class with as many leaves as ours."""
+def classifying(stream: streams.Stream, batch: Batch) -> tuple[Prepare, Prepare]:
+    """Hedgerow, and a scikit-learn tree a class with as many leaves as ours."""
     model, (values, _, classes) = Model(), as_table(stream)
     model.learn(batch)
     view, trees = model.view(), []
@@ -102,12 +106,12 @@ def classifying(stream: streams.Stream, batch: Batch) -> tuple[float, float]:
         narrow = values.astype(np.float32)  # once, where each tree would do it again
         return np.column_stack([tree.predict_proba(narrow)[:, 1] for tree in trees])
 
-    return fastest(lambda: lambda: view.classify(batch)), fastest(lambda: theirs)
+    return lambda: lambda: view.classify(batch), lambda: theirs
 
 
-def rates(stream: streams.Stream) -> dict[str, float]:
+def rates(stream: streams.Stream, folder: Path) -> dict[str, float]:
     batch = stream.batch()
-    seconds = {
+    sides = {
         "batch": in_batch(batch),
         peers.RIVER_TREE: one_by_one(lambda: peers.PEERS[peers.RIVER_TREE](stream).model, stream),
         "batch, five trees": in_batch(batch, trees_per_class=5),
@@ -117,19 +121,20 @@ def rates(stream: streams.Stream) -> dict[str, float]:
         ),
         peers.MOA_TREE: in_java(peers.MOA_TREE, stream),
         peers.MOA_FOREST: in_java(peers.MOA_FOREST, stream),
-        "Vowpal Wabbit": in_vowpal_wabbit(stream),
+        "Vowpal Wabbit": in_vowpal_wabbit(stream, folder / "rows"),
     }
-    seconds["classify"], seconds["scikit-learn classify"] = classifying(stream, batch)
-    return {name: batch.rows / taken for name, taken in seconds.items()}
+    sides["classify"], sides["scikit-learn classify"] = classifying(stream, batch)
+    return {name: batch.rows / taken for name, taken in fastest(sides).items()}
 
 
-def beside_peers() -> None:
-    found = {name: rates(streams.load(name)) for name in streams.NUMERIC}
+def beside_peers(folder: Path) -> None:
+    found = {name: rates(streams.load(name), folder) for name in streams.NUMERIC}
     mean = {key: geometric_mean(one[key] for one in found.values()) for key in found["elec"]}
     found["geometric mean"] = mean
     for stream in map(streams.load, NOMINAL):
         objects, labels = stream.objects[:NOMINAL_ROWS], stream.labels[:NOMINAL_ROWS]
-        found[stream.name] = rates(dataclasses.replace(stream, objects=objects, labels=labels))
+        shorter = dataclasses.replace(stream, objects=objects, labels=labels)
+        found[stream.name] = rates(shorter, folder)
     rows = [[key, *(f"{one[key] / 1000:,.1f}" for one in found.values())] for key in mean]
     show("Thousands of rows a second", ["", *found], rows)
     targets = [
@@ -153,14 +158,18 @@ def clusters(rows: int, features: int, classes: int) -> Batch:
 
 
 def scaling() -> None:
-    def cost(rows: int = 20_000, features: int = 10, classes: int = 5) -> float:
-        return in_batch(clusters(rows, features, classes)) / rows
+    def compare(name: str, small: Batch, large: Batch, target: float) -> list[str]:
+        # Both sides learn as many rows, or the shorter would dodge more of the machine's noise.
+        sides = {"small": in_batch(small, large.rows // small.rows), "large": in_batch(large)}
+        seconds = fastest(sides, 5 * ENOUGH_SECONDS)
+        return [name, f"{seconds['large'] / seconds['small']:.2f}", f"at most {target}"]
 
-    base = cost()
+    base = clusters(20_000, 10, 5)
     rows = [
-        ["200,000 rows / 20,000", f"{cost(rows=200_000) / base:.2f}", "at most 1.3"],
-        ["100 features / 10", f"{cost(features=100) / base:.2f}", "at most 12"],
-        ["50 classes / 5", f"{cost(classes=50) / base:.2f}", "at most 12"],
+        compare("200,000 rows / 20,000", base, clusters(200_000, 10, 5), 1.3),
+        compare("1,000,000 rows / 100,000", *(clusters(n, 10, 5) for n in (10**5, 10**6)), 1.3),
+        compare("100 features / 10", base, clusters(20_000, 100, 5), 12),
+        compare("50 classes / 5", base, clusters(20_000, 10, 50), 12),
     ]
     show("Cost for each object", ["", "ratio", "target"], rows)
 
@@ -180,7 +189,8 @@ def memory() -> None:
 
 def main() -> None:
     warm_up()
-    beside_peers()
+    with tempfile.TemporaryDirectory() as folder:
+        beside_peers(Path(folder))
     scaling()
     memory()
 
