@@ -32,7 +32,7 @@ from tests import redis_servers
 from tests.servers import ServerProcess
 
 STREAMS = ["elec", "segment", "covertype"]  # 6, 18 and 54 features; 2, 7 and 7 classes
-ROUNDS = 5
+ROUNDS = 7
 ROUND_SECONDS = 0.4
 BATCH_ROWS = 1000
 CALLERS = 8
@@ -203,7 +203,7 @@ async def bulk(caller: Caller, data: Sequence[streams.Stream]) -> None:
             return len(stream.objects) / (time.perf_counter() - start)
 
         what = f"LearnStream into Redis / engine, {stream.name}"
-        return report(what, *await in_turns(service, engine, 3), "rows/s")
+        return report(what, *await in_turns(service, engine), "rows/s")
 
     report_mean([await compare(stream) for stream in data], "at least 0.6")
 
@@ -241,7 +241,7 @@ async def latency(caller: Caller, data: Sequence[streams.Stream]) -> None:
         await asyncio.sleep(0.5)
         return await timing
 
-    figures = await in_turns(p99_while_ingesting, p99, 3)
+    figures = await in_turns(p99_while_ingesting, p99, 5)
     report(f"p99 of Classify, ingesting / idle, {stream.name}", *figures, "ms", "at most 5")
     watch = pb.WatchEventsRequest(model="latency", after_event=0, once=True).SerializeToString()
     events = pb.WatchEventsResponse.FromString(

@@ -49,8 +49,8 @@ class Pace:
     # With so many unanswered writes, of so few bytes in all, an append waits while more arrive.
     crowd_entries: int = 4
     crowd_bytes: int = 64 << 10
-    linger_seconds: float = 0.001
-    lingers: int = 8
+    linger_seconds: float = 0.002
+    lingers: int = 4
     # A checkpoint is due when the log since the last one passes any of these.
     checkpoint_work_seconds: float = 0.5
     checkpoint_bytes: int = 32 << 20
