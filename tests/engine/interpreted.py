@@ -12,7 +12,7 @@ from hedgerow.gate import enrol_window
 from hedgerow.learning import advance
 from hedgerow.tree.lanes import FEATURE_LANES, count_at_most, prefetch, summarise
 from hedgerow.tree.nodes import route
-from hedgerow.window import count_window
+from hedgerow.window import count_window, move_links
 
 
 class _Record(np.record):
@@ -63,7 +63,8 @@ def plain_summarise(values, first, slots, summaries):
 @contextlib.contextmanager
 def interpreted():
     stand_ins = {
-        its: _plain(its) for its in (advance, answer_rows, count_window, enrol_window, route)
+        its: _plain(its)
+        for its in (advance, answer_rows, count_window, enrol_window, move_links, route)
     }
     stand_ins[count_at_most] = plain_count_at_most
     stand_ins[summarise] = plain_summarise

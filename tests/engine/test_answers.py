@@ -1,13 +1,15 @@
 """What comes with a mark: its rule, its evidence, and flags for what is new to the model."""
 
 import functools
+import itertools
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow import InputError
-from hedgerow.batch import Batch, class_names
+from hedgerow.batch import Batch, Column, class_names
 from tests.engine.support import VARIANTS, inside, messy, numbered, taught, variant
 
 queries = st.fixed_dictionaries(
@@ -96,6 +98,15 @@ def test_whatever_is_new_to_the_model_is_flagged(x, feature, kind, words):
     assert (flag.feature, flag.kind) == (feature, kind)
     assert words in flag.message
     assert view.classify(Batch.from_objects([familiar, familiar | x])).flagged.tolist() == [1]
+
+
+@pytest.mark.parametrize("missing", [0x7FF8 << 48, (0x7FF0 << 48) + 1954])  # NaN, and R's NA
+def test_a_missing_value_hides_no_flag_in_another_row(missing):
+    view = prepared("default")[0]
+    for odd, gap in itertools.permutations(range(12), 2):
+        counts = np.full(12, 2.0)
+        counts[odd], counts.view(np.uint64)[gap] = 9, missing
+        assert view.classify(Batch(12, {"count": Column(counts)})).flagged.tolist() == [odd]
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,11 @@ class Novelties:
     @functools.cached_property
     def by_row(self) -> NDArray[np.bool_]:
         about, values = self._model.features, self._values
-        lowest = np.fmin.reduce(values, axis=1, initial=np.inf)
-        highest = np.fmax.reduce(values, axis=1, initial=-np.inf)
+        lowest, highest = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+        within = (lowest >= about["low"]) & (highest <= about["high"])  # false where any is missing
         flagged = np.zeros(self._batch.rows, np.bool_)
-        if len(suspects := _outside(about, lowest, highest).nonzero()[0]):
-            cells = values[suspects]
-            flagged |= _outside(about[suspects, None], cells, cells).any(axis=0)
+        if len(suspects := (~within).nonzero()[0]):
+            flagged |= _outside(about[suspects, None], values[suspects]).any(axis=0)
         for _, present in self._strangers:
             flagged |= present
         return flagged
@@ -50,8 +49,7 @@ class Novelties:
     def flags(self, row: int) -> tuple[Flag, ...]:
         if not self.by_row[row]:
             return ()
-        cells = self._values[:, row]
-        odd_features = np.flatnonzero(_outside(self._model.features, cells, cells)).tolist()
+        odd_features = np.flatnonzero(_outside(self._model.features, self._values[:, row])).tolist()
         odd = [self._odd(feature, row) for feature in odd_features]
         return (*(flag for flag, present in self._strangers if present[row]), *odd)
 
@@ -67,9 +65,9 @@ class Novelties:
         return _flag(name, Novelty.OUT_OF_RANGE, f"{name} is {number_text(value)}, and {past}")
 
 
-def _outside(about: Records, lowest: Floats, highest: Floats) -> NDArray[np.bool_]:
+def _outside(about: Records, values: Floats) -> NDArray[np.bool_]:
     """UNNAMED lies above a feature's codes, unless it has been learned."""
-    outside: NDArray[np.bool_] = (lowest < about["low"]) | (highest > about["high"])
+    outside: NDArray[np.bool_] = (values < about["low"]) | (values > about["high"])
     return outside
 
 
