@@ -5,11 +5,11 @@ from hedgerow.bits import copy_set, has
 from hedgerow.concepts import references
 from hedgerow.gate import enrol
 from hedgerow.jit import inline, kernel
-from hedgerow.layout import DROPPED, NEXT, NONE, PREVIOUS, Record
+from hedgerow.layout import DROPPED, NEXT, NONE, PREVIOUS
 from hedgerow.results import Cause
 from hedgerow.state import State
 from hedgerow.tree import recency
-from hedgerow.tree.nodes import child, free_pair, side, unlink
+from hedgerow.tree.nodes import free_pair, side, trace, unlink
 from hedgerow.tree.repair import begin_event, finish_event
 from hedgerow.window import count_row
 
@@ -35,16 +35,20 @@ def remove(state: State, slot: int, cause: int) -> None:
 
 @inline
 def _subtract(state: State, tree: int, slot: int, cause: int) -> None:
-    forest, window, row = state.forest, state.window, state.workshop.row
+    forest, window, row, path = state.forest, state.window, state.workshop.row, state.workshop.path
     head, about, nodes = forest.head[0], forest.trees[tree], forest.nodes
-    serial, member = window.rows[slot].serial, has(window.labels, slot, about.owner)
-    parent, place, depth = NONE, int(about.root), 0
-    while nodes[place].left != NONE:
-        _uncount(nodes[place], member, serial, cause)
-        parent, place, depth = place, child(nodes, forest.subsets, place, row), depth + 1
-    leaf = nodes[place]
+    depth = trace(nodes, forest.subsets, about.root, row, path)
+    place, serial = path[depth], window.rows[slot].serial
+    leaf, member = nodes[place], has(window.labels, slot, about.owner)
     old_side, emptied = side(leaf, head.mirrored), leaf.rows == 1 and depth > 0
-    _uncount(leaf, member, serial, cause)
+    for index in path[: depth + 1]:
+        node = nodes[index]
+        node.rows -= 1
+        node.members -= member
+        if cause == Cause.FORGET:  # a forgotten row casts doubt on the tests that it helped choose
+            node.contradictions += 1
+            node.cusum = 0.0 if serial >= node.change_began else node.cusum
+            recency.level(node)
     if serial >= leaf.born:
         leaf.fresh_rows -= 1
         leaf.fresh_members -= member
@@ -59,7 +63,7 @@ def _subtract(state: State, tree: int, slot: int, cause: int) -> None:
         event.members[log.BEFORE] += has(window.labels, slot, event.owner)
         event.leaves[log.BEFORE] += emptied
     if emptied:
-        _promote_sibling(state, parent, place)
+        _promote_sibling(state, path[depth - 1], place)
     elif flipped or (
         cause == Cause.FORGET
         and references.in_concept(forest, tree, place)
@@ -68,16 +72,6 @@ def _subtract(state: State, tree: int, slot: int, cause: int) -> None:
         references.refresh(forest, window, state.references, tree, place)
     if reported:
         finish_event(state, tree)
-
-
-@inline
-def _uncount(node: Record, member: bool, serial: int, cause: int) -> None:
-    node.rows -= 1
-    node.members -= member
-    if cause == Cause.FORGET:  # a forgotten row casts doubt on the tests that it helped choose
-        node.contradictions += 1
-        node.cusum = 0.0 if serial >= node.change_began else node.cusum
-        recency.level(node)
 
 
 @inline

@@ -48,11 +48,12 @@ def _propose_cuts(search: Search, values: Floats, offer: Record, low: float, hig
     The best cut lies next to a row outside the largest class, so those rows supply the cuts: both
     sides of each if they are few, and otherwise their extremes and some of the rest.
     """
-    cuts, largest = search.cuts, search.groups[largest_class(search)]
+    cuts, label = search.cuts, largest_class(search)
+    largest = search.groups[label]
     others = sample_size(search) - largest.size
     offer.coarse = 2 * others > _CUTS
     if offer.coarse and low == -np.inf and high == np.inf:
-        smallest, greatest = range_without(search, offer.feature, largest_class(search))
+        smallest, greatest = range_without(search, offer.feature, label)
         wanted = _INNER_CUTS if smallest < greatest else 1
         count = _spread_cuts(search, values, offer.feature, largest, wanted)
     else:
