@@ -127,7 +127,10 @@ def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
             yes_shares.append((verdicts == Verdict.YES).mean(axis=0))
         leaves += [one.leaves for one in model.view().stats().classes]
     assert np.mean(yes_shares, axis=0).max() < 0.05
+    # Most trees keep one or two leaves, but a few grow up to twenty by chance. So with three
+    # classes the mean of twenty seeds lies on either side of 4: 4.4, 3.7 and 4.2 in three sets.
     assert np.mean(leaves) < 6
+    assert np.median(leaves) <= 2
 
 
 def test_memory_is_bounded_when_every_row_brings_a_new_id_and_category():
