@@ -1,29 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CORE := setup.py $(wildcard $(addprefix engine/hedgerow/core/*.,pyx pxd h))
 
-.PHONY: demo test lint
+.PHONY: demo test lint checked
 
 demo: .venv/.installed
 	$(BIN)/hedgerow demo
 
-# Compiling first keeps the test workers from each doing it.
 test: .venv/.installed-dev
-	$(BIN)/python -c "from hedgerow.warmup import warm_up; warm_up()"
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	PATH=$(BIN):$$PATH cython-lint $(filter %.pyx %.pxd,$(CORE))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The engine's tests again, on a build that stops at any wild index or undefined behaviour.
+checked: .venv/.installed-dev
+	HEDGEROW_CHECKED=1 $(BIN)/python setup.py --quiet build \
+		--build-temp build/checked/objects --build-lib build/checked/lib
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/checked/lib \
+		$(BIN)/pytest -n 2 --capture=sys tests/checked.py \
+		$(patsubst %,tests/engine/test_%.py,damage determinism golden input pickles) \
+		tests/papers/test_concept_tree.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/python
+.venv/.installed: pyproject.toml $(CORE) | $(BIN)/python
+	@echo "Installing, and compiling the core: a minute or two."
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml | $(BIN)/python
+.venv/.installed-dev: pyproject.toml $(CORE) | $(BIN)/python
+	@echo "Installing, and compiling the core: a minute or two."
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.installed

@@ -9,7 +9,6 @@ from river import metrics, multioutput, tree
 from benchmarks import peers, streams
 from benchmarks.backtests import backtest, percent
 from benchmarks.studies.common import as_table, show
-from hedgerow.warmup import warm_up
 
 NAMES = [*streams.TEN, "airlines"]
 HEADER = ["", *streams.TEN, "mean", "airlines"]
@@ -71,7 +70,6 @@ def several_classes_each() -> None:
 
 
 def main() -> None:
-    warm_up()
     one_class_each()
     several_classes_each()
 

@@ -14,9 +14,8 @@ from benchmarks import peers, streams
 from benchmarks.backtests import backtest, percent
 from benchmarks.studies.common import as_table, show
 from hedgerow import HedgerowClassifier
-from hedgerow.answers.conformal import STEP
-from hedgerow.batch import Batch
-from hedgerow.warmup import warm_up
+from hedgerow.core import CONFORMAL_STEP
+from hedgerow.data.batch import Batch
 
 LONG = ["elec", "weather", "covertype", "shuttle", "adult", "nursery"]  # over 10,000 rows
 ALPHAS = (0.05, 0.1)
@@ -32,7 +31,9 @@ def wrapped(scores: np.ndarray, classes: np.ndarray, alpha: float, delay: int) -
         size += chosen.sum()
         hits.append(chosen[classes[row]])
         if row >= delay:
-            threshold = min(1.0, threshold * math.exp(STEP * (alpha - 1 + hits[row - delay])))
+            threshold = min(
+                1.0, threshold * math.exp(CONFORMAL_STEP * (alpha - 1 + hits[row - delay]))
+            )
     return f"{percent(fmean(hits))} ({size / len(hits):.2f})"
 
 
@@ -146,7 +147,6 @@ def recovery() -> None:
 
 
 def main() -> None:
-    warm_up()
     honesty()
     rare_class()
     recovery()

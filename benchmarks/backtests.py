@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.evaluate import Backtest, Report
 from hedgerow.settings import Settings
 

@@ -20,7 +20,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import streams
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow_service import connect
 from tests.servers import ANY_PORT, ServerProcess
 

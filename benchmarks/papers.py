@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from benchmarks.studies import donskoy, multi_alpha, on_streams, robustness, zoo
-from hedgerow.warmup import warm_up
 
 
 def main() -> None:
@@ -22,7 +21,6 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
     parser.add_argument("--plot", type=Path, help="draw the rebuild frequencies in this image file")
     arguments = parser.parse_args()
-    warm_up()
     for name in arguments.only:
         studies[name]()
 

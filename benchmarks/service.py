@@ -22,9 +22,8 @@ import uvloop
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from benchmarks import streams
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
-from hedgerow.warmup import warm_up
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_object, write_packed
@@ -307,7 +306,6 @@ def main(asked: Sequence[str] = ()) -> None:
     known = [*PARTS, "start_up"]
     if not set(asked) <= set(known):
         raise SystemExit(f"the parts are: {', '.join(known)}")
-    warm_up()
     with tempfile.TemporaryDirectory() as folder:
         uvloop.run(measure(asked or known, Path(folder)))
 

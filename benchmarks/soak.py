@@ -15,7 +15,7 @@ from threading import Event
 
 import numpy as np
 
-from hedgerow.batch import Batch, Column, Labels
+from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow_service import connect
 from tests import redis_servers
 from tests.servers import ServerProcess

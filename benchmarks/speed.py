@@ -18,10 +18,9 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import peers, streams
 from benchmarks.studies.common import as_table, show
 from hedgerow import HedgerowClassifier
-from hedgerow.batch import Batch, Column, Labels
+from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.model import Model
 from hedgerow.settings import Settings
-from hedgerow.warmup import warm_up
 
 NOMINAL = ["adult", "nursery"]
 NOMINAL_ROWS = 10_000  # river's forest would take many minutes over the rest
@@ -188,7 +187,6 @@ def memory() -> None:
 
 
 def main() -> None:
-    warm_up()
     with tempfile.TemporaryDirectory() as folder:
         beside_peers(Path(folder))
     scaling()

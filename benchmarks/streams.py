@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 
 DATA = Path(os.environ.get("HEDGEROW_DATA", Path(__file__).parents[2] / "shared" / "data"))
 NUMERIC = ["elec", "weather", "segment", "phishing", "bananas", "covertype", "shuttle", "outdoor"]
@@ -25,7 +25,7 @@ class Stream:
     multilabel: bool
 
     def batch(self) -> Batch:
-        return Batch.from_objects(self.objects, self.labels)
+        return Batch.from_objects(self.objects, self.labels).in_columns()
 
 
 def load(name: str) -> Stream:

@@ -1,21 +1,17 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t hedgerow:0.1.0 .
-FROM python:3.11-slim-bookworm AS build
+# The first stage has a C++ compiler, and the second needs none.
+FROM python:3.11-bookworm AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml setup.py README.md LICENSE ./
 COPY engine engine
+COPY proto proto
 COPY service service
 RUN python -m venv /opt/hedgerow && /opt/hedgerow/bin/pip install --no-cache-dir .
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/hedgerow /opt/hedgerow
-# Kernels are cached for one kind of processor. A generic one suits whichever runs the image.
-ENV PATH=/opt/hedgerow/bin:$PATH \
-    HEDGEROW_CACHE_DIR=/opt/hedgerow/kernels \
-    NUMBA_CPU_NAME=generic
-RUN python -c "from hedgerow.warmup import warm_up; warm_up()" \
-    && chmod -R a+rX /opt/hedgerow/kernels \
-    && useradd --uid 10001 --no-create-home hedgerow \
-    && install -d -o hedgerow /data
+ENV PATH=/opt/hedgerow/bin:$PATH
+RUN useradd --uid 10001 --no-create-home hedgerow && install -d -o hedgerow /data
 
 # The server refuses these addresses until it is given tokens, or --allow-unauthenticated.
 ENV HEDGEROW_LISTEN=0.0.0.0:50051 \

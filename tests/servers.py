@@ -11,10 +11,10 @@ from pathlib import Path
 
 from hedgerow_service import connect
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.server import background_server
+from hedgerow_service.server.run import background_server
 
 ANY_PORT = "127.0.0.1:0"
-_PATIENCE_SECONDS = 300  # a first start compiles the engine
+_PATIENCE_SECONDS = 300
 
 
 def running(store, **settings):

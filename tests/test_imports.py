@@ -1,8 +1,51 @@
+"""Imports point one way. `lint-imports` checks the layers, but cannot read Cython."""
+
+import graphlib
+import re
+from pathlib import Path
+
 import grimp
+
+import hedgerow.core
+
+CORE = Path(__file__).parents[1] / "engine" / "hedgerow" / "core"
+BELOW_THE_CORE = {"errors", "limits", "names", "results", "settings"}
+OUTSIDE = {"collections", "cpython", "cython", "decimal", "libc", "libcpp", "numbers", "numpy"}
+
+
+def imports_of_the_core():
+    found = {}
+    for source in [*CORE.glob("*.pyx"), *CORE.glob("*.pxd")]:
+        text = re.sub(
+            r"from (hedgerow(?:\.core)?) c?import (\w+)", r"import \1.\2", source.read_text()
+        )
+        modules = re.findall(
+            r"^\s*(?:from|c?import) ([\w.]+)(?: c?import | as |$)", text, re.MULTILINE
+        )
+        found.setdefault(f"hedgerow.core.{source.stem}", set()).update(modules)
+    return found
 
 
 def test_no_module_imports_itself_through_others():
     graph = grimp.build_graph("hedgerow", "hedgerow_service", cache_dir=None)
-    imports = [(m, i) for m in graph.modules for i in graph.find_modules_directly_imported_by(m)]
-    assert len(imports) > 100
-    assert [(module, its) for module, its in imports if graph.chain_exists(its, module)] == []
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert sum(map(len, imports.values())) > 100
+    core = imports_of_the_core()
+    graphlib.TopologicalSorter(
+        imports | core | {"hedgerow.core": core.keys()}
+    ).prepare()  # raises at a cycle
+
+
+def test_the_core_imports_only_what_lies_below_it():
+    imports = imports_of_the_core()
+    assert "hedgerow.core.repair" in imports["hedgerow.core.learn"]
+    others = set().union(*imports.values()) - imports.keys()
+    inner = {name for name in others if name.startswith("hedgerow")}
+    assert inner <= {f"hedgerow.{name}" for name in BELOW_THE_CORE}
+    assert {name.partition(".")[0] for name in others - inner} <= OUTSIDE
+
+
+def test_the_cores_stub_names_all_that_it_offers():
+    stub = (CORE / "__init__.pyi").read_text()
+    names = re.findall(r"^(?:class |def )?([A-Za-z]\w*)[:(]", stub, re.MULTILINE)
+    assert sorted(names) == sorted(hedgerow.core.__all__)

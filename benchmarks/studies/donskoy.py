@@ -1,31 +1,31 @@
 """Donskoy's worked examples, and his Table 5: leaves on random Boolean tables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks.studies.common import reference, show
+from benchmarks.studies.table_tree import TableTree
+from hedgerow.core import listbb_choice, merit_of
 from hedgerow.settings import Criterion, Settings
-from hedgerow.tree import criteria
-from hedgerow.tree.table import TableTree
 
-FUNCTIONS = {
-    "S2": criteria.s2,
-    "S1": criteria.s1,
-    "Z1": criteria.z1,
-    "D": criteria.d,
-    "DKM": criteria.dkm,
-    "twoing": criteria.twoing,
-    "Omega": criteria.omega,
-    "E": criteria.entropy,
-    "IGain": criteria.information_gain,
-    "gain_ratio": criteria.gain_ratio,
-    "MEE": criteria.mee,
-    "G": criteria.gini_unweighted,
-    "gini_weighted": criteria.gini,
-    "chi2": criteria.chi_square,
+CRITERIA = {  # by the paper's names; the sign is that of the criterion's merit
+    "S2": (Criterion.S2, 1),
+    "S1": (Criterion.S1, 1),
+    "Z1": (Criterion.Z1, 1),
+    "D": (Criterion.D, 1),
+    "DKM": (Criterion.DKM, 1),
+    "twoing": (Criterion.TWOING, 1),
+    "Omega": (Criterion.OMEGA, -1),
+    "E": (Criterion.ENTROPY, -1),
+    "IGain": (Criterion.INFORMATION_GAIN, 1),
+    "gain_ratio": (Criterion.GAIN_RATIO, 1),
+    "MEE": (Criterion.MEE, -1),
+    "G": (Criterion.GINI_UNWEIGHTED, -1),
+    "gini_weighted": (Criterion.GINI, -1),
+    "chi2": (Criterion.CHI_SQUARE, 1),
 }
 PROCEDURES = {
     "LISTBB": {"criterion": "listbb"},
@@ -38,14 +38,12 @@ PROCEDURES = {
 }
 REFERENCE_RUNS = 500
 
-_SETTING_NAMES = {
-    "E": "entropy",
-    "G": "gini_unweighted",
-    "gini_weighted": "gini",
-    "IGain": "information_gain",
-    "chi2": "chi_square",
-}
 _BITS = 25
+
+
+def value(name: str, left: Sequence[int], right: Sequence[int]) -> float:
+    criterion, sign = CRITERIA[name]
+    return sign * merit_of(criterion, left, right)
 
 
 def example_tables(values: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -59,10 +57,10 @@ def winner(name: str, tests: list[dict[str, Any]]) -> str:
     tables = np.array([[test["a"], test["b"]] for test in tests])
     if name.startswith("LISTBB"):
         p = int(name.removeprefix("LISTBB").strip("()") or 0)
-        best = criteria.choose(Criterion.LISTBB, tables, tables.shape[2], p, 0)
+        best = listbb_choice(tables, p)
     else:
-        criterion = Criterion[_SETTING_NAMES.get(name, name).upper()]
-        best = int(np.argmax([criteria.merit(criterion, *table) for table in tables]))
+        criterion = CRITERIA[name][0] if name in CRITERIA else Criterion[name]
+        best = int(np.argmax([merit_of(criterion, *table) for table in tables]))
     return str(tests[best]["name"])
 
 
@@ -89,7 +87,7 @@ def examples() -> None:
     for example, table in example_tables(values):
         left, right = np.array(table["a"]), np.array(table["b"])
         cells = [
-            f"{FUNCTIONS[name](left, right):.4g} ({table['printed'][name]})"
+            f"{value(name, left, right):.4g} ({table['printed'][name]})"
             if name in table["printed"]
             else ""
             for name in ("E", "D", "G", "Omega")

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from benchmarks import streams
 from benchmarks.studies.common import as_table, show
-from hedgerow.batch import Batch
+from benchmarks.studies.table_tree import TableTree
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.settings import Settings
-from hedgerow.tree.table import TableTree
 
 STREAMS = ["primary_tumor", "soybean", "dermatology"]
 SPLITS, TRAINING_SHARE = 10, 0.7

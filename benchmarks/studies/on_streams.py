@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import streams
 from benchmarks.studies.common import show
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.settings import Criterion, Settings, Stop
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from benchmarks import streams
 from benchmarks.studies.common import as_table, show
+from benchmarks.studies.table_tree import TableTree
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow.settings import Settings
-from hedgerow.tree.table import TableTree
 
 STREAMS = ["zoo", "mushroom", "nursery", "segment", "adult"]
 _LOOKAHEAD = 256  # rows that the refitting tree answers in one call

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks import streams
 from benchmarks.studies.common import reference, show
 from hedgerow import ADTClassifier
-from hedgerow.batch import Batch
-from hedgerow.concepts.covering import factored_text
+from hedgerow.data.batch import Batch
+from hedgerow.explain.render import factored_text
 from hedgerow.model import Model
 from hedgerow.reports import TreeNode
 from hedgerow.settings import Settings

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hedgerow.errors import HedgerowError, InputError, LimitError, SnapshotError
     from hedgerow.results import Answer, Mark
 
-# Loaded on first use, so that the client shares the result types without paying for numba.
+# Loaded on first use, so that the client shares the result types without importing river.
 _HOMES = {
     "ADTClassifier": "adt.classifier",
     "Answer": "results",

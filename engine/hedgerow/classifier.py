@@ -9,18 +9,15 @@ import numpy as np
 from river import base
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
-from hedgerow import snapshot
-from hedgerow.answers.table import Answers
-from hedgerow.batch import Batch, Lone, class_names, members
-from hedgerow.encoding import raise_first
+from hedgerow.data.batch import Batch
+from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame
 from hedgerow.errors import InputError
-from hedgerow.frames import batch_from_frame, cells, id_names, is_frame
-from hedgerow.layout import CHOSEN
+from hedgerow.explain.answers import Answers
 from hedgerow.model import Model
+from hedgerow.names import canonical, class_names, id_name, members
 from hedgerow.reports import Concept, Stats
 from hedgerow.results import Answer, Learned
 from hedgerow.settings import Settings
-from hedgerow.text import canonical
 
 Features = Mapping[Any, Any]
 
@@ -58,6 +55,7 @@ class _Estimator:
         given |= {"class_weights": class_weights or {}, "multilabel": self._multilabel}
         self._model = Model(Settings(**given), declared)
         self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
+        self._by_code: list[Any] = []  # the same, for the model's classes in their order
 
     def learn_many(self, X: Any, y: Any, ids: Any = None) -> Learned:  # noqa: N803
         """Learn a pandas or polars frame, or a list of dicts. The result lists rejected rows."""
@@ -111,12 +109,12 @@ class _Estimator:
 
     def to_bytes(self) -> bytes:
         """The model in the format that `hedgerow export` writes and `hedgerow import` reads."""
-        return snapshot.dumps(self._model)
+        return self._model.view().to_bytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """Open a saved or exported model. Its classes come back as text."""
-        model = snapshot.loads(data)
+        model = Model.from_bytes(data)
         settings = dataclasses.asdict(model.settings)
         if settings.pop("multilabel") != cls._multilabel:
             other = "HedgerowClassifier" if cls._multilabel else "HedgerowMultiLabelClassifier"
@@ -124,32 +122,27 @@ class _Estimator:
         nominal = [name for name, kind in model.declared.items() if kind == "nominal"]
         estimator = cls(**settings, nominal=nominal or None)
         estimator._model = model
-        estimator._labels = {name: name for name in model.learner.schema.classes}
+        estimator._remember(model.class_names)
         return estimator
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_model": self.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _model=snapshot.loads(state["_model"]))
-
-    def _learn_one(self, x: Features, y: Any, id: Any) -> None:
-        lone = Lone(x, class_names(y), "" if id is None else id_names([id])[0])
-        raise_first(self._model.learn_one(lone).rejections)
-        self._remember([y])
+        vars(self).update(state, _model=Model.from_bytes(state["_model"]))
+        self._remember([])
 
     def _remember(self, labels: Iterable[Any]) -> None:
-        """A mapping also names classes that do not hold, which river expects answers for."""
-        classes = self._model.learner.schema.classes
-        if not self._multilabel and len(self._labels) == len(classes):
-            return
+        """Note learned labels. A multilabel mapping also names classes that do not hold."""
+        classes = self._model.class_names
         for label in labels:
-            named = self._multilabel and isinstance(label, Mapping)
-            for one in members(label):
-                if (name := canonical(one)) in classes or named:
-                    self._labels.setdefault(name, one)
             if not self._multilabel and len(self._labels) == len(classes):
-                return
+                break
+            named, holding = self._multilabel and isinstance(label, Mapping), class_names(label)
+            for one in members(label):
+                if (name := canonical(one)) in holding or named:
+                    self._labels.setdefault(name, one)
+        self._by_code = list(map(self._labels.get, classes, classes))
 
     def _answers(self, objects: Any, alpha: float | None, strategy: str | None) -> Answers:
         answers = self._model.view().classify(_batch(objects), alpha, strategy)
@@ -158,8 +151,7 @@ class _Estimator:
         return answers
 
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
-        names = self._model.learner.schema.class_names
-        return dict(zip(map(self._labels.get, names, names), figures, strict=True))
+        return dict(zip(self._by_code, figures, strict=True))
 
 
 class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[misc]  # learn_many
@@ -176,24 +168,25 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
         """Learning an id again replaces its row. A bad object raises InputError."""
-        self._learn_one(x, y, id)
+        if self._model.learn_one(x, y, None if id is None else id_name(id)) > len(self._by_code):
+            self._remember([y])
 
     def predict_one(self, x: Features, **kwargs: Any) -> Any:
         if self._model.settings.strategy == "adt":
             return self._labels.get(self.classify_one(x).best or "")
-        best = self._model.read_one(x)[1]
-        return self._labels[self._model.learner.schema.class_names[best]] if best >= 0 else None
+        best = self._model.predict_one(x)
+        return self._by_code[best] if best >= 0 else None
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         """The scores, which sum to 1."""
-        scores = self._model.read_one(x)[0]["score"].tolist()
+        scores = self._model.score_one(x)
         total = sum(scores)
         return self._by_class(score / total for score in scores)
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
         """A series for a frame, and a list for a list."""
         answers = self._answers(X, None, None)
-        labels = [*map(self._labels.__getitem__, answers.classes), None]
+        labels = [*self._by_code, None]
         best = [labels[label] for label in answers.best.tolist()]
         return to_native_series(best, name=None, like=into_frame(X)) if is_frame(X) else best
 
@@ -213,14 +206,15 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
 
     def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
         """`y` maps each class to whether it holds, as in river, or lists those that hold."""
-        self._learn_one(x, y, id)
+        self._model.learn_one(x, y, None if id is None else id_name(id))
+        self._remember([y])
 
     def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
-        chosen = (self._model.read_one(x)[0]["flags"] & CHOSEN != 0).tolist()
+        chosen = self._model.choose_one(x)
         return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
-        scores = self._by_class(self._model.read_one(x)[0]["score"].tolist())
+        scores = self._by_class(self._model.score_one(x))
         scores = dict.fromkeys(self._labels.values(), 0.0) | scores
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
 

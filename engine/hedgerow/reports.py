@@ -1,6 +1,6 @@
 """What a model says about itself: its concepts, trees, statistics and recent changes.
 
-Plain data without numpy or numba, so that the client hands out the same types as the engine.
+Plain data without numpy, so that the client hands out the same types as the engine.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,13 +1,13 @@
 """What a model says about the objects that it learns and classifies.
 
-Plain data without numpy or numba, so that the client hands out the same types as the engine.
+Plain data without numpy, so that the client hands out the same types as the engine.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from hedgerow.text import canonical
+from hedgerow.names import canonical
 
 
 class Outcome(IntEnum):

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from hedgerow import limits
 from hedgerow.errors import InputError
-from hedgerow.text import canonical
+from hedgerow.names import canonical
 
 
 class Criterion(IntEnum):

@@ -5,75 +5,73 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hedgerow import statistics
-from hedgerow.allocation import nearest_level
-from hedgerow.answers.bulk import read
-from hedgerow.answers.marks import Marker
-from hedgerow.answers.table import Answers
-from hedgerow.batch import Batch
-from hedgerow.concepts.cache import ConceptTreeCache
-from hedgerow.concepts.class_tree import ClassTree
-from hedgerow.concepts.concept_tree import ConceptTree
-from hedgerow.encoding import encode, encode_familiar, raise_first
+from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Frozen, Rows, raise_first
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
-from hedgerow.frozen import Frozen
-from hedgerow.history import History, tally
-from hedgerow.ids import Ids
-from hedgerow.layout import BEST, CHOSEN, KNOWN, Floats, Indexes, Records
+from hedgerow.explain import stats
+from hedgerow.explain.answers import Answers, Marker
+from hedgerow.explain.concept_tree import ConceptTree, LatestConceptTree
+from hedgerow.explain.rules import ClassTree
+from hedgerow.names import canonical
 from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode
 from hedgerow.results import Answer
-from hedgerow.schema import Schema
 from hedgerow.settings import Settings, Strategy
-from hedgerow.state import State
-from hedgerow.stored.contents import digest
-from hedgerow.text import canonical
+from hedgerow.snapshot import write
+from hedgerow.snapshot.format import seal
 
 
 class View:
     def __init__(
         self,
+        frozen: Frozen,
         settings: Settings,
         declared: Mapping[str, str],
-        schema: Schema,
-        state: State,
-        history: History,
-        ids: Ids,
-        concept_trees: ConceptTreeCache,
+        concept_trees: LatestConceptTree,
     ) -> None:
-        self._model = Frozen(schema, state, ids)
-        self._history, self._concept_trees = history, concept_trees
-        self.settings, self.declared = settings, declared
-        self.learned = int(self._model.head["learned"])
-        self.classes = self._model.classes
-        self.last_event = history.last_event
+        self.frozen, self.settings, self.declared = frozen, settings, declared
+        self.learned, self.last_event = frozen.learned, frozen.last_event
+        self._concept_trees = concept_trees
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.frozen.class_names
 
     @functools.cached_property
     def features(self) -> tuple[Feature, ...]:
-        schema, features = self._model.schema, []
-        for code, (low, high) in enumerate(self._model.features[["low", "high"]].tolist()):
-            name = schema.feature_names[code]
-            if code in schema.categories:
-                features.append(Feature(name, "nominal", tuple(schema.categories[code])))
-            else:
+        features = []
+        for code, (low, high) in enumerate(self.frozen.ranges[["low", "high"]].tolist()):
+            name, categories = self.frozen.feature_names[code], self.frozen.categories(code)
+            if categories is None:
                 features.append(Feature(name, "numeric", (), *(low, high) if low <= high else ()))
+            else:
+                features.append(Feature(name, "nominal", categories))
         return tuple(features)
 
     @functools.cached_property
     def digest(self) -> str:
         """Equal for equal states. It leaves out ids, and when things happened."""
-        return digest(self.settings, self._model)
+        return write.digest(self.frozen, self.settings)
 
     @property
     def totals(self) -> Tally:
-        return tally(self._model.totals)
+        return stats.totals(self.frozen)
+
+    def to_parts(self) -> dict[str, bytes]:
+        return write.parts(self.frozen, self.settings, self.declared)
+
+    def to_bytes(self) -> bytes:
+        return seal({"parts": self.to_parts()})
 
     def classify(
         self, batch: Batch, alpha: float | None = None, strategy: str | None = None
     ) -> Answers:
-        query = self.settings.query(alpha, strategy)
-        encoded = encode(self._model.schema, batch)
-        return Answers(self._model, self._marker, batch, encoded, self.read(encoded[0], *query))
+        (alpha, chosen), rows = self.settings.query(alpha, strategy), Rows(batch)
+        predicted = self.frozen.predict(rows, alpha, chosen)
+        if chosen == Strategy.ADT:
+            self._ask_concept_tree(rows, *predicted[:2])
+        return Answers(self.frozen, self._marker, rows, predicted, self.settings.multilabel)
 
     def classify_one(
         self,
@@ -84,29 +82,13 @@ class View:
         explain: bool = False,
         all_marks: bool = False,
     ) -> Answer:
-        row = encode_familiar(self._model.schema, features)
-        if row and self.classes and self._model.has_seen(row):  # nothing to reject or to flag
-            query = self.settings.query(alpha, strategy)
-            readings, best = self.read(np.array(row)[:, None], *query)
-            return self._marker.answer(row, (readings[0], best.item()), (), explain, all_marks)
         answers = self.classify(Batch.from_objects([features]), alpha, strategy)
         raise_first(answers.rejections)
         return answers.answer(0, explain=explain, all_marks=all_marks)
 
-    def read(self, values: Floats, alpha: float, strategy: Strategy) -> tuple[Records, Indexes]:
-        """Readings and best classes for encoded values."""
-        query = alpha, strategy.value, nearest_level(alpha) if strategy > Strategy.ADT else 0
-        readings, best = read(self._model.forest, values, query)
-        if strategy == Strategy.ADT and self.classes:
-            found = self._concept_tree.classify(np.ascontiguousarray(values.T))
-            best = np.where(found >= 0, found, best)
-            readings["flags"] = KNOWN
-            readings["flags"][np.arange(len(best)), best] = KNOWN | CHOSEN | BEST
-        return readings, best
-
     def concepts(self, name: str | None = None) -> list[Concept]:
-        names = self.classes if name is None else [name]
-        return [self._tree_of(one).concept for one in names]
+        trees = self._trees() if name is None else [self._tree_of(name)]
+        return [tree.concept for tree in trees]
 
     def class_tree(self, name: str) -> TreeNode:
         return self._tree_of(name).picture()
@@ -115,23 +97,35 @@ class View:
         return self._concept_tree.root()
 
     def stats(self) -> Stats:
-        return statistics.stats(self._model, self._history, self._marker.tree)
+        return stats.stats(self.frozen, self.settings.alpha, self._trees())
 
     def events(self, after: int = 0, cause: str | None = None) -> list[Event]:
         """The events numbered above `after`, as far as the history still has them."""
-        return statistics.events(self._model, self._history, after, cause)
+        return stats.events(self.frozen, after, cause)
 
     @functools.cached_property
     def _marker(self) -> Marker:
-        return Marker(self._model)
+        return Marker(self.frozen)
 
     @functools.cached_property
     def _concept_tree(self) -> ConceptTree:
         return self._concept_trees.build(self.concepts(), self.features)
 
+    def _ask_concept_tree(
+        self, rows: Rows, predictions: NDArray[np.void], best: NDArray[np.int32]
+    ) -> None:
+        """Make the concept tree's class the best, and the whole set, where it has one."""
+        answered = np.flatnonzero(best != NONE)
+        found = self._concept_tree.classify(self.frozen.encode(rows, 0, rows.count)[answered])
+        best[answered] = np.where(found >= 0, found, best[answered])
+        predictions["flags"][answered] = KNOWN
+        predictions["flags"][answered, best[answered]] = KNOWN | CHOSEN | BEST
+
+    def _trees(self) -> list[ClassTree]:
+        return list(map(self._marker.tree, range(len(self.classes))))
+
     def _tree_of(self, name: str) -> ClassTree:
-        label = self._model.schema.classes.get(canonical(name))
-        if label is None:
+        if canonical(name) not in self.classes:
             some = ", ".join(map(repr, self.classes[:20])) or "none yet"
             raise InputError(f"the model has no class {name!r:.80}; its classes include: {some}")
-        return self._marker.tree(label)
+        return self._marker.tree(self.classes.index(canonical(name)))

@@ -7,7 +7,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hedgerow_service.access import PermissionDeniedError, UnauthenticatedError
     from hedgerow_service.client.asynchronous import AsyncClient, connect_async
     from hedgerow_service.client.blocking import Client, Model, connect
     from hedgerow_service.client.channel import Tls
@@ -20,11 +19,13 @@ if TYPE_CHECKING:
         InputError,
         LimitError,
         NotFoundError,
+        PermissionDeniedError,
         QuarantinedError,
         RequestReusedError,
         RevisionLostError,
         SnapshotError,
         StoreFullError,
+        UnauthenticatedError,
         UnavailableError,
         VersionError,
     )
@@ -56,7 +57,7 @@ __all__ = [
 ]
 
 # Searched on first use, so that `hedgerow --help` pays for neither gRPC nor numpy.
-_HOMES = ("errors", "access", "client.channel", "client.asynchronous", "client.blocking")
+_HOMES = ("errors", "client.channel", "client.asynchronous", "client.blocking")
 
 
 def __getattr__(name: str) -> Any:

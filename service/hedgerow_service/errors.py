@@ -13,11 +13,13 @@ __all__ = [
     "InputError",
     "LimitError",
     "NotFoundError",
+    "PermissionDeniedError",
     "QuarantinedError",
     "RequestReusedError",
     "RevisionLostError",
     "SnapshotError",
     "StoreFullError",
+    "UnauthenticatedError",
     "UnavailableError",
     "VersionError",
 ]
@@ -64,3 +66,15 @@ class QuarantinedError(HedgerowError):
 
 class DamagedError(HedgerowError):
     """The store holds no readable state of the model. Import a backup, or delete the model."""
+
+
+class UnauthenticatedError(HedgerowError):
+    """The server needs a token, and was given none that it accepts."""
+
+
+class PermissionDeniedError(HedgerowError):
+    """The token lacks the role, or does not cover the model."""
+
+
+def not_found(name: str) -> NotFoundError:
+    return NotFoundError(f"there is no model named {name!r}")

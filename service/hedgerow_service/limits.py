@@ -1,12 +1,14 @@
 """Every bound of the service. A refusal names its limit in lower case, as docs/limits.md does."""
 
-from hedgerow.errors import LimitError
+import re
+
+from hedgerow.errors import InputError, LimitError
 
 MESSAGE_BYTES_MAX = 32 << 20
 BATCH_ROWS_MAX = 100_000
 MARKS_MAX = 100_000  # rows times classes in one Classify with readable answers
 PACKED_MARKS_MAX = 2_000_000  # the same with packed answers
-ENTRY_BYTES_MAX = 64 << 20  # one write as the log holds it, where sparse maps become columns
+ENTRY_BYTES_MAX = 64 << 20  # one write as the log holds it
 IMPORT_BYTES_MAX = 512 << 20
 MODEL_NAME_LENGTH_MAX = 64
 REQUEST_ID_LENGTH_MAX = 128
@@ -24,9 +26,20 @@ REPLY_BYTES_KEPT = 16 << 20  # of their compressed replies; an older retry gets 
 MEMORY_BUDGET_DEFAULT = 1 << 30
 PENDING_TTL_SECONDS_DEFAULT = 14 * 24 * 3600
 
+_MODEL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")  # nothing that could end a Redis hash tag
+
 
 def check(name: str, amount: int, what: str) -> None:
     """Refuse an amount past the limit `name`, as in `check("batch_rows_max", n, "rows")`."""
     limit = globals()[name.upper()]
     if amount > limit:
         raise LimitError(f"{amount} {what} is past the limit of {limit} ({name})")
+
+
+def check_model_name(name: str) -> None:
+    check("model_name_length_max", len(name), "characters in a model's name")
+    if not _MODEL_NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a model: use the letters A to Z in either case, digits and '_',"
+            " and after the first character also '-' and '.'"
+        )

@@ -8,7 +8,7 @@ from hedgerow_service import connect
 from tests.servers import wait_for
 
 COMMAND = [sys.executable, "-m", "hedgerow_service"]
-PATIENCE_SECONDS = 300  # the first run on a machine compiles the engine
+PATIENCE_SECONDS = 300
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hedgerow_service.files.source import BATCH_ROWS_MAX
+from hedgerow_service.cli.files.source import BATCH_ROWS_MAX
 
 TEAM = "--target", "team", "--ignore", "id"
 

@@ -64,10 +64,10 @@ def test_variables_stand_in_for_options_and_options_win(hedgerow, name, monkeypa
 def test_help_imports_nothing_heavy():
     imported = imported_by(["--help"], ["learn", "--help"])
     assert "typer" in imported
-    assert not imported & {"numpy", "numba", "grpc", "pyarrow", "rich", "asyncio"}
+    assert not imported & {"numpy", "grpc", "pyarrow", "rich", "asyncio"}
 
 
-def test_remote_commands_do_not_import_numba(hedgerow, name):
+def test_remote_commands_do_not_import_river(hedgerow, name):
     imported = imported_by(
         ["learn", name, "history.csv", "--target", "team", "--id", "id"],
         ["classify", name, "today.csv", "--id", "id"],
@@ -81,7 +81,7 @@ def test_remote_commands_do_not_import_numba(hedgerow, name):
         ["import", name, "saved", "--replace"],
     )
     assert "grpc" in imported
-    assert not imported & {"numba", "river"}
+    assert not imported & {"river"}
 
 
 def test_an_unreachable_server_is_one_line_of_advice(hedgerow):

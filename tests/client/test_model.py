@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from hedgerow import HedgerowClassifier
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import (
     AlreadyExistsError,
@@ -289,6 +289,6 @@ def test_reads_see_writes_made_through_another_server(tmp_path):
             assert str(number) in reader.model("m", revision=revision).classify(FRAUD).marks
 
 
-def test_the_client_does_not_import_the_compiler():
-    code = "import sys; from hedgerow_service import *; sys.exit('numba' in sys.modules)"
+def test_the_client_does_not_import_river():
+    code = "import sys; from hedgerow_service import *; sys.exit('river' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

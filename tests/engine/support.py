@@ -1,9 +1,9 @@
-"""Made-up streams, and a naive recount of a model's arrays to hold the kernels against."""
+"""Made-up streams, and a naive recount of a model's rows to hold the core against."""
 
 import numpy as np
 
-from hedgerow.batch import Batch, Column, Labels
-from hedgerow.layout import DROPPED, NEXT, NONE, PREVIOUS
+from hedgerow.core import NONE
+from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.model import Model
 from hedgerow.settings import Settings
 
@@ -103,26 +103,34 @@ def fits(selectors, x):
     )
 
 
-def nodes_by_path(forest, tree):
+def nodes_by_path(nodes):
     """Each node's index, by the turns that lead to it, such as "LR"."""
-    found, pending = {}, [("", int(forest.trees["root"][tree]))]
+    found, pending = {}, [("", 0)]
     while pending:
         path, index = pending.pop()
-        assert 0 <= index < len(forest.nodes)
-        assert len(path) <= forest.head["max_depth"][0]
         found[path] = index
-        if (left := int(forest.nodes["left"][index])) != NONE:
+        if (left := int(nodes["left"][index])) != NONE:
             pending += [(path + "L", left), (path + "R", left + 1)]
     return found
 
 
-def split_at(forest, index):
-    """A node's test as plain data; None at a leaf."""
-    node = forest.nodes[index]
-    if node["left"] == NONE:
-        return None
-    subset = int.from_bytes(forest.subsets[index].tobytes(), "little") if node["nominal"] else None
-    return int(node["feature"]), float(node["threshold"]), subset, bool(node["missing_left"])
+def splits_by_path(frozen, tree):
+    """Each node's test as plain data; None at a leaf."""
+    nodes, subsets, _ = frozen.tree(tree)
+
+    def split(node, words):
+        subset = int.from_bytes(words.tobytes(), "little") if node["nominal"] else None
+        return int(node["feature"]), float(node["threshold"]), subset, bool(node["missing_left"])
+
+    return {
+        path: None if nodes["left"][index] == NONE else split(nodes[index], subsets[index])
+        for path, index in nodes_by_path(nodes).items()
+    }
+
+
+def owned_trees(frozen):
+    """Each tree's class, and the tree."""
+    return [(c, tree) for c in range(len(frozen.class_names)) for tree in frozen.trees_of(c)]
 
 
 def path_of(splits, row):
@@ -137,39 +145,25 @@ def path_of(splits, row):
 
 
 def audit(model):
-    """Check every count, link and index that a kernel relies on against the window's rows."""
-    forest, window = model.learner.state[:2]
-    head = forest.head[0]
-    live = np.flatnonzero(window.rows["alive"][: head["end"]]).tolist()
-    assert len(live) == head["rows"] <= head["row_limit"]
-    labels = {slot: int.from_bytes(window.labels[slot].tobytes(), "little") for slot in live}
-    for label in range(head["classes"]):
-        assert forest.classes["rows"][label] == sum(its >> label & 1 for its in labels.values())
-    used = []
-    for tree in range(head["trees"]):
-        places = nodes_by_path(forest, tree)
-        splits = {path: split_at(forest, index) for path, index in places.items()}
-        counted = [slot for slot in live if window.links[tree, slot, PREVIOUS] != DROPPED]
-        paths = {slot: path_of(splits, window.values[slot].tolist()) for slot in counted}
-        owner = int(forest.trees["owner"][tree])
-        for path, index in places.items():
-            node, slots = forest.nodes[index], [s for s in counted if paths[s].startswith(path)]
-            assert slots or not path, "a branch has no rows"
-            assert node["rows"] == len(slots)
-            assert node["members"] == sum(labels[slot] >> owner & 1 for slot in slots)
+    """Check every count that the core relies on against the window's rows."""
+    frozen = model.view().frozen
+    slots, serials = frozen.live_rows()
+    values, words = frozen.rows_at(slots.tolist())
+    labels = [int.from_bytes(row.tobytes(), "little") for row in words]
+    assert len(slots) == frozen.window_rows <= model.settings.window
+    for label, about in enumerate(frozen.classes):
+        assert about["rows"] == sum(its >> label & 1 for its in labels)
+    for owner, tree in owned_trees(frozen):
+        nodes, splits = frozen.tree(tree)[0], splits_by_path(frozen, tree)
+        counted = sorted(set(range(len(slots))) - set(frozen.dropped(tree)[0].tolist()))
+        paths = {row: path_of(splits, values[row].tolist()) for row in counted}
+        for path, index in nodes_by_path(nodes).items():
+            node, rows = nodes[index], [row for row in counted if paths[row].startswith(path)]
+            assert rows or not path, "a branch has no rows"
+            assert len(path) <= model.settings.max_depth
+            assert node["rows"] == len(rows)
+            assert node["members"] == sum(labels[row] >> owner & 1 for row in rows)
             if not splits[path]:
-                assert sorted(_linked(window.links[tree], int(node["first_row"]))) == slots
-                fresh = [slot for slot in slots if window.rows["serial"][slot] >= node["born"]]
+                fresh = [row for row in rows if serials[row] >= node["born"]]
                 assert node["fresh_rows"] == len(fresh)
-                assert node["fresh_members"] == sum(labels[slot] >> owner & 1 for slot in fresh)
-        used += places.values()
-    assert len(set(used)) == len(used), "two trees share a node"
-    assert len(used) + head["trees"] + head["free_nodes"] == len(forest.nodes), "nodes leak"
-
-
-def _linked(links, slot):
-    previous = NONE
-    while slot != NONE:
-        assert links[slot, PREVIOUS] == previous
-        yield slot
-        previous, slot = slot, int(links[slot, NEXT])
+                assert node["fresh_members"] == sum(labels[row] >> owner & 1 for row in fresh)

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow import InputError
-from hedgerow.batch import Batch, Column, class_names
+from hedgerow.data.batch import Batch, Column
+from hedgerow.names import class_names
 from tests.engine.support import VARIANTS, inside, messy, numbered, taught, variant
 
 queries = st.fixed_dictionaries(

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from hedgerow import snapshot
-from hedgerow.answers.marks import MARKS_LISTED
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
+from hedgerow.explain.answers import MARKS_LISTED
+from hedgerow.model import Model
 from tests.data import stream
 from tests.engine.support import audit, best, fed, table, taught
 
@@ -59,7 +59,7 @@ def test_an_object_may_have_several_classes_or_none(strategy):
 def test_with_hundreds_of_classes_an_answer_lists_the_marks_that_matter():
     labels = np.random.default_rng(0).permutation(np.arange(6000) % 200)
     batch = table(np.column_stack([labels % 20, labels // 20]), labels)
-    view = snapshot.loads(snapshot.dumps(fed(batch))).view()
+    view = Model.from_bytes(fed(batch).view().to_bytes()).view()
     answers = view.classify(batch)
     assert np.mean(np.array(view.classes, int)[answers.best] == labels) > 0.99
     short, full = (

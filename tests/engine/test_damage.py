@@ -9,13 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow import SnapshotError, snapshot
-from hedgerow.batch import Batch
+from hedgerow import SnapshotError
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Moment
 from hedgerow.settings import Settings
-from hedgerow.stored.packing import seal, unseal
-from tests.engine.interpreted import interpreted
+from hedgerow.snapshot.format import seal, unseal
 from tests.engine.support import audit, numbered
 
 ODD_VALUES = [None, True, -1, 0, 1, 65, 2**63, 0.5, math.nan, "", "1", "true", b"", [], [[]], {}]
@@ -40,7 +39,7 @@ def contents():
     model = Model(Settings(window=60), {"n": "numeric"})
     model.learn(lessons(0, 330), Moment(1, 10**12))
     assert any(event.rows_dropped for event in model.view().events())
-    return {name: unseal(part) for name, part in snapshot.dump_parts(model).items()}
+    return {name: unseal(part) for name, part in model.view().to_parts().items()}
 
 
 def places(value, path=()):
@@ -68,7 +67,7 @@ def resealed(path, value):
 def is_refused_or_sound(data):
     """Whatever opens must answer, report, learn, forget and be saved again."""
     try:
-        model = snapshot.loads(data)
+        model = Model.from_bytes(data)
     except SnapshotError:
         return True
     audit(model)
@@ -82,7 +81,7 @@ def is_refused_or_sound(data):
     )
     model.forget(["id111"])
     audit(model)
-    return snapshot.loads(snapshot.dumps(model)).view().digest == model.view().digest
+    return Model.from_bytes(model.view().to_bytes()).view().digest == model.view().digest
 
 
 @st.composite
@@ -100,16 +99,8 @@ def damage(draw):
 @settings(max_examples=300)
 @given(damage())
 def test_a_changed_value_under_a_valid_checksum_is_refused_or_harmless(change):
-    data = resealed(*change)
-    with interpreted():
-        assert is_refused_or_sound(data)
-
-
-def test_the_interpreted_kernels_do_catch_a_wild_index():
-    model = snapshot.loads(resealed(("head", "pooled"), []))
-    model.learner.state.forest.nodes["feature"] = 1000
-    with interpreted(), pytest.raises(AssertionError, match="out of bounds"):
-        model.read_one({})
+    """`make checked` runs this where any wild index stops the process."""
+    assert is_refused_or_sound(resealed(*change))
 
 
 @given(st.data())
@@ -119,7 +110,7 @@ def test_a_file_that_is_cut_short_or_has_a_bit_flipped_is_refused(choices):
     flipped = data[:place] + bytes([data[place] ^ 1 << choices.draw(st.integers(0, 7))])
     for damaged in (data[:place], flipped + data[place + 1 :], data + b"\0"):
         with pytest.raises(SnapshotError):
-            snapshot.loads(damaged)
+            Model.from_bytes(damaged)
 
 
 anything = st.recursive(
@@ -138,4 +129,4 @@ def test_what_never_was_a_model_is_refused(content, noise):
         seal({"parts": {"head": seal(content)}}),
     ):
         with pytest.raises(SnapshotError):
-            snapshot.loads(data)
+            Model.from_bytes(data)

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.batch import Batch
+from hedgerow.core import Rows
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow.settings import Settings
@@ -14,9 +15,9 @@ from tests.engine.support import (
     fits,
     inside,
     messy,
-    nodes_by_path,
+    owned_trees,
     path_of,
-    split_at,
+    splits_by_path,
     taught,
     variant,
 )
@@ -25,11 +26,8 @@ WITHOUT_EVICTION = [name for name, (_, chosen) in VARIANTS.items() if "window" n
 
 
 def all_splits(model):
-    forest = model.learner.state.forest
-    return [
-        {path: split_at(forest, index) for path, index in nodes_by_path(forest, tree).items()}
-        for tree in range(model.learner.head["trees"])
-    ]
+    frozen = model.view().frozen
+    return [splits_by_path(frozen, tree) for _, tree in owned_trees(frozen)]
 
 
 def learn_row(model, x, y):
@@ -65,7 +63,7 @@ def test_a_rebuild_stays_in_one_subtree_on_the_objects_path_in_each_wrong_tree(p
         marks = view.classify_one(x, explain=True).marks
         learn_row(model, x, y)
         events = model.view().events(view.last_event)
-        row = model.learner.state.window.values[model.learner.head["end"] - 1]
+        [row] = model.view().frozen.encode(Rows(Batch.from_objects([x])), 0, 1)
         for name, old, new in zip(view.classes, before, all_splits(model), strict=True):
             leaf, its = marks[name].explanation, [e for e in events if e.class_name == name]
             was_wrong = (2 * leaf.members > leaf.rows) != (name == y)
@@ -97,7 +95,7 @@ def test_each_outcome_is_what_the_concepts_said_beforehand(classes):
 
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("seed", range(3))
-def test_counts_and_links_agree_with_a_recount(name, seed):
+def test_counts_agree_with_a_recount(name, seed):
     chosen, objects, labels = variant(name, seed, rows=600)
     model, batch = Model(chosen), Batch.from_objects(objects, labels)
     for start in range(0, batch.rows, 150):

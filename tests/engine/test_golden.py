@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from hedgerow import HedgerowClassifier, HedgerowMultiLabelClassifier
-from hedgerow.model import LEARNER_VERSION
 from hedgerow.settings import Criterion, Stop
+from hedgerow.snapshot.format import LEARNER_VERSION
 
 RECORD = Path(__file__).parent / "stored" / "golden.json"
 PART_ROWS = 500

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from hedgerow import Answer, HedgerowClassifier, snapshot
-from hedgerow.batch import Batch
+from hedgerow import Answer, HedgerowClassifier
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Verdict
 from hedgerow.settings import Settings, Strategy
@@ -135,11 +135,11 @@ def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
 
 def test_memory_is_bounded_when_every_row_brings_a_new_id_and_category():
     rng, model, sizes = np.random.default_rng(0), Model(Settings(window=1000)), []
-    for part in range(20):
+    for part in range(60):
         ids = [f"{part}-{row}" for row in range(2000)]
         model.learn(Batch.from_objects([{"id": i} for i in ids], rng.integers(2, size=2000), ids))
-        sizes.append(model.nbytes - model.learner.history.nbytes)
-    assert max(sizes[10:]) <= 1.1 * max(sizes[:10])
+        sizes.append(model.nbytes)
+    assert max(sizes[40:]) <= 1.1 * max(sizes[:40])  # by then the history of events is full too
     assert len(model.view().features[0].categories) == 1024
 
 
@@ -147,7 +147,7 @@ def test_memory_is_bounded_when_every_row_brings_a_new_id_and_category():
 def test_sorted_values_with_alternating_labels_learn_save_and_load(step):
     values = np.arange(5000)[::step]
     model = fed(table(values[:, None], values % 2), preset="exact")
-    view = snapshot.loads(snapshot.dumps(model)).view()
+    view = Model.from_bytes(model.view().to_bytes()).view()
     assert view.digest == model.view().digest
     assert max(one.depth for one in view.stats().classes) <= 40
     assert view.class_tree("0").rows == view.stats().window_rows == 5000

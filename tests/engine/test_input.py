@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow import InputError, LimitError, limits, snapshot
-from hedgerow.batch import Batch, Column, Labels
+from hedgerow import InputError, LimitError, limits
+from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow.settings import Settings
@@ -70,7 +70,7 @@ def test_any_rows_fare_in_a_batch_as_they_do_alone(rows, multilabel):
     learned = together.learn(Batch.from_objects(*([row[i] for row in rows] for i in range(3))))
     each = [alone.learn(Batch.from_objects([x], [y], [id])) for x, y, id in rows]
     assert learned.outcomes == b"".join(one.outcomes for one in each)
-    assert snapshot.loads(snapshot.dumps(together)).view().digest == alone.view().digest
+    assert Model.from_bytes(together.view().to_bytes()).view().digest == alone.view().digest
 
 
 def test_a_rejected_row_does_not_replace_the_one_with_its_id():
@@ -140,7 +140,7 @@ def test_settings_read_back_from_their_text():
 
 def test_a_batch_past_a_limit_is_refused_before_it_is_built():
     with pytest.raises(LimitError, match="features_max"):
-        Batch.from_objects([dict.fromkeys(range(limits.FEATURES_MAX + 1), 1.0)])
+        Model().learn(Batch.from_objects([dict.fromkeys(range(limits.FEATURES_MAX + 1), 1)], "a"))
     with pytest.raises(LimitError, match="batch_cells_max"):
         Batch(limits.BATCH_CELLS_MAX + 1, {})
 
@@ -150,7 +150,7 @@ def test_the_row_that_would_pass_the_limit_on_features_is_rejected():
     objects = [{"p": 1, "q": 1}, {"q": 1}, {"p": 1}, {"q": 2}]
     rejections = model.learn(Batch.from_objects(objects, "abab")).rejections
     assert [one.row for one in rejections if "features_max" in one.cause] == [0, 2]
-    assert len(snapshot.loads(snapshot.dumps(model)).view().features) == limits.FEATURES_MAX
+    assert len(Model.from_bytes(model.view().to_bytes()).view().features) == limits.FEATURES_MAX
 
 
 def test_the_row_that_would_pass_the_limit_on_classes_is_rejected():
@@ -176,7 +176,7 @@ def test_categories_past_a_limit_are_learned_as_one_with_a_notice(texts):
     assert not learned.rejections
     assert "categories_max" in learned.notices[0]
     assert not model.learn(Batch.from_objects([{"text": texts[-1]}], ["unnamed"])).notices
-    view = snapshot.loads(snapshot.dumps(model)).view()
+    view = Model.from_bytes(model.view().to_bytes()).view()
     assert view.features[0].categories == tuple(dict.fromkeys(texts[:-30]))
     assert view.classify_one({"text": texts[-1]}, explain=True).best == "unnamed"
     assert view.classify_one({"text": texts[0]}, strategy="adt").best == "named"

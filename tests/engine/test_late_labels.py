@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.evaluate import Backtest
 from hedgerow.model import Model
 from hedgerow.settings import Settings

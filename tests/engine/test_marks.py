@@ -8,26 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow import logs
-from hedgerow.answers.significance import log_tail
-from hedgerow.batch import Batch
-from hedgerow.layout import NONE
+from hedgerow.core import DTYPES, NONE, log_tail, restore
+from hedgerow.data.batch import Batch
+from hedgerow.model import Model
 from hedgerow.results import Verdict
+from hedgerow.settings import Settings
 from tests.data import oracles
 from tests.engine.support import fed, table, taught
 
 
-def with_leaves(counts, **settings):
+def with_leaves(counts):
     """A view whose classes 0, 1, … each have one leaf, with k members among N rows."""
-    labels = list(range(len(counts))) + [0] * max(n for _, n in counts)
-    model = taught([{}] * len(labels), labels, evidence="paper", **settings)
-    forest = model.learner.state.forest
-    for root, (k, n) in zip(
-        forest.trees["root"][: model.learner.head["trees"]], counts, strict=False
-    ):
-        leaf = forest.nodes[root]
-        assert leaf["left"] == NONE
-        leaf["members"], leaf["rows"] = k, n
+    model = Model(Settings(evidence="paper"))
+    _, trees = restore.schema(model, [], {}, frozenset(), list(map(str, range(len(counts)))))
+    for k, n in counts[:trees]:
+        leaf = np.zeros(1, DTYPES["node"])
+        leaf["left"], leaf["members"], leaf["rows"] = NONE, k, n
+        restore.tree(model, leaf, np.zeros((0, 1)), [], [])
     return model.view()
 
 
@@ -55,7 +52,7 @@ def test_the_binomial_tail_is_exact(counts):
     k, n = counts
     exact = Fraction(sum(math.comb(n, heads) for heads in range(k, n + 1)), 2**n)
     expected = math.log(exact.numerator) - math.log(exact.denominator)
-    assert log_tail(logs.tables(n)[1], k, n) == pytest.approx(expected, abs=1e-9)
+    assert log_tail(k, n) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from hedgerow import SnapshotError, snapshot
-from hedgerow.batch import Batch
-from hedgerow.model import LEARNER_VERSION, Model
+from hedgerow import SnapshotError
+from hedgerow.data.batch import Batch
+from hedgerow.model import Model
 from hedgerow.reports import Moment
 from hedgerow.settings import Settings
-from hedgerow.stored.packing import seal, unseal
+from hedgerow.snapshot.format import FORMAT, LEARNER_VERSION, seal, unseal
 from tests.engine.support import VARIANTS, audit, messy, numbered, taught, variant
 
 STORED = Path(__file__).parent / "stored"
@@ -67,21 +67,21 @@ def assert_holds_all_of(found, recorded):
 def test_a_restored_model_says_all_that_the_original_does(name):
     settings, objects, labels = variant(name, seed=0)
     model = taught(objects, labels, numbered(len(objects)), settings)
-    data = snapshot.dumps(model)
-    restored = snapshot.loads(data)
+    data = model.view().to_bytes()
+    restored = Model.from_bytes(data)
     assert all_that_it_says(restored, objects[::40]) == all_that_it_says(model, objects[::40])
-    assert snapshot.dumps(restored) == data
+    assert restored.view().to_bytes() == data
 
 
 @pytest.mark.parametrize("declared", [{}, {"shade": "nominal", "size": "numeric"}])
 def test_an_empty_model_is_saved_with_its_schema(declared):
-    view = snapshot.loads(snapshot.dumps(Model(Settings(seed=3), declared))).view()
+    view = Model.from_bytes(Model(Settings(seed=3), declared).view().to_bytes()).view()
     assert (view.settings.seed, {one.name: one.kind for one in view.features}) == (3, declared)
 
 
-@pytest.mark.parametrize("version", range(1, snapshot.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_model_of_each_format_opens_whole_and_learns_on(version):
-    model = snapshot.loads(gzip.decompress((STORED / f"{version}.hedgerow.gz").read_bytes()))
+    model = Model.from_bytes(gzip.decompress((STORED / f"{version}.hedgerow.gz").read_bytes()))
     recorded = json.loads(gzip.decompress((STORED / f"{version}.json.gz").read_bytes()))
     found = json.loads(as_json(all_that_it_says(model, recorded.pop("objects"))))
     assert_holds_all_of(found, recorded)
@@ -94,21 +94,21 @@ def test_a_stored_model_of_each_format_opens_whole_and_learns_on(version):
 
 def test_a_checkpoint_rewrites_only_the_chunks_of_the_window_that_changed():
     model = taught(OBJECTS * 4, LABELS * 4)
-    before = snapshot.dump_parts(model)
+    before = model.view().to_parts()
     model.learn(Batch.from_objects(OBJECTS[:10], LABELS[:10]))
-    after = snapshot.dump_parts(model)
+    after = model.view().to_parts()
     chunks = [name for name in before if name.startswith("window/")]
     assert [before[name] == after[name] for name in chunks] == [True, True, False]
-    assert snapshot.load_parts(after).view().digest == model.view().digest
+    assert Model.from_parts(after).view().digest == model.view().digest
 
 
 def test_a_model_from_a_newer_hedgerow_asks_for_an_upgrade():
-    parts = snapshot.dump_parts(Model())
-    newer_format = parts["head"][:8] + (snapshot.FORMAT + 1).to_bytes(2, "big") + parts["head"][10:]
+    parts = Model().view().to_parts()
+    newer_format = parts["head"][:8] + (FORMAT + 1).to_bytes(2, "big") + parts["head"][10:]
     newer_learner = seal(unseal(parts["head"]) | {"learner": LEARNER_VERSION + 1})
     for head in (newer_format, newer_learner):
         with pytest.raises(SnapshotError, match="upgrade Hedgerow"):
-            snapshot.load_parts(parts | {"head": head})
+            Model.from_parts(parts | {"head": head})
 
 
 def record():
@@ -116,8 +116,8 @@ def record():
     assert any(event.rows_dropped for event in model.view().events())
     said = as_json(all_that_it_says(model, OBJECTS[::100]) | {"objects": OBJECTS[::100]})
     STORED.mkdir(exist_ok=True)
-    for suffix, data in ("hedgerow", snapshot.dumps(model)), ("json", said.encode()):
-        (STORED / f"{snapshot.FORMAT}.{suffix}.gz").write_bytes(gzip.compress(data, mtime=0))
+    for suffix, data in ("hedgerow", model.view().to_bytes()), ("json", said.encode()):
+        (STORED / f"{FORMAT}.{suffix}.gz").write_bytes(gzip.compress(data, mtime=0))
 
 
 if __name__ == "__main__":

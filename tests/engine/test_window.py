@@ -6,8 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from hedgerow import snapshot
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.settings import Settings
 from tests.data import stream
@@ -42,9 +41,9 @@ def test_the_bound_on_bytes_wins_even_as_rows_grow_wider():
         values = rng.random((rows, features))
         model.learn(table(values, values[:, 0] > 0.5))
         assert MEBIBYTE / 2 < 8 * features * model.view().stats().window_rows <= MEBIBYTE
-        assert model.learner.state.window.values.nbytes < 3 * MEBIBYTE
+        assert model.nbytes < 3 * MEBIBYTE
     audit(model)
-    assert snapshot.loads(snapshot.dumps(model)).view().digest == model.view().digest
+    assert Model.from_bytes(model.view().to_bytes()).view().digest == model.view().digest
 
 
 def test_a_rule_goes_when_its_rows_do_and_eviction_is_given_as_the_cause():
@@ -70,13 +69,13 @@ def test_learning_replacing_and_forgetting_in_any_order_keep_the_model_sound(nam
         assert model.forget(doomed) == restored.forget(doomed) == [i in present for i in doomed]
         assert not kept(model, doomed)
         assert model.view().digest == restored.view().digest
-        restored = snapshot.loads(snapshot.dumps(restored))
+        restored = Model.from_bytes(restored.view().to_bytes())
         audit(model)
     remaining = kept(model, list(latest))
     assert model.features_of(remaining) == [latest[name] for name in remaining]
     assert sum(model.forget(remaining)) == len(remaining) > 0
     assert not any(concept.complexes for concept in model.view().concepts())
-    assert snapshot.loads(snapshot.dumps(model)).learn(batch).learned == 100
+    assert Model.from_bytes(model.view().to_bytes()).learn(batch).learned == 100
 
 
 def test_learning_an_id_again_replaces_its_row():
@@ -92,9 +91,9 @@ def test_a_forgotten_rows_id_and_values_are_in_no_later_snapshot():
     objects[20]["salary"], ids = 1234.5678, numbered(50)
     model = taught(objects, [x["x"] for x in objects], ids)
     traces = b"id20", struct.pack("<d", 1234.5678)
-    assert all(trace in snapshot.dumps(model) for trace in traces)
+    assert all(trace in model.view().to_bytes() for trace in traces)
     assert model.forget(["id20", "unheard of"]) == [True, False]
-    assert not any(trace in snapshot.dumps(model) for trace in traces)
+    assert not any(trace in model.view().to_bytes() for trace in traces)
     assert model.view().stats().forgotten == 1
 
 

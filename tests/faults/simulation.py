@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service.errors import (
@@ -22,7 +22,7 @@ from hedgerow_service.errors import (
     UnavailableError,
 )
 from hedgerow_service.host import entries, pending
-from hedgerow_service.host.results import Lesson
+from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.revision import Revision
 from tests.faults.world import VirtualLoop, World
 from tests.host.parts import POISON, poisonous_engine
@@ -103,7 +103,7 @@ class Simulation:
 
     async def _send(self, request, request_id):
         async def lessons():
-            yield Lesson(request.name, request.batch(), request_id)
+            yield LearnRequest(request.name, request.batch(), request_id)
 
         async def write(host):
             name, ids = request.name, request.ids

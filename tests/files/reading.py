@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, field
 
-from hedgerow.batch import NO_TEXT
-from hedgerow_service.files.options import Dialect, Roles
-from hedgerow_service.files.reader import Reader
-from hedgerow_service.files.source import Source
+from hedgerow.data.batch import NO_TEXT
+from hedgerow_service.cli.files.options import Dialect, Roles
+from hedgerow_service.cli.files.reader import Reader
+from hedgerow_service.cli.files.source import Source
 
 TARGET = Roles(target="class")
 

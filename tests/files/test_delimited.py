@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.errors import InputError, LimitError
-from hedgerow_service.files import cells, delimited
-from hedgerow_service.files.options import Dialect, Roles
+from hedgerow_service.cli.files import cells, delimited
+from hedgerow_service.cli.files.options import Dialect, Roles
 from tests.files.reading import read
 
 CLEAN = "amount,city,class\n1250.5,Zürich,fraud\n,Oslo,ok\n-3.25,,ok\n"

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow_service.files.options import Dialect, Format, Roles
-from hedgerow_service.files.reader import Reader
-from hedgerow_service.files.source import Source
+from hedgerow_service.cli.files.options import Dialect, Format, Roles
+from hedgerow_service.cli.files.reader import Reader
+from hedgerow_service.cli.files.source import Source
 from tests.files.reading import TARGET, read
 
 FRAME = pd.DataFrame(

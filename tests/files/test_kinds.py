@@ -3,9 +3,9 @@
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow_service.files.options import Dialect, Roles
-from hedgerow_service.files.reader import read_object
-from hedgerow_service.files.source import BATCH_ROWS_MAX
+from hedgerow_service.cli.files.options import Dialect, Roles
+from hedgerow_service.cli.files.reader import read_object
+from hedgerow_service.cli.files.source import BATCH_ROWS_MAX
 from tests.files.reading import read
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hedgerow.errors import InputError
 from hedgerow.results import Answer, Mark
-from hedgerow_service.files import writer
+from hedgerow_service.cli.files import writer
 
 
 def answer_of(name):

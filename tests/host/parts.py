@@ -6,7 +6,7 @@ import time
 from random import Random
 from unittest import mock
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service.host import Host
 from hedgerow_service.host.runtime import Pace, Runtime

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service import limits

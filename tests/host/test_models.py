@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from hedgerow import snapshot
+from hedgerow.model import Model
 from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import (
@@ -94,7 +94,7 @@ async def test_an_export_imports_elsewhere_and_learns_on_alike(host, redis_hosts
     written = await host.learn("m", lesson(0, 300))
     data, revision = await host.export_model("m")
     assert revision == written.revision
-    assert snapshot.loads(data).view().digest == digest_of(lesson(0, 300))
+    assert Model.from_bytes(data).view().digest == digest_of(lesson(0, 300))
     elsewhere = await redis_hosts.start()
     await elsewhere.import_model("copy", data)
     await elsewhere.learn("copy", lesson(1))

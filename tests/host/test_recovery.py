@@ -6,8 +6,8 @@ import pytest
 
 from hedgerow.model import Model
 from hedgerow_service.errors import DamagedError, StoreFullError, UnavailableError, VersionError
-from hedgerow_service.host import envelope
-from hedgerow_service.host.results import Lesson
+from hedgerow_service.host import entries
+from hedgerow_service.host.results import LearnRequest
 from tests.host.parts import Hosts, digest_of, eventually, lesson
 
 pytestmark = pytest.mark.anyio
@@ -99,9 +99,9 @@ async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, mon
 async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkeypatch, saved):
     old = await hosts.start(DEAF)
     await old.learn("m", lesson(0))
-    newer = (envelope.VERSIONS[0], envelope.VERSIONS[1] + 1, envelope.VERSIONS[2])
+    newer = (entries.VERSIONS[0], entries.VERSIONS[1] + 1, entries.VERSIONS[2])
     with monkeypatch.context() as patch:
-        patch.setattr(envelope, "VERSIONS", newer)
+        patch.setattr(entries, "VERSIONS", newer)
         new = await hosts.start(DEAF)
         await new.learn("m", lesson(1))
         if saved:
@@ -109,7 +109,7 @@ async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkey
     for host in (old, await hosts.start()):
         with pytest.raises(VersionError, match="upgrade"):
             await host.read("m")
-    monkeypatch.setattr(envelope, "VERSIONS", newer)
+    monkeypatch.setattr(entries, "VERSIONS", newer)
     assert (await old.read("m")).view.learned == 40
 
 
@@ -140,7 +140,7 @@ async def test_with_redis_down_reads_go_on_writes_fail_and_both_recover(redis, r
 async def test_a_silent_redis_makes_reads_stale_and_a_stream_stops_in_order(redis):
     async def lessons():
         for seed in range(1, 6):
-            yield Lesson("m", lesson(seed), f"r{seed}")
+            yield LearnRequest("m", lesson(seed), f"r{seed}")
 
     async def retried():
         try:

@@ -10,17 +10,17 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from hedgerow.batch import Lone
+from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
 from hedgerow_service.errors import QuarantinedError
-from hedgerow_service.host import envelope
+from hedgerow_service.host import entries
 from tests import redis_servers
 from tests.host.parts import Hosts, lesson, objects, poison, poisonous_engine, truth
 
 pytestmark = pytest.mark.anyio
 
 STORED = Path(__file__).with_name("stored")
-CURRENT = "-".join(map(str, envelope.VERSIONS))
+CURRENT = "-".join(map(str, entries.VERSIONS))
 FORMATS = sorted({CURRENT} | {file.name.partition(".")[0] for file in STORED.glob("*.gz")})
 IDS = [f"id{number}" for number in range(60)]
 
@@ -68,7 +68,7 @@ async def fill(hosts):
     host = await hosts.start({"checkpoint_work_seconds": 600}, pending_ttl_seconds=1e12)
     await host.classify("m", lesson(1, 2, ["labelled", "waiting"]))
     await host.learn("m", lesson(2), "in log")
-    await host.learn("m", Lone({"amount": 0.9}, ["high"], "alone"))
+    await host.learn("m", Batch.from_objects([{"amount": 0.9}], ["high"], ["alone"]))
     await host.label("m", ["labelled"], [[truth(objects(1, 1)[0])]])
     await host.forget("m", ["id0"])
     with poisonous_engine(), contextlib.suppress(QuarantinedError):

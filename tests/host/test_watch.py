@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.limits import EVENTS_KEPT
 from hedgerow.settings import Settings
 from hedgerow_service.errors import InputError, NotFoundError, RevisionLostError

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import limits
 from hedgerow_service.errors import (
@@ -24,7 +24,7 @@ from hedgerow_service.errors import (
     UnavailableError,
 )
 from hedgerow_service.host import entries
-from hedgerow_service.host.results import Lesson
+from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.revision import Revision
 from tests.host.parts import digest_of, eventually, lesson, poison, poisonous_engine
 
@@ -58,10 +58,12 @@ cells = st.none() | st.booleans() | st.floats() | st.text(max_size=3) | st.just(
 rows = st.tuples(st.dictionaries(st.sampled_from("abc"), cells), st.sampled_from([None, "x", "y"]))
 
 
-@given(st.lists(rows, max_size=8))
-def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows):
+@given(st.lists(rows, max_size=8), st.booleans())
+def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows, in_columns):
     batch = Batch.from_objects([x for x, _ in rows], [y for _, y in rows])
-    stored = entries.batch(entries.decode(entries.learn(batch, "", 0)).content)
+    stored = entries.decode(
+        entries.learn(batch.in_columns() if in_columns else batch, "", 0)
+    ).batch()
     assert Model().learn(stored).outcomes == Model().learn(batch).outcomes
     assert digest_of(stored) == digest_of(batch)
 
@@ -218,9 +220,9 @@ async def test_closing_finishes_accepted_writes_even_if_their_callers_left(hosts
 async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
     async def lessons():
         for seed in range(600):
-            yield Lesson("m" if seed % 200 else "other", lesson(seed, 1))
-        yield Lesson("no such name", lesson(0))
-        yield Lesson("m", lesson(0))
+            yield LearnRequest("m" if seed % 200 else "other", lesson(seed, 1))
+        yield LearnRequest("no such name", lesson(0))
+        yield LearnRequest("m", lesson(0))
 
     stream = host.learn_stream(lessons())
     assert sum([(await anext(stream)).result.learned for _ in range(600)]) == 600

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from hedgerow_service import connect, limits
-from hedgerow_service.dashboard import api, panels
+from hedgerow_service.monitoring import panels
+from hedgerow_service.server import page_routes
 from tests.monitoring.support import data, fetch
 from tests.servers import running
 
@@ -73,7 +74,7 @@ def test_an_unchanged_model_is_not_sent_again(server, client):
 
 def test_long_lists_are_cut_and_can_be_searched(server, client, drifted, monkeypatch):
     monkeypatch.setattr(limits, "PAGE_SIZE_MAX", 2)
-    monkeypatch.setattr(api, "MODELS_LISTED", 3)
+    monkeypatch.setattr(page_routes, "MODELS_LISTED", 3)
     monkeypatch.setattr(panels, "RULES_SHOWN", 1)
     for number in range(5):
         client.model(f"z{number}").create()

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.reports import Event, Moment, Period, Rule, Stats, Tally
-from hedgerow_service.dashboard.history import POINTS_MAX, chart
-from hedgerow_service.stability import assess
+from hedgerow_service.monitoring.history import POINTS_MAX, chart
+from hedgerow_service.monitoring.stability import assess
 
 
 def stats(totals, recent=None, periods=()):

@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import logging, sys
-from hedgerow_service import logs
+from hedgerow_service.server import logs
 logs.configure(*sys.argv[1:])
 log = logging.getLogger("hedgerow_service.host")
 log.debug("detail")

@@ -9,7 +9,7 @@ import pytest
 
 from hedgerow_service import connect
 from hedgerow_service.errors import NotFoundError
-from hedgerow_service.metrics import models
+from hedgerow_service.monitoring import model_metrics
 from tests.monitoring.support import MARKUP, TOTAL, Scrape, payments, program
 from tests.servers import ServerProcess, running, wait_for
 
@@ -66,13 +66,13 @@ def test_labels_are_bounded_and_nothing_goes_uncounted(server, client, drifted, 
     model.learn_many([{"x": i % 50} for i in range(1500)], [f"c{i % 50}" for i in range(1500)])
     scrape = Scrape(server)
     leaves = scrape.by("class", "tree_leaves", model="many")
-    assert list(leaves) == [*(f"c{i}" for i in range(models.CLASSES_LABELLED_MAX)), ""]
+    assert list(leaves) == [*(f"c{i}" for i in range(model_metrics.CLASSES_LABELLED_MAX)), ""]
     assert sum(leaves.values()) == sum(one.leaves for one in model.stats().classes)
     assert (
         scrape.total("rebuilds_total", model="many", cause="growth") == model.stats().totals.growth
     )
 
-    monkeypatch.setattr(models, "MODELS_DETAILED_MAX", 1)
+    monkeypatch.setattr(model_metrics, "MODELS_DETAILED_MAX", 1)
     scrape = Scrape(server)
     assert list(scrape.by("model", "learned_objects_total")) == ["drifted"]
     assert scrape.total("omitted_models") == scrape.total("loaded_models") - 1 > 0

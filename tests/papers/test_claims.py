@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.studies import multi_alpha, on_streams, robustness
 from benchmarks.studies.common import as_table
+from benchmarks.studies.table_tree import TableTree
 from hedgerow.model import Model
 from hedgerow.settings import Settings
-from hedgerow.tree.table import TableTree
 from tests.data import oracles, stream
 
 

@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.studies.zoo import depth, inner_nodes
-from hedgerow.concepts.boxes import have_common_value, points, union
-from hedgerow.concepts.concept_tree import LEVELS_MAX, NO_CLASS, ConceptTree
-from hedgerow.concepts.separability import separability
+from hedgerow.explain.concept_tree import LEVELS_MAX, NO_CLASS, ConceptTree
+from hedgerow.explain.separability import have_common_value, points, separability, union
 from hedgerow.reports import Complex, Concept, Feature, Selector
 from hedgerow.results import Condition
 from tests.data import oracles

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.studies.donskoy import FUNCTIONS, example_tables, winner
+from benchmarks.studies.donskoy import CRITERIA, example_tables, value, winner
+from hedgerow.core import hypothesis_bits, listbb_choice, merit_of, size_cost
+from hedgerow.explain.stats import tree_bounds
 from hedgerow.settings import Criterion, Stop
-from hedgerow.tree import bounds, criteria
 from tests.data import oracles
 
 
@@ -25,9 +26,9 @@ def test_every_example_has_the_computed_and_the_printed_values():
         left, right = np.array(table["a"]), np.array(table["b"])
         for values, tolerance in ((table["expected"], 1e-6), (table["printed"], 1e-3)):
             for name in values.keys() - {"DKM_impurity"}:  # another formula, not Donskoy's
-                assert FUNCTIONS[name](left, right) == pytest.approx(values[name], abs=tolerance)
+                assert value(name, left, right) == pytest.approx(values[name], abs=tolerance)
                 checked.add(name)
-    assert checked == FUNCTIONS.keys()
+    assert checked == CRITERIA.keys()
 
 
 @pytest.mark.parametrize("example", ["example_1", "table_3"])
@@ -42,44 +43,37 @@ def test_listbb_ignores_a_pure_side_when_no_class_is_divided():
 
 
 @given(st.integers(2, 4).flatmap(lambda q: st.lists(tables(q), min_size=1)), st.integers(0, 4))
-def test_listbb_follows_its_three_steps(offers, p):
-    classes = offers[0].shape[1]
-    omega, d, z1 = (
-        [rate(*t) for t in offers] for rate in (criteria.omega, criteria.d, criteria.z1)
-    )
-    kept = [test for test in range(len(offers)) if omega[test] == min(omega)]
+def test_listbb_follows_its_three_steps(tests, p):
+    classes = tests[0].shape[1]
+    omega, d, z1 = ([value(name, *table) for table in tests] for name in ("Omega", "D", "Z1"))
+    kept = [test for test in range(len(tests)) if omega[test] == min(omega)]
     by_z1 = min(omega) != classes and max(z1[test] for test in kept) > p
     expected = max(kept, key=(z1 if by_z1 else d).__getitem__)
-    assert criteria.choose(Criterion.LISTBB, np.array(offers), classes, p, 0) == expected
-
-
-def test_listb_can_draw_any_test():
-    offers = np.ones((3, 2, 2), np.int64)
-    assert {criteria.choose(Criterion.LISTB, offers, 2, 0, draw) for draw in range(9)} == {0, 1, 2}
+    assert listbb_choice(tests, p) == expected
 
 
 @given(tables(), st.sampled_from(Criterion))
 def test_merit_ignores_sides_class_order_and_absent_classes(table, criterion):
-    merit = criteria.merit(criterion, *table)
+    merit = merit_of(criterion, *table)
     for same in (table[::-1], table[:, ::-1], np.pad(table, ((0, 0), (1, 0)))):
-        assert criteria.merit(criterion, *same) == pytest.approx(merit)
+        assert merit_of(criterion, *same) == pytest.approx(merit)
 
 
 @pytest.mark.parametrize("criterion", Criterion)
 def test_a_perfect_split_beats_a_useless_one(criterion):
     perfect, useless = np.array([[6, 0], [0, 6]]), np.array([[3, 3], [3, 3]])
-    assert criteria.merit(criterion, *perfect) > criteria.merit(criterion, *useless)
+    assert merit_of(criterion, *perfect) > merit_of(criterion, *useless)
 
 
 @given(tables())
 def test_d_counts_the_separated_pairs_of_different_classes(table):
     left, right = (np.repeat(np.arange(len(side)), side) for side in table)
-    assert criteria.d(*table) == sum(a != b for a, b in itertools.product(left, right))
+    assert value("D", *table) == sum(a != b for a, b in itertools.product(left, right))
 
 
 def test_bounds_have_the_reference_values():
     its = oracles()["criteria"]["bounds"]
-    found = bounds.tree_bounds(its["n"], its["mu"], its["l_check"], 50, its["eps_minus_delta"])
+    found = tree_bounds(its["n"], its["mu"], its["l_check"], 50, its["eps_minus_delta"])
     assert (found.description_bits, found.fresh_error) == (its["KP"], 0.05)
     assert [found.vc_dimension, found.chebyshev, found.exponential, found.hoeffding] == (
         pytest.approx([its[k] for k in ("VCD", "chebyshev", "exponential", "hoeffding")], rel=1e-5)
@@ -87,14 +81,14 @@ def test_bounds_have_the_reference_values():
 
 
 def test_bounds_promise_nothing_without_fresh_rows():
-    found = bounds.tree_bounds(features=0, leaves=1, fresh_rows=0, fresh_errors=0)
+    found = tree_bounds(features=0, leaves=1, fresh_rows=0, fresh_errors=0)
     assert (found.chebyshev, found.exponential, found.hoeffding) == (1, 1, 1)
 
 
 def test_size_costs_follow_their_formulas():
-    bits = bounds.hypothesis_bits(25, 10, 3)
+    bits = hypothesis_bits(25, 10, 3)
     assert bits == pytest.approx(91 + 10 * math.log2(3))
     length = bits + math.log2(math.comb(200, 7)) + 7
-    assert bounds.size_cost(Stop.MDL, bits, 7, 200, 3) == pytest.approx(length)
+    assert size_cost(Stop.MDL, bits, 7, 200, 3) == pytest.approx(length)
     risk = 7 / 200 + math.sqrt((bits * math.log(2) + math.log(20)) / 400)
-    assert bounds.size_cost(Stop.RISK, bits, 7, 200, 3) == pytest.approx(risk)
+    assert size_cost(Stop.RISK, bits, 7, 200, 3) == pytest.approx(risk)

@@ -1,14 +1,15 @@
-"""The criteria and stopping rules on the compiled path."""
+"""The criteria and stopping rules, as the grower applies them."""
 
 import numpy as np
 import pytest
 
 from benchmarks.studies import donskoy
-from hedgerow.batch import Batch
+from benchmarks.studies.table_tree import TableTree
+from hedgerow.core import hypothesis_bits
+from hedgerow.data.batch import Batch
+from hedgerow.explain.stats import tree_bounds
 from hedgerow.model import Model
 from hedgerow.settings import Criterion, Settings, Stop
-from hedgerow.tree import bounds
-from hedgerow.tree.table import TableTree
 from tests.data import oracles
 
 BITS = 8
@@ -60,6 +61,16 @@ def test_every_criterion_grows_to_purity(criterion):
     assert (tree.predict(values) == classes).all()
 
 
+def test_listb_can_draw_any_test():
+    def chosen(seed):
+        stump = grown(
+            np.eye(4)[:, :3], np.arange(4), criterion="listb", stop="purity", max_depth=1, seed=seed
+        )
+        return tuple(stump.predict(np.eye(3)) != stump.predict(np.zeros((1, 3))))
+
+    assert len(set(map(chosen, range(20)))) == 3
+
+
 def test_listbb_builds_no_chain_on_numeric_features():
     rng = np.random.default_rng(0)
     values = rng.random((500, 5))
@@ -78,7 +89,7 @@ def test_rules_that_weigh_size_find_the_true_size(stop):
 
 def test_plus_five_stops_just_before_the_tree_could_fit_anything():
     leaves = grown(*four_leaf_rule(0, rows=100, noise=0.5), stop="plus_five").leaves
-    bits = [bounds.hypothesis_bits(BITS, size, 2) for size in (leaves, leaves + 1)]
+    bits = [hypothesis_bits(BITS, size, 2) for size in (leaves, leaves + 1)]
     assert bits[0] <= 100 - 5 < bits[1]
 
 
@@ -114,4 +125,4 @@ def test_every_setting_learns_a_stream(settings):
 def test_stats_bound_each_tree_on_its_fresh_rows():
     for one in learned({}).classes:
         assert 0 < one.bounds.fresh_rows < 1000
-        assert one.bounds == bounds.tree_bounds(BITS, one.leaves, one.bounds.fresh_rows, 0)
+        assert one.bounds == tree_bounds(BITS, one.leaves, one.bounds.fresh_rows, 0)

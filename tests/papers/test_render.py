@@ -3,8 +3,7 @@ import re
 import subprocess
 import sys
 
-from hedgerow.concepts.covering import factored_text
-from hedgerow.render import tree_dot, tree_json, tree_text
+from hedgerow.explain.render import factored_text, tree_dot, tree_json, tree_text
 from hedgerow.reports import Complex, Concept, Selector, TreeNode
 
 AMOUNT = TreeNode(
@@ -88,6 +87,6 @@ def test_values_cannot_pass_for_notation():
     )
 
 
-def test_showing_needs_no_compiler():
-    code = "import sys, hedgerow.concepts.covering; sys.exit('numba' in sys.modules)"
+def test_showing_needs_no_arrays():
+    code = "import sys, hedgerow.explain.render; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

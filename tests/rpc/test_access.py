@@ -18,9 +18,9 @@ from hedgerow_service import (
     connect,
     connect_async,
 )
-from hedgerow_service.access import Access, Role
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.rpc.credentials import Credentials
+from hedgerow_service.server.access import Access, Role
+from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
 from tests.rpc.support import FRAUD, PATIENCE, refused

@@ -9,7 +9,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
 from hedgerow_service import connect
 from hedgerow_service.v1 import service_pb2 as pb

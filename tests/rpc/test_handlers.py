@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.limits import FEATURES_MAX
 from hedgerow_service import limits
 from hedgerow_service.host import Host

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
 from hedgerow_service.config import ServerConfig

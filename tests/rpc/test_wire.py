@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import hedgerow_service
 from hedgerow import reports, results
-from hedgerow.batch import NO_TEXT, Batch
+from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow_service import errors
 from hedgerow_service.v1 import answers_pb2, concepts_pb2, objects_pb2, stats_pb2
 from hedgerow_service.wire import mirror, status
@@ -22,7 +22,7 @@ rows = st.lists(st.tuples(st.dictionaries(words, values, max_size=4), st.lists(w
 def contents(batch):
     """Each row's present cells and its classes."""
     found = [{} for _ in range(batch.rows)]
-    for name, column in batch.columns.items():
+    for name, column in batch.in_columns().columns.items():
         for row, cells in enumerate(found):
             number = math.nan if column.numbers is None else column.numbers[row]
             code = NO_TEXT if column.codes is None else column.codes[row]

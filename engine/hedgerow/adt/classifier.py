@@ -1,15 +1,21 @@
 """The ADT paper's pipeline as a river classifier."""
 
+import sys
+import types
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from river import base
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
-from hedgerow.adt.learner import Learner
-from hedgerow.batch import Batch, class_names
-from hedgerow.errors import InputError
-from hedgerow.frames import batch_from_frame, cells
+from hedgerow import limits
+from hedgerow.adt.examples import Cells, Examples
+from hedgerow.adt.rgc import ExactConcept
+from hedgerow.data.batch import Batch
+from hedgerow.data.frames import batch_from_frame, cells
+from hedgerow.errors import InputError, LimitError
+from hedgerow.explain.concept_tree import NO_CLASS, ConceptTree, LatestConceptTree
+from hedgerow.names import class_names
 from hedgerow.reports import Concept, TreeNode
 
 
@@ -46,8 +52,13 @@ class ADTClassifier(base.MiniBatchClassifier):
         if named & ordered:
             raise InputError(f"feature {min(named & ordered)!r} cannot be both nominal and ordinal")
         self.nominal, self.ordinal = nominal, ordinal
-        self._learner = Learner(named, ordered)
+        self._examples = Examples(named, ordered)
         self._labels: dict[str | None, Any] = {}  # each class as the caller first gave it
+        self._codes: dict[str, int] = {}
+        self._concepts: list[ExactConcept] = []
+        self._repairs = 0
+        self._trees = LatestConceptTree()
+        self._current_tree: ConceptTree | None = None
 
     @property
     def _multiclass(self) -> bool:
@@ -56,7 +67,7 @@ class ADTClassifier(base.MiniBatchClassifier):
     @property
     def repairs(self) -> int:
         """How many objects, or frames, their own concept missed or another one covered."""
-        return self._learner.repairs
+        return self._repairs
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         self._learn(Batch.from_objects([x]), [y])
@@ -83,10 +94,29 @@ class ADTClassifier(base.MiniBatchClassifier):
 
     def concepts(self) -> list[Concept]:
         """Each class's complexes. They have selectors, but no shorter rule and no p-value."""
-        return self._learner.concepts()
+        return [concept.concept() for concept in self._concepts]
 
     def concept_tree(self) -> TreeNode:
-        return self._learner.tree().root()
+        return self._tree().root()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The examples as plain data. The concepts are a function of them."""
+        kept = {name: vars(self)[name] for name in ("nominal", "ordinal", "_labels", "_repairs")}
+        return kept | {"examples": list(self._examples.counted())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if first := state.get("_learner"):  # the first release pickled its objects as they were
+            state |= {"_repairs": first.repairs, "examples": first._examples.counted()}
+        ADTClassifier.__init__(self, nominal=state["nominal"], ordinal=state["ordinal"])
+        names = list(state["_labels"])
+        for name in names:
+            self._code(name)
+        self._add(
+            (its_cells, names[code], count)
+            for its_cells, votes in state["examples"]
+            for code, count in votes.items()
+        )
+        self._labels, self._repairs = state["_labels"], state["_repairs"]
 
     def _learn(self, batch: Batch, labels: Sequence[Any]) -> None:
         if len(labels) != batch.rows:
@@ -96,9 +126,68 @@ class ADTClassifier(base.MiniBatchClassifier):
             if len(its := class_names(label)) != 1:
                 raise InputError(f"row {row} needs exactly one class, not {label!r:.80}")
             names.append(its[0])
-        self._learner.learn(batch, names)
+        objects = self._examples.read(batch)
+        if len(self._codes.keys() | set(names)) > limits.CLASSES_MAX:
+            raise LimitError(f"a model has at most {limits.CLASSES_MAX} classes (classes_max)")
+        self._add((one, name, 1) for one, name in zip(objects, names, strict=True))
         for name, label in zip(names, labels, strict=True):
             self._labels.setdefault(name, label)
 
+    def _code(self, name: str) -> int:
+        if name not in self._codes:
+            self._codes[name] = len(self._codes)
+            self._concepts.append(ExactConcept(name, self._codes[name], self._examples))
+        return self._codes[name]
+
+    def _add(self, examples: Iterable[tuple[Cells, str, int]]) -> None:
+        """Check each object for coverage, and then repair the concepts that they broke."""
+        broken: set[int] = set()
+        enlarged: set[int] = set()  # a row that one complex covers may still widen another
+        for its_cells, name, count in examples:
+            label, width = self._code(name), len(self._examples.attributes)
+            row, before = self._examples.add(its_cells, label, count)
+            if before is None:
+                enlarged.add(label)
+            if width < len(self._examples.attributes):
+                void = list(self._codes.values())  # every complex lacks a selector
+            else:
+                void = [] if before in (None, self._examples.classes[row]) else [before, label]
+            for index, concept in enumerate(self._concepts):
+                if index in void:
+                    concept.clear()
+                if not concept.check(row, label, before is None, count) or index in void:
+                    broken.add(index)
+        for index in broken | enlarged:
+            self._concepts[index].repair()
+        self._repairs += bool(broken)
+        self._current_tree = None
+
+    def _tree(self) -> ConceptTree:
+        if self._current_tree is None:
+            features = [one.feature() for one in self._examples.attributes.values()]
+            self._current_tree = self._trees.build(self.concepts(), features)
+        return self._current_tree
+
     def _predict(self, batch: Batch) -> list[Any]:
-        return [self._labels.get(name) for name in self._learner.predict(batch)]
+        found = self._tree().classify(self._examples.encode(self._examples.read(batch))).tolist()
+        return [None if c == NO_CLASS else self._labels[self._concepts[c].name] for c in found]
+
+
+class _Retired:
+    """Stands in for any class that the first release's pickles name, and that is gone."""
+
+    def __new__(cls, *_: object) -> "_Retired":
+        return super().__new__(cls)
+
+
+def _retire(module: str, *names: str) -> None:
+    sys.modules[module] = types.ModuleType(module)
+    vars(sys.modules[module]).update(dict.fromkeys(names, _Retired))
+
+
+# Such a pickle names this module first, so these are in place before it asks for them.
+_retire("hedgerow.adt.learner", "Learner")
+_retire("hedgerow.concepts.boxes", "Box")
+_retire("hedgerow.concepts.concept_tree", "ConceptTree")
+_retire("hedgerow.concepts.geometry", "Table")
+_retire("hedgerow.concepts.separability", "Fork", "Joint")

@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hedgerow import limits
-from hedgerow.batch import NO_TEXT, Batch
-from hedgerow.concepts.geometry import Flags, Floats, Indexes
+from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow.errors import InputError, LimitError
+from hedgerow.explain.separability import Flags, Floats, Indexes
+from hedgerow.names import canonical
 from hedgerow.reports import Feature
-from hedgerow.text import canonical
 
 Cells = dict[str, float | str]  # an object's present values
 
@@ -64,8 +64,13 @@ class Examples:
     def discrete(self) -> Flags:
         return np.array([one.kind != "real" for one in self.attributes.values()], np.bool_)
 
+    def counted(self) -> Iterator[tuple[Cells, dict[int, int]]]:
+        """Each row's cells, and its objects by class."""
+        return zip(map(dict, self._rows), map(dict, self.votes), strict=True)
+
     def read(self, batch: Batch) -> list[Cells]:
         """Check a batch and give each cell its feature's kind, changing nothing."""
+        batch = batch.in_columns()
         if batch.unreadable:
             raise InputError(str(batch.unreadable[0]))
         objects: list[Cells] = [{} for _ in range(batch.rows)]
@@ -90,13 +95,13 @@ class Examples:
         ]
         return np.array(rows, np.float64).reshape(len(objects), len(self.attributes))
 
-    def add(self, cells: Cells, label: int) -> tuple[int, int | None]:
+    def add(self, cells: Cells, label: int, count: int) -> tuple[int, int | None]:
         """Return the object's row, and the class that the row had before, unless it is new."""
         row = self._rows.setdefault(frozenset(cells.items()), len(self.votes))
         before = int(self._classes[row]) if row < len(self.votes) else None
         if before is None:
             self._append(cells)
-        self.votes[row][label] += 1
+        self.votes[row][label] += count
         self._classes[row] = self.votes[row].most_common(1)[0][0]
         return row, before
 

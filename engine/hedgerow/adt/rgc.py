@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.adt.examples import Attribute, Examples
-from hedgerow.adt.star import widen
-from hedgerow.concepts.boxes import Box, ReferenceSet, points
-from hedgerow.concepts.geometry import Floats, Indexes
+from hedgerow.core import widen_star
+from hedgerow.explain.separability import Box, Floats, Indexes, ReferenceSet, points
 from hedgerow.reports import Complex, Concept, Selector
 
 
@@ -36,14 +35,14 @@ class ExactConcept:
         self._objects = 0
         self._stars: dict[int, Star] = {}  # by seed
 
-    def check(self, row: int, label: int, is_new: bool) -> bool:
-        """Count an object, and say whether the concept still holds. Drop the stars that do not."""
+    def check(self, row: int, label: int, is_new: bool, count: int) -> bool:
+        """Count objects, and say whether the concept still holds. Drop the stars that do not."""
         values, is_own = self._examples.values[row : row + 1], label == self._label
-        self._objects += is_own
+        self._objects += count * is_own
         covering = [seed for seed, star in self._stars.items() if star.box.covers(values)[0]]
         for seed in covering:
-            self._stars[seed].support += is_own
-            self._stars[seed].exceptions += not is_own
+            self._stars[seed].support += count * is_own
+            self._stars[seed].exceptions += count * (not is_own)
         if not is_new or is_own:
             return not is_new or bool(covering)
         for seed in covering:
@@ -82,19 +81,16 @@ class ExactConcept:
             return star
         if self._examples.has_missing:  # no complex can exclude a row that the seed alone covers
             foreign = foreign[~Box(self.name, self._sets(members[:1])).covers(values)[foreign]]
-        room, hull = np.concatenate([members, candidates]), np.empty((2, values.shape[1]))
-        count = widen(
-            values, self._examples.discrete, candidates, foreign, room, len(members), hull
-        )
-        if star and count == len(members):
+        widened = widen_star(values, self._examples.discrete, members, candidates, foreign)
+        if star and len(widened) == len(members):
             star.offered = len(values)
             return star
-        box = self._generalised(self._sets(room[:count]), values[foreign])
+        box = self._generalised(self._sets(widened), values[foreign])
         votes = [self._examples.votes[row] for row in np.flatnonzero(box.covers(values)).tolist()]
         support = sum(one[self._label] for one in votes)
         exceptions = sum(one.total() for one in votes) - support
         selectors = tuple(map(_selector, self._examples.attributes.values(), box.sets))
-        return Star(room[:count].copy(), len(values), box, selectors, support, exceptions)
+        return Star(widened, len(values), box, selectors, support, exceptions)
 
     def _sets(self, members: Indexes) -> list[ReferenceSet]:
         columns = self._examples.values[members].T.tolist()

@@ -12,19 +12,19 @@ from pathlib import Path
 from rich.text import Text
 
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.results import Answer
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.answers import show_answer
+from hedgerow_service.cli.files import writer
+from hedgerow_service.cli.files.options import STDIN, Dialect, Output, Roles
+from hedgerow_service.cli.files.reader import Reader, read_object
+from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.intake import Rejections
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.terminal import plain, some
-from hedgerow_service.files import writer
-from hedgerow_service.files.options import STDIN, Dialect, Output, Roles
-from hedgerow_service.files.reader import Reader, read_object
-from hedgerow_service.files.source import Source
 
 _ROWS_SHOWN = 20
 _MARKS_A_CALL = 50_000

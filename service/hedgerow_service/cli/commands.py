@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hedgerow_service.cli.files.options import Output, Roles
 from hedgerow_service.cli.flags import (
     AsJson,
     DataFile,
@@ -21,7 +22,6 @@ from hedgerow_service.cli.flags import (
     with_groups,
 )
 from hedgerow_service.cli.serving import serve
-from hedgerow_service.files.options import Output, Roles
 
 app = typer.Typer(
     add_completion=False,

@@ -7,12 +7,11 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow import render
-from hedgerow.concepts.covering import factored_text
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain import render
+from hedgerow.explain.render import counted, factored_text
+from hedgerow.names import canonical
 from hedgerow.reports import Concept
-from hedgerow.text import canonical
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import plain

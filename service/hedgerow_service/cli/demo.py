@@ -17,12 +17,11 @@ from hedgerow.results import Answer
 from hedgerow_service import Model, connect
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.answers import headline, marks_table
-from hedgerow_service.cli.compiling import compile_engine
 from hedgerow_service.cli.concepts import rules_table
 from hedgerow_service.cli.stats import outcomes_table, rebuild_rates
 from hedgerow_service.cli.terminal import out, percent
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.server import background_server
+from hedgerow_service.server.run import background_server
 
 _HELD_BACK = 110
 _BATCH_ROWS = 100
@@ -34,7 +33,6 @@ _POLICIES = {0: "age alone", 1: "age and salary", 2: "age and education"}  # Agr
 
 @contextlib.contextmanager
 def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model, Any]]:
-    compile_engine()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is removed
     with (
         tempfile.TemporaryDirectory(prefix="hedgerow-demo-") as folder,

@@ -11,18 +11,17 @@ from rich.table import Table
 
 from hedgerow.errors import InputError
 from hedgerow.evaluate import Backtest, Report
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.settings import Settings
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.compiling import compile_engine
+from hedgerow_service.cli.files.options import Dialect
+from hedgerow_service.cli.files.reader import Reader
+from hedgerow_service.cli.files.source import Source
+from hedgerow_service.cli.files.writer import check_writable, replacing
 from hedgerow_service.cli.flags import Query, Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.stats import outcomes_table, show_causes
 from hedgerow_service.cli.terminal import percent, plain
-from hedgerow_service.files.options import Dialect
-from hedgerow_service.files.reader import Reader
-from hedgerow_service.files.source import Source
-from hedgerow_service.files.writer import check_writable, replacing
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SPARKLINE_STEPS = 50
@@ -45,7 +44,6 @@ def evaluate(
     pieces = iter(reader)
     first = next(pieces)
     show_kinds(reader.kinds)
-    compile_engine()
     backtest = Backtest(
         settings, delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
     )

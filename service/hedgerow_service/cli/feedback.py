@@ -1,20 +1,18 @@
 """`hedgerow label`, `forget` and `review`."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from hedgerow.batch import Labels
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.files.cells import category
+from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
+from hedgerow_service.cli.files.reader import Piece, Reader
+from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.intake import Rejections
 from hedgerow_service.cli.terminal import plain, some
-from hedgerow_service.files.cells import category
-from hedgerow_service.files.options import LABEL_SEPARATOR, Dialect, Roles
-from hedgerow_service.files.reader import Piece, Reader
-from hedgerow_service.files.source import Source
 
 _ABSENT_IDS_KEPT = 1000
 
@@ -48,7 +46,8 @@ def label_file(model: Model, file: str, dialect: Dialect, roles: Roles, as_json:
         for piece in Reader(source, roles, terminal.warn, multilabel=multilabel, features=False):
             rejections.add(piece.batch.unreadable, piece.rows)
             places = _last_places(piece)
-            classes = _classes(piece.batch.labels)
+            assert piece.batch.labels is not None
+            classes = piece.batch.labels.by_row()
             if places:
                 reply = model.label_many({id: classes[place] for id, place in places.items()})
                 rejections.add(reply.rejections, [piece.rows[place] for place in places.values()])
@@ -66,12 +65,6 @@ def _last_places(piece: Piece) -> dict[str, int]:
     """Where each id last stands among the rows that could be read."""
     faulty = {fault.row for fault in piece.batch.unreadable}
     return {id: place for place, id in enumerate(piece.batch.ids or ()) if place not in faulty}
-
-
-def _classes(labels: Labels | None) -> list[list[str]]:
-    assert labels is not None
-    names = [labels.names[code] for code in labels.codes]
-    return [names[start:stop] for start, stop in itertools.pairwise(labels.starts)]
 
 
 def _print_json(model: Model, labelled: int, replaced: int, rejections: Rejections) -> None:

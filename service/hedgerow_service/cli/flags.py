@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hedgerow.errors import InputError
+from hedgerow_service.cli.files.options import Dialect, Format, Roles
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.files.options import Dialect, Format, Roles
 
 if TYPE_CHECKING:
     from hedgerow_service import Client

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.results import Rejection
+from hedgerow_service.cli.files.options import NOMINAL, NUMERIC, Roles
+from hedgerow_service.cli.files.reader import NOT_A_NUMBER, WHOLE_ROW
 from hedgerow_service.cli.terminal import note, some, warn
-from hedgerow_service.files.options import NOMINAL, NUMERIC, Roles
-from hedgerow_service.files.reader import NOT_A_NUMBER, WHOLE_ROW
 
 _REJECTIONS_SHOWN = 10
 _REJECTIONS_KEPT = 1000

@@ -6,21 +6,21 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.reports import Tally
 from hedgerow.settings import Settings
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.files.options import Dialect
+from hedgerow_service.cli.files.reader import Piece, Reader
+from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.flags import Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
 from hedgerow_service.errors import NotFoundError, RequestReusedError
-from hedgerow_service.files.options import Dialect
-from hedgerow_service.files.reader import Piece, Reader
-from hedgerow_service.files.source import Source
 
 
 def learn(

@@ -8,17 +8,17 @@ from pathlib import Path
 import typer
 
 from hedgerow.errors import InputError
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.reports import Feature
 from hedgerow.settings import Settings
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.files.options import STDIN
+from hedgerow_service.cli.files.writer import replacing
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.terminal import plain, some
 from hedgerow_service.client.results import ModelInfo
 from hedgerow_service.errors import AlreadyExistsError
-from hedgerow_service.files.options import STDIN
-from hedgerow_service.files.writer import replacing
 
 
 def feature_kinds(info: ModelInfo) -> dict[str, str]:

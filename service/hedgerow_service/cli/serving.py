@@ -56,6 +56,6 @@ def serve(
 ) -> None:
     """Run the service."""
     config = ServerConfig(**locals())  # the parameters are exactly its fields
-    from hedgerow_service.server import run_server
+    from hedgerow_service.server.run import run_server
 
     run_server(config)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.table import Table
 
-from hedgerow.render import counted
+from hedgerow.explain.render import counted
 from hedgerow.reports import ClassStats, Period, Stats
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal

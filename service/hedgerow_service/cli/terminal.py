@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow.render import printable
+from hedgerow.explain.render import printable
 
 MARK_STYLES = {"yes": "bold green", "no": "dim", "unknown": "yellow"}
 

@@ -16,7 +16,7 @@ from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import percent, plain
 from hedgerow_service.errors import BusyError, UnavailableError
-from hedgerow_service.stability import assess
+from hedgerow_service.monitoring.stability import assess
 
 _REST_SECONDS_MIN = 0.5
 _REST_SECONDS_MAX = 10

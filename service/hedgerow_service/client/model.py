@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Mapping
 from typing import IO, Any, TypeVar
 
-from hedgerow.batch import Batch
+from hedgerow.data.batch import Batch
+from hedgerow.names import canonical
 from hedgerow.reports import Concept, Event, TreeNode
 from hedgerow.results import Answer
 from hedgerow.settings import Settings
-from hedgerow.text import canonical
 from hedgerow_service.client import requests, transfers
 from hedgerow_service.client.requests import Features, Id, Objects
 from hedgerow_service.client.results import (
@@ -110,7 +110,7 @@ class AsyncModel:
 
         async def parts() -> AsyncIterator[pb.LearnStreamRequest]:
             async for batch in _each(batches):
-                messages = list(requests.learning(self.name, *requests.lesson(*batch)))
+                messages = list(requests.learning(self.name, *requests.learning_arguments(*batch)))
                 sizes.append(len(messages))
                 for message in messages:
                     yield message

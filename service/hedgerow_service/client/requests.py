@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, TypeAlias
 
-from hedgerow.batch import Batch, class_names
+from hedgerow.data.batch import Batch
+from hedgerow.names import canonical, class_names
 from hedgerow.settings import Settings
-from hedgerow.text import canonical
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from hedgerow_service.v1 import service_pb2 as pb
@@ -56,7 +56,7 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
     ids = ids and list(map(id_text, ids))
     pack: Callable[..., Batch] = Batch.from_objects
     if hasattr(objects, "shape"):
-        from hedgerow import frames
+        from hedgerow.data import frames
 
         if not frames.is_frame(objects):
             raise InputError(f"objects are mappings or a frame, not a {type(objects).__name__}")
@@ -77,13 +77,14 @@ def _listed(cells: Any, what: str) -> Any:
     if isinstance(cells, str):
         raise InputError(f"{what} must have an entry for each object, and not be one text")
     if hasattr(cells, "shape"):  # a series has nulls of its own
-        from hedgerow import frames
+        from hedgerow.data import frames
 
         return frames.cells(cells)
     return None if cells is None else list(cells)
 
 
 def _split(batch: Batch) -> Iterator[Batch]:
+    batch = batch.in_columns()
     step = min(_PART_ROWS, _PART_CELLS // max(1, len(batch.columns)))
     if batch.rows <= step:
         yield batch
@@ -96,7 +97,9 @@ def halves(batch: Batch) -> tuple[Batch, Batch]:
     return batch.take(0, batch.rows // 2), batch.take(batch.rows // 2, batch.rows)
 
 
-def lesson(objects: Objects, labels: Any = None, ids: Any = None) -> tuple[Any, Any, Any, Any]:
+def learning_arguments(
+    objects: Objects, labels: Any = None, ids: Any = None
+) -> tuple[Any, Any, Any, Any]:
     """Arguments for `learning`. A file's Batch holds its labels, and comes with a request id."""
     return (
         (objects, None, None, labels)

@@ -1,5 +1,5 @@
 """Keeps models in memory, in step with their logs in a store."""
 
-from hedgerow_service.host.facade import Host
+from hedgerow_service.host.host import Host
 
 __all__ = ["Host"]

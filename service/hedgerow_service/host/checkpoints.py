@@ -4,15 +4,16 @@ A checkpoint reuses unchanged parts of the one before last, never of the last. S
 are kept share nothing, and one damaged part cannot spoil both.
 """
 
+import asyncio
 import hashlib
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from hedgerow import snapshot
 from hedgerow.model import Model
 from hedgerow_service import limits
-from hedgerow_service.errors import DamagedError, SnapshotError
-from hedgerow_service.host import envelope, naming
+from hedgerow_service.errors import DamagedError, HedgerowError, SnapshotError, not_found
+from hedgerow_service.host import entries
 from hedgerow_service.host.fold import Fold, Published
 from hedgerow_service.host.ledger import Ledger
 from hedgerow_service.host.runtime import Count, Runtime
@@ -21,14 +22,15 @@ from hedgerow_service.store.base import Checkpoint
 
 _LEDGER = "requests/"
 _BLOBS_IN_CALL = 64
+_WORK_PER_SAVE = 10  # so that a large model spends at most a tenth of its time on checkpoints
 
 
 class Image(NamedTuple):
-    """A fold as bytes, which can be saved while the fold goes on."""
+    """A fold at one moment, which can be saved while the fold goes on."""
 
     published: Published
     quarantined: int
-    parts: Mapping[str, bytes]
+    ledger: Mapping[str, bytes]
 
 
 class _Manifest(NamedTuple):
@@ -40,7 +42,86 @@ class _Manifest(NamedTuple):
 
 def capture(fold: Fold) -> Image:
     ledger = {f"{_LEDGER}{index}": chunk for index, chunk in fold.ledger.chunks().items()}
-    return Image(fold.publish(), fold.quarantined, snapshot.dump_parts(fold.model) | ledger)
+    return Image(fold.publish(), fold.quarantined, ledger)
+
+
+class _Step(NamedTuple):
+    """Entries up to a sequence, with the totals from before they were applied."""
+
+    sequence: int
+    at: float
+    seconds_before: float
+    bytes_before: int
+
+
+class Checkpointer:
+    """Decides when one model needs a checkpoint, and saves it while learning goes on."""
+
+    def __init__(self, runtime: Runtime, name: str) -> None:
+        self._runtime = runtime
+        self._name = name
+        self._unsaved: deque[_Step] = deque()
+        self._seconds = 0.0
+        self._bytes = 0
+        self._saved = 0
+        self._save_seconds = 0.0
+        self._refused_at: float | None = None
+        self._saving: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._saving is not None and not self._saving.done()
+
+    @property
+    def due(self) -> bool:
+        if self.busy or not self._unsaved:
+            return False
+        pace, now, first = self._runtime.pace, self._runtime.now(), self._unsaved[0]
+        if self._refused_at is not None and now - self._refused_at < pace.checkpoint_retry_seconds:
+            return False
+        work = max(pace.checkpoint_work_seconds, _WORK_PER_SAVE * self._save_seconds)
+        return (
+            self._runtime.closing
+            or self._seconds - first.seconds_before >= work
+            or self._bytes - first.bytes_before >= pace.checkpoint_bytes
+            or self._unsaved[-1].sequence - self._saved >= pace.checkpoint_entries
+            or now - first.at >= pace.checkpoint_age_seconds
+        )
+
+    def loaded(self) -> None:
+        self._unsaved.clear()
+
+    def applied(self, sequence: int, seconds: float, size: int) -> None:
+        if sequence > self._saved:
+            self._unsaved.append(_Step(sequence, self._runtime.now(), self._seconds, self._bytes))
+        self._seconds += seconds
+        self._bytes += size
+
+    def saved(self, sequence: int) -> None:
+        """Note the store's current checkpoint, whichever server made it."""
+        self._saved = sequence
+        while self._unsaved and self._unsaved[0].sequence <= sequence:
+            self._unsaved.popleft()
+
+    async def begin(self, fold: Fold) -> None:
+        """The fold must be left alone until this returns."""
+        image = await self._runtime.apply(lambda: capture(fold))
+        self._saving = self._runtime.spawn(self._save(image))
+
+    async def _save(self, image: Image) -> None:
+        runtime = self._runtime
+        # A refusal may mean that a part to be reused is gone, so the next try sends them all.
+        reuse, began = self._refused_at is None, runtime.now()
+        try:
+            taken = await save(runtime, self._name, image, reuse)
+        except HedgerowError as error:
+            taken = False
+            runtime.report(Count.CHECKPOINT_FAILURES, self._name, f"no checkpoint saved: {error}")
+        self._refused_at = None if taken else runtime.now()
+        if taken:
+            self._save_seconds = runtime.now() - began
+            runtime.counts[Count.CHECKPOINTS] += 1
+            self.saved(image.published.revision.sequence)
 
 
 async def begin_history(
@@ -80,7 +161,7 @@ async def load(runtime: Runtime, name: str) -> Fold:
     while True:
         found = await runtime.store.checkpoints(name)
         if found is None:
-            raise naming.not_found(name)
+            raise not_found(name)
         head, kept = found
         try:
             return await _load(runtime, name, kept[0])
@@ -100,7 +181,7 @@ def damaged(name: str, cause: str) -> DamagedError:
 
 
 async def _load(runtime: Runtime, name: str, checkpoint: Checkpoint) -> Fold:
-    manifest = _Manifest(*envelope.unseal(checkpoint.manifest))
+    manifest = _Manifest(*entries.unseal(checkpoint.manifest))
     keys = [key for key, _ in manifest.parts.values()]
     blobs: list[bytes | None] = []
     for start in range(0, len(keys), _BLOBS_IN_CALL):
@@ -115,7 +196,7 @@ def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:
             raise SnapshotError(f"its part {part} is missing or fails its checksum")
         parts[part] = data
     ledger = Ledger([parts.pop(part) for part in manifest.parts if part.startswith(_LEDGER)])
-    model = snapshot.load_parts(parts)
+    model = Model.from_parts(parts)
     revision = Revision._make(manifest.revision)
     return Fold(model, revision, manifest.inherited_events, manifest.quarantined, ledger)
 
@@ -124,22 +205,22 @@ def _lay_out(
     image: Image, token: str, base: Checkpoint | None
 ) -> tuple[Checkpoint, dict[str, bytes]]:
     stored = _keys_by_checksum(base) if base else {}
+    view, revision, _, inherited_events, _ = image.published
     parts, blobs = {}, {}
-    for part, data in image.parts.items():
+    for part, data in (view.to_parts() | dict(image.ledger)).items():
         checksum = hashlib.sha256(data).digest()
         if (key := stored.get(checksum)) is None:
             key = f"{part}@{token}"
             blobs[key] = data
         parts[part] = (key, checksum)
-    view, revision, _, inherited_events, _ = image.published
-    manifest = envelope.seal(*_Manifest(revision, inherited_events, image.quarantined, parts))
+    manifest = entries.seal(*_Manifest(revision, inherited_events, image.quarantined, parts))
     keys = tuple(key for key, _ in parts.values())
     return Checkpoint(revision.sequence, view.digest, manifest, keys), blobs
 
 
 def _keys_by_checksum(checkpoint: Checkpoint) -> dict[bytes, str]:
     try:
-        manifest = _Manifest(*envelope.unseal(checkpoint.manifest))
+        manifest = _Manifest(*entries.unseal(checkpoint.manifest))
     except SnapshotError:
         return {}
     return {checksum: key for key, checksum in manifest.parts.values()}

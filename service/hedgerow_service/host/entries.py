@@ -1,6 +1,8 @@
-"""Writes as a model's log holds them."""
+"""Writes as a model's log holds them, and the frame around every record that the host stores."""
 
 import hashlib
+import io
+import zlib
 from collections.abc import Sequence
 from dataclasses import astuple
 from enum import IntEnum
@@ -10,21 +12,26 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.batch import Batch, Column, Labels, Lone
+from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.results import Rejection
+from hedgerow.snapshot import format as snapshot
 from hedgerow_service import limits
-from hedgerow_service.host import envelope, naming
+from hedgerow_service.errors import SnapshotError, VersionError
 
+FORMAT = 1
+VERSIONS = (FORMAT, snapshot.LEARNER_VERSION, snapshot.FORMAT)
+
+_CHECKSUM_BYTES = 4
 _NUMBERS = np.dtype("<f8")
 _CODES = np.dtype("<i4")
 _STARTS = np.dtype("<i8")
 
 
 class Kind(IntEnum):
-    LEARN = 0
+    LEARN_COLUMNS = 0
     LABEL = 1
     FORGET = 2
-    LEARN_ONE = 3
+    LEARN_OBJECTS = 3
 
 
 class Entry(NamedTuple):
@@ -32,15 +39,30 @@ class Entry(NamedTuple):
     request_id: str
     unix_ms: int
     fingerprint: bytes  # of the kind and content, which a retry repeats exactly
-    content: Any
+    content: bytes
     held: Sequence[bytes | None]  # for each label, its pending object; a retry may find it gone
 
+    def fields(self) -> Any:
+        return msgpack.unpackb(self.content)
 
-def learn(batch: Batch | Lone, request_id: str, unix_ms: int) -> bytes:
-    if isinstance(batch, Lone):
-        features = dict(sorted(batch.features.items()))  # a retry's map may come in another order
-        return _encode(Kind.LEARN_ONE, request_id, unix_ms, batch._replace(features=features))
-    return _encode(Kind.LEARN, request_id, unix_ms, _batch_fields(batch))
+    def batch(self) -> Batch:
+        if self.kind == Kind.LEARN_COLUMNS:
+            return _read_columns(self.fields())
+        objects, labels, ids = zip(*msgpack.Unpacker(io.BytesIO(self.content)), strict=True)
+        return Batch.from_objects(objects, labels, ids if any(ids) else None)
+
+    def repeats(self, fingerprint: bytes) -> bool:
+        if (self.kind, fingerprint[0]) == (Kind.LEARN_OBJECTS, Kind.LEARN_COLUMNS):
+            # The first release logged several objects as columns, and a retry may outlast it.
+            as_columns = _write_columns(self.batch().in_columns())
+            return fingerprint == _fingerprint(Kind.LEARN_COLUMNS, as_columns)
+        return fingerprint == self.fingerprint
+
+
+def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:
+    if batch.objects:
+        return _encode(Kind.LEARN_OBJECTS, request_id, unix_ms, _write_objects(batch))
+    return _encode(Kind.LEARN_COLUMNS, request_id, unix_ms, _write_columns(batch))
 
 
 def label(
@@ -50,35 +72,70 @@ def label(
     request_id: str,
     unix_ms: int,
 ) -> bytes:
-    content = (list(ids), [list(classes) for classes in labels])
+    content = pack((list(ids), [list(classes) for classes in labels]))
     return _encode(Kind.LABEL, request_id, unix_ms, content, held)
 
 
 def forget(ids: Sequence[str], request_id: str, unix_ms: int) -> bytes:
-    return _encode(Kind.FORGET, request_id, unix_ms, list(ids))
+    return _encode(Kind.FORGET, request_id, unix_ms, pack(list(ids)))
 
 
 def decode(payload: bytes) -> Entry:
-    kind, request_id, unix_ms, fingerprint, content, held = envelope.unseal(payload)
-    return Entry(kind, request_id, unix_ms, fingerprint, msgpack.unpackb(content), held)
+    return Entry(*unseal(payload))
+
+
+def pack(value: object) -> bytes:
+    # The packer's default buffer would cost more than packing a small record does.
+    return msgpack.packb(value, buf_size=1024)  # type: ignore[no-any-return]
+
+
+def seal(*fields: object) -> bytes:
+    """A CRC-32, and then the versions and the fields as msgpack."""
+    body = pack((VERSIONS, *fields))
+    return _checksum(body) + body
+
+
+def unseal(data: bytes) -> list[Any]:
+    body = memoryview(data)[_CHECKSUM_BYTES:]
+    if not body or data[:_CHECKSUM_BYTES] != _checksum(body):
+        raise SnapshotError("a stored record fails its checksum")
+    fields: list[Any]
+    versions, *fields = msgpack.unpackb(body)
+    if any(theirs > ours for theirs, ours in zip(versions, VERSIONS, strict=False)):
+        raise VersionError("a newer Hedgerow has written to this model; upgrade this server")
+    return fields
+
+
+def _checksum(body: bytes | memoryview) -> bytes:
+    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES, "little")
 
 
 def check_size(size: int) -> None:
-    limits.check("entry_bytes_max", size, "bytes in one write, stored as columns,")
+    limits.check("entry_bytes_max", size, "bytes in one write")
 
 
 def _encode(
-    kind: Kind, request_id: str, unix_ms: int, fields: object, held: Sequence[bytes | None] = ()
+    kind: Kind, request_id: str, unix_ms: int, content: bytes, held: Sequence[bytes | None] = ()
 ) -> bytes:
-    naming.check_request(request_id)
-    content = envelope.pack(fields)
+    limits.check("request_id_length_max", len(request_id), "characters in a request id")
     check_size(len(content) + sum(len(data) for data in held if data))
-    fingerprint = bytes([kind]) + hashlib.sha256(content).digest()[:15] if request_id else b""
-    return envelope.seal(kind, request_id, unix_ms, fingerprint, content, held)
+    fingerprint = _fingerprint(kind, content) if request_id else b""
+    return seal(kind, request_id, unix_ms, fingerprint, content, held)
 
 
-def _batch_fields(batch: Batch) -> tuple[object, ...]:
+def _fingerprint(kind: Kind, content: bytes) -> bytes:
+    return bytes([kind]) + hashlib.sha256(content).digest()[:15]
+
+
+def _write_objects(batch: Batch) -> bytes:
+    """Features, classes and an id for one object after another."""
+    labels = batch.labels.by_row() if batch.labels else [[]] * batch.rows
     # In order of name, because a retry's maps may come in another order.
+    objects = (dict(sorted(features.items())) for features in batch.objects)
+    return b"".join(map(pack, zip(objects, labels, batch.ids or [""] * batch.rows, strict=True)))
+
+
+def _write_columns(batch: Batch) -> bytes:
     columns = sorted(batch.columns.items())
     numbers = {name: c.numbers for name, c in columns if c.numbers is not None}
     codes = {name: c.codes for name, c in columns if c.codes is not None}
@@ -88,7 +145,7 @@ def _batch_fields(batch: Batch) -> tuple[object, ...]:
         _joined([batch.labels.codes], _CODES),
         _joined([batch.labels.starts], _STARTS),
     )
-    return (
+    fields = (
         batch.rows,
         list(numbers),
         _joined(list(numbers.values()), _NUMBERS),
@@ -98,10 +155,10 @@ def _batch_fields(batch: Batch) -> tuple[object, ...]:
         None if batch.ids is None else list(batch.ids),
         sorted(map(astuple, batch.unreadable)),
     )
+    return pack(fields)
 
 
-def batch(fields: Sequence[Any]) -> Batch:
-    """The batch in the content of a `LEARN` entry."""
+def _read_columns(fields: Sequence[Any]) -> Batch:
     rows, numeric, number_bytes, texts, code_bytes, labels, ids, unreadable = fields
     numbers = _columns(numeric, np.frombuffer(number_bytes, _NUMBERS), rows)
     codes = _columns(texts, np.frombuffer(code_bytes, _CODES), rows)

@@ -1,12 +1,15 @@
 """A model as the fold of its log. Deterministic: every server gets the same from the same log."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from hedgerow.batch import Lone
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Moment
+from hedgerow.results import Learned, Rejection
+from hedgerow.view import View
 from hedgerow_service.errors import (
     AlreadyExistsError,
     HedgerowError,
@@ -14,15 +17,17 @@ from hedgerow_service.errors import (
     RequestReusedError,
     VersionError,
 )
-from hedgerow_service.host import entries, labelling
+from hedgerow_service.host import entries, pending
 from hedgerow_service.host.entries import Entry, Kind
 from hedgerow_service.host.ledger import Ledger, Note, Reply, Status, pack_reply, unpack_reply
 from hedgerow_service.host.results import Written
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Record
 
-if TYPE_CHECKING:
-    from hedgerow.view import View
+_UNKNOWN = (
+    "unknown or expired id: no object with it is waiting for a label or is in the window;"
+    " classify the object with this id first, or learn it with its features"
+)
 
 
 class EntryFailedError(Exception):
@@ -35,7 +40,7 @@ class EntryFailedError(Exception):
 class Published(NamedTuple):
     """A fold at one revision, as readers see it while the applier goes on."""
 
-    view: "View"
+    view: View
     revision: Revision
     ledger: Ledger
     inherited_events: int
@@ -116,19 +121,31 @@ class Fold:
                 Status.APPLIED, revision.digest, entry.request_id, entry.fingerprint, None, reply
             )
         sequence, note = known
-        if note.fingerprint != entry.fingerprint:
+        if not entry.repeats(note.fingerprint):
             return Note(Status.REUSED, revision.digest)
         first = note.first or (sequence, note.digest)
         return note._replace(status=Status.REPLAYED, digest=revision.digest, first=first)
 
     def _change(self, entry: Entry, at: Moment) -> Reply:
         match Kind(entry.kind):
-            case Kind.LEARN:
-                return self.model.learn(entries.batch(entry.content), at)
-            case Kind.LEARN_ONE:
-                return self.model.learn_one(Lone(*entry.content), at)
+            case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
+                return self.model.learn(entry.batch(), at)
             case Kind.LABEL:
-                ids, labels = entry.content
-                return labelling.learn_labels(self.model, ids, labels, entry.held, at)
+                return self._label(entry, at)
             case Kind.FORGET:
-                return self.model.forget(entry.content, at)
+                return self.model.forget(entry.fields(), at)
+
+    def _label(self, entry: Entry, at: Moment) -> Learned:
+        """Join late labels to their objects, which are pending or already in the window."""
+        ids, labels = entry.fields()
+        objects: list[Mapping[str, object]] = []
+        receipts, unknown = [], []
+        for row, (its_id, held) in enumerate(zip(ids, entry.held, strict=True)):
+            waiting, receipt = pending.decode(held) if held else (None, b"")
+            features = waiting.features if waiting else self.model.features_of([its_id])[0]
+            if features is None:
+                unknown.append(Rejection(row, "id", _UNKNOWN))
+            objects.append(features or {})
+            receipts.append(receipt)
+        batch = Batch.from_objects(objects, labels, ids, receipts)
+        return self.model.learn(dataclasses.replace(batch, unreadable=unknown), at)

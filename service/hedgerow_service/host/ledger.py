@@ -10,7 +10,7 @@ import msgpack
 
 from hedgerow.results import Learned, Rejection
 from hedgerow_service import limits
-from hedgerow_service.host.envelope import pack
+from hedgerow_service.host.entries import pack
 
 Reply = Learned | list[bool]
 

@@ -1,28 +1,22 @@
 """Objects that were classified with an id, kept outside the fold until their labels come."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from hedgerow.batch import NO_TEXT, Batch
+from hedgerow.explain.answers import Answers
 from hedgerow.limits import NAME_LENGTH_MAX
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, LimitError
-from hedgerow_service.host import entries, envelope
+from hedgerow_service.host import entries
 from hedgerow_service.host.results import Pending
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held
 
-if TYPE_CHECKING:
-    from hedgerow.answers.table import Answers
-
 Item = TypeVar("Item")
-Features = dict[str, float | str | bool]
 
 _IDS_IN_CALL = 500  # Redis serves nobody else while a script runs
-_ROWS_ON_LOOP_MAX = 16
-_BOOLEANS = {"true": True, "false": False}
 
 
 class PendingArea:
@@ -32,12 +26,10 @@ class PendingArea:
         self._runtime = runtime
         self._ttl_ms = int(min(ttl_seconds, 1e12) * 1000)
 
-    async def hold(self, name: str, batch: Batch, answers: "Answers") -> None:
+    async def hold(self, name: str, ids: Sequence[str], answers: Answers, values: int) -> None:
+        """`values` counts the objects' cells and marks."""
         now = self._runtime.unix_ms()
-        if batch.rows > _ROWS_ON_LOOP_MAX:
-            objects = await self._runtime.compute(lambda: self._encode(batch, answers, now))
-        else:
-            objects = self._encode(batch, answers, now)
+        objects = await self._runtime.run(lambda: self._encode(ids, answers, now), values)
         to_come = len(objects)
         for piece in _pieces(objects):
             to_come -= len(piece)  # leave room for them, so that a refusal comes before any write
@@ -68,10 +60,9 @@ class PendingArea:
         for piece in _pieces(ids):
             await self._runtime.store.release(name, piece)
 
-    def _encode(self, batch: Batch, answers: "Answers", now: int) -> list[Held]:
+    def _encode(self, ids: Sequence[str], answers: Answers, now: int) -> list[Held]:
         rejected = {rejection.row for rejection in answers.rejections}
-        latest = {each: r for r, each in enumerate(batch.ids or ()) if each and r not in rejected}
-        features = _features(batch)
+        latest = {each: r for r, each in enumerate(ids) if each and r not in rejected}
         objects = []
         for each, row in latest.items():
             if len(each) > NAME_LENGTH_MAX:
@@ -84,7 +75,7 @@ class PendingArea:
             best = answers.classes[answers.best[row]] if answers.best[row] >= 0 else None
             doubt = float(answers.doubt[row])
             receipt = answers.receipt(row)
-            data = envelope.seal(each, features[row], classes, best, doubt, now, receipt)
+            data = entries.seal(each, answers.features(row), classes, best, doubt, now, receipt)
             limits.check("pending_object_bytes_max", len(data), f"bytes in row {row}")
             objects.append(Held(each, data, doubt, now + self._ttl_ms))
         return objects
@@ -92,23 +83,8 @@ class PendingArea:
 
 def decode(data: bytes) -> tuple[Pending, bytes]:
     """A pending object, and the receipt of the answer that it was served."""
-    its_id, features, classes, best, doubt, unix_ms, receipt = envelope.unseal(data)
+    its_id, features, classes, best, doubt, unix_ms, receipt = entries.unseal(data)
     return Pending(its_id, features, tuple(classes), best, doubt, unix_ms), receipt
-
-
-def _features(batch: Batch) -> list[Features]:
-    objects: list[Features] = [{} for _ in range(batch.rows)]
-    for name, column in sorted(batch.columns.items()):
-        if column.numbers is not None:
-            rows = (column.numbers == column.numbers).nonzero()[0]
-            for row, number in zip(rows.tolist(), column.numbers[rows].tolist(), strict=True):
-                objects[row][name] = number
-        if column.codes is not None:
-            rows = (column.codes != NO_TEXT).nonzero()[0]
-            for row, code in zip(rows.tolist(), column.codes[rows].tolist(), strict=True):
-                text = column.texts[code]
-                objects[row][name] = _BOOLEANS.get(text, text) if name in objects[row] else text
-    return objects
 
 
 def _pieces(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -3,29 +3,14 @@
 import asyncio
 import contextlib
 from collections import OrderedDict
-from typing import NamedTuple
 
+from hedgerow_service import limits
 from hedgerow_service.errors import HedgerowError, InputError
-from hedgerow_service.host import naming
-from hedgerow_service.host.appender import Appender
 from hedgerow_service.host.replica import Replica
 from hedgerow_service.host.results import Figures, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
 
 _PROBE = "probe"  # any name will do to learn whether the store answers
-
-
-class Slot(NamedTuple):
-    replica: Replica
-    appender: Appender
-
-    @property
-    def working(self) -> bool:
-        return self.replica.working or self.appender.backlog.requests > 0
-
-    @property
-    def nbytes(self) -> int:
-        return self.replica.published.nbytes if self.replica.published else 0
 
 
 class Registry:
@@ -34,7 +19,7 @@ class Registry:
             raise InputError(f"the memory budget must be above 0 bytes, not {memory_budget}")
         self._runtime = runtime
         self._memory_budget = memory_budget
-        self._slots: OrderedDict[str, Slot] = OrderedDict()  # least recently used first
+        self._replicas: OrderedDict[str, Replica] = OrderedDict()  # least recently used first
         self._store_up = True
 
     def start(self) -> None:
@@ -46,26 +31,24 @@ class Registry:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._runtime.pace.close_seconds):
                 await self._until_quiet()
-                for slot in self._slots.values():
-                    if not slot.replica.stale:
-                        slot.replica.save_if_due()
+                for replica in self._replicas.values():
+                    if not replica.stale:
+                        replica.save_if_due()
                 await self._until_quiet()
 
-    def get(self, name: str) -> Slot:
-        """The slot must be put to work at once: an idle one may be dropped at any await."""
-        slot = self._slots.get(name)
-        if slot is None:
-            naming.check_model(name)
-            replica = Replica(self._runtime, name)
-            slot = self._slots[name] = Slot(replica, Appender(self._runtime, name, replica))
-        self._slots.move_to_end(name)
-        return slot
+    def get(self, name: str) -> Replica:
+        """The replica must be put to work at once: an idle one may be dropped at any await."""
+        if name not in self._replicas:
+            limits.check_model_name(name)
+            self._replicas[name] = Replica(self._runtime, name)
+        self._replicas.move_to_end(name)
+        return self._replicas[name]
 
     async def refresh(self, name: str) -> None:
         """Make sure that a model just deleted or replaced is served no more."""
-        if slot := self._slots.get(name):
+        if replica := self._replicas.get(name):
             with contextlib.suppress(HedgerowError):
-                await slot.replica.sync()
+                await replica.sync()
 
     def figures(self) -> Figures:
         models = [
@@ -74,13 +57,13 @@ class Registry:
                 published.view,
                 published.revision.sequence,
                 max(0, head.revision.sequence - published.revision.sequence),
-                appender.backlog.nbytes,
+                replica.appender.backlog.nbytes,
                 published.nbytes,
                 head.quarantined,
                 head.pending,
                 replica.stale,
             )
-            for name, (replica, appender) in sorted(self._slots.items())
+            for name, replica in sorted(self._replicas.items())
             if (published := replica.published) and (head := replica.head)
         ]
         return Figures(
@@ -92,14 +75,14 @@ class Registry:
         )
 
     async def _until_quiet(self) -> None:
-        while any(slot.working for slot in self._slots.values()):
+        while any(replica.working for replica in self._replicas.values()):
             await asyncio.sleep(0.005)
 
     async def _keep_polling(self) -> None:
         """Models take turns, so that polling costs the same however many are loaded."""
         pace = self._runtime.pace
         while not self._runtime.closing:
-            names = [name for name, slot in self._slots.items() if slot.replica.published]
+            names = [name for name, replica in self._replicas.items() if replica.published]
             for start in range(0, max(1, len(names)), pace.poll_models):
                 await self._poll(names[start : start + pace.poll_models] or [_PROBE])
                 await asyncio.sleep(pace.poll_seconds)
@@ -117,12 +100,12 @@ class Registry:
             state = "answers again" if heads else "is out of reach; reads are served from memory"
             log.warning("the store %s %s", runtime.store.description, state)
         for name in names:
-            slot = self._slots.get(name)
-            if slot and slot.replica.published and not runtime.closing:
+            replica = self._replicas.get(name)
+            if replica and replica.published and not runtime.closing:
                 if name in heads:
-                    slot.replica.heard(heads[name])
+                    replica.heard(heads[name])
                 else:
-                    slot.replica.heard_nothing()
+                    replica.heard_nothing()
 
     async def _keep_within_budget(self) -> None:
         while True:
@@ -130,14 +113,14 @@ class Registry:
             self._evict()
 
     def _evict(self) -> None:
-        sizes = [(name, slot, slot.nbytes) for name, slot in self._slots.items()]
+        sizes = [(name, replica, replica.nbytes) for name, replica in self._replicas.items()]
         excess = sum(size for *_, size in sizes) - self._memory_budget
         # The model used last stays whatever its size, or each call would load it again.
         last = next((name for name, _, size in reversed(sizes) if size), None)
-        for name, slot, size in sizes:
+        for name, replica, size in sizes:
             unwanted = not size or (excess > 0 and name != last)
-            if unwanted and not slot.working and not slot.replica.watched:
-                del self._slots[name]
-                slot.replica.release()
+            if unwanted and not replica.working and not replica.watched:
+                del self._replicas[name]
+                replica.release()
                 excess -= size
                 self._runtime.counts[Count.EVICTIONS] += bool(size)

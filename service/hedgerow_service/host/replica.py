@@ -2,30 +2,51 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from hedgerow import snapshot
-from hedgerow_service.errors import HedgerowError, RevisionLostError, UnavailableError
-from hedgerow_service.host.fold import Fold, Published
-from hedgerow_service.host.follower import Follower
-from hedgerow_service.host.results import Exported, Reading, Written
+from hedgerow.model import Model
+from hedgerow_service.errors import (
+    HedgerowError,
+    NotFoundError,
+    RevisionLostError,
+    UnavailableError,
+    not_found,
+)
+from hedgerow_service.host import checkpoints
+from hedgerow_service.host.fold import EntryFailedError, Fold, Published
+from hedgerow_service.host.results import Written
 from hedgerow_service.host.runtime import Count, Runtime, log
-from hedgerow_service.host.writes import Write, anew
+from hedgerow_service.host.writes import Appender, Write, anew
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Head, Record
 
 _Waiter = asyncio.Future[HedgerowError | None]
 
 
+class _ReloadError(Exception):
+    """The fold cannot go on from where it is."""
+
+    def __init__(self, cause: str, count: Count | None = None) -> None:
+        super().__init__(cause)
+        self.count = count  # None if it is nothing out of the ordinary
+
+
 class Replica:
+    """Keeps a fold in step with its log, and loads it anew whenever the two disagree."""
+
     def __init__(self, runtime: Runtime, name: str) -> None:
         self.published: Published | None = None
+        self.head: Head | None = None  # the store's, when last heard of
+        self.appender = Appender(runtime, name, self._find_history, self._appended)
         self._runtime = runtime
         self._name = name
-        self._follower = Follower(runtime, name, self._publish)
+        self._fold: Fold | None = None
+        self._begun: Fold | None = None  # just stored by this server, so it need not be read back
+        self._agreed = -1  # the checkpoint whose state is known to be the fold's own
+        self._unpublished = False  # since the fold was loaded; the store may fail in between
+        self._checkpointer = checkpoints.Checkpointer(runtime, name)
         self._writes: list[Write] = []  # appended by this server, and not yet answered
         self._syncs: list[_Waiter] = []
-        self._exports: list[asyncio.Future[Exported | None]] = []
         self._changed = asyncio.Event()
         self._watchers = 0
         self._running = False
@@ -33,24 +54,20 @@ class Replica:
         self._unreachable = False
 
     @property
-    def head(self) -> Head | None:
-        return self._follower.head
-
-    @property
     def stale(self) -> bool:
         return self._unreachable or self._runtime.store_is_silent
 
     @property
     def working(self) -> bool:
-        return self._running or self._follower.checkpointer.busy
+        return self._running or self._checkpointer.busy or self.appender.backlog.requests > 0
 
     @property
     def watched(self) -> bool:
         return self._watchers > 0
 
-    async def read(self, min_revision: str, latest: bool) -> Reading:
-        published, stale = await self.reach(min_revision, latest)
-        return Reading(published.view, str(published.revision), stale)
+    @property
+    def nbytes(self) -> int:
+        return self.published.nbytes if self.published else 0
 
     async def reach(self, min_revision: str, latest: bool) -> tuple[Published, bool]:
         """What is published once it includes a revision, and whether that may be stale."""
@@ -86,17 +103,6 @@ class Replica:
             if self.published:
                 return self.published
 
-    async def export(self) -> Exported:
-        """Needs no store, so that a model can be rescued from memory."""
-        while True:
-            waiter = asyncio.get_running_loop().create_future()
-            self._exports.append(waiter)
-            self._wake(ask=False)
-            exported: Exported | None = await waiter
-            if exported:
-                return exported
-            await self.sync()
-
     async def change(self, seen: Published) -> None:
         """Wait until something else is published."""
         self._watchers += 1
@@ -106,7 +112,40 @@ class Replica:
         finally:
             self._watchers -= 1
 
-    def appended(self, before: Head, writes: Sequence[Write]) -> None:
+    def heard(self, head: Head | None) -> None:
+        """Take a poll's answer as a hint only: it may be older than an append made since."""
+        self._unreachable = False
+        if self._must_ask or self._is_news(head):
+            self._wake(ask=True)
+        elif head:
+            self.head = head
+            self.save_if_due()
+
+    def release(self) -> None:
+        """Free the model now. This object is in a cycle, so it lasts until a full collection."""
+        self._fold = self.published = None
+
+    def heard_nothing(self) -> None:
+        self._unreachable = True
+
+    def save_if_due(self) -> None:
+        if self._fold and self._checkpointer.due:
+            self._wake(ask=False)
+
+    async def _find_history(self, creating: bool, doubted: bool) -> str:
+        """The incarnation to append to. A write that is `creating` begins one if there is none."""
+        if self.published and not doubted:
+            return self.published.revision.incarnation
+        while True:
+            try:
+                return (await self.sync()).revision.incarnation
+            except NotFoundError:
+                if not creating:
+                    raise
+            fold = await checkpoints.begin_history(self._runtime, self._name, Model, False)
+            self._begun = None if self._fold else fold
+
+    def _appended(self, before: Head, writes: Sequence[Write]) -> None:
         """Take over writes that the store has put after this head."""
         revision = before.revision
         for write in writes:
@@ -114,32 +153,9 @@ class Replica:
             write.saw_pending = before.pending > 0
         self._writes += writes
         surprise = self._is_news(before)
-        self._follower.head = before._replace(revision=revision)
+        self.head = before._replace(revision=revision)
         self._unreachable = False
         self._wake(ask=surprise)
-
-    def created(self, fold: Fold) -> None:
-        self._follower.begin_from(fold)
-
-    def heard(self, head: Head | None) -> None:
-        """Take a poll's answer as a hint only: it may be older than an append made since."""
-        self._unreachable = False
-        if self._must_ask or self._is_news(head):
-            self._wake(ask=True)
-        elif head:
-            self._follower.head = head
-            self.save_if_due()
-
-    def release(self) -> None:
-        """Free the model now. This object is in a cycle, so it lasts until a full collection."""
-        self._follower.fold = self.published = None
-
-    def heard_nothing(self) -> None:
-        self._unreachable = True
-
-    def save_if_due(self) -> None:
-        if self._follower.fold and self._follower.checkpointer.due:
-            self._wake(ask=False)
 
     def _is_news(self, head: Head | None) -> bool:
         return not (head and self.head) or head._replace(pending=self.head.pending) != self.head
@@ -154,26 +170,22 @@ class Replica:
         try:
             while True:
                 done = await self._round()
-                if not (self._syncs or self._writes or self._exports or (done and self._must_ask)):
+                if not (self._syncs or self._writes or (done and self._must_ask)):
                     return
         finally:
             self._running = False
             self._answer(self._syncs, UnavailableError("this server is shutting down"))
             self._fail(self._writes, UnavailableError("this server stopped during the write"))
-            for waiter in self._exports:
-                waiter.cancel()
 
     async def _round(self) -> bool:
         """Do what callers are waiting for now. False if it failed, and so they did."""
         syncs = self._syncs[:]
         failure: HedgerowError | None = None
         try:
-            try:
-                await self._advance()
-            except UnavailableError as error:
-                failure = error
-                self._unreachable = self._must_ask = True
-            await self._serve_exports()
+            await self._advance()
+        except UnavailableError as error:
+            failure = error
+            self._unreachable = self._must_ask = True
         except HedgerowError as error:
             failure = self._unload(error)
         except Exception as error:
@@ -185,23 +197,25 @@ class Replica:
         return failure is None
 
     async def _advance(self) -> None:
-        follower, writes = self._follower, self._writes[:]
+        writes = self._writes[:]
         own = {write.key: write.payload for write in writes}
-        if self._must_ask or follower.fold is None:
+        if self._must_ask or self._fold is None:
             self._must_ask = False
-            await follower.catch_up(own)
+            fold = await self._catch_up(own)
             self._unreachable = False
-            assert follower.fold is not None
-            assert follower.head is not None
-            self._settle(follower.fold)
+            self._settle(fold)
             self._fail(writes, UnavailableError("the store lost the write, as in a failover"))
-            self._must_ask |= follower.head.revision != follower.fold.revision
-        elif records := self._next_own(follower.fold):
-            await follower.apply_own(records, own)
+            self._must_ask |= self.head is None or self.head.revision != fold.revision
+        elif records := self._next_own(self._fold):
+            try:
+                await self._apply(self._fold, records, own, publish_from=0)
+            except _ReloadError:
+                self._fold = None
+                await self._catch_up(own)
         elif writes:
             self._must_ask = True
-        if follower.fold and follower.checkpointer.due:
-            await follower.checkpointer.begin(follower.fold)
+        if self._fold and self._checkpointer.due:
+            await self._checkpointer.begin(self._fold)
 
     def _next_own(self, fold: Fold) -> list[Record]:
         """This server's writes that follow the fold directly, with no other between."""
@@ -213,17 +227,129 @@ class Replica:
             records.append(Record(revision.sequence, revision.digest, write.key, write.size, False))
         return records
 
-    async def _serve_exports(self) -> None:
-        waiters, fold, exported = self._exports[:], self._follower.fold, None
-        if waiters and fold and self.published and fold.revision == self.published.revision:
-            data = await self._runtime.apply(lambda: snapshot.dumps(fold.model))
-            exported = Exported(data, str(fold.revision))
-        del self._exports[: len(waiters)]
-        for waiter in waiters:
-            with contextlib.suppress(asyncio.InvalidStateError):  # its caller has left
-                waiter.set_result(exported)
+    async def _catch_up(self, own: Mapping[str, bytes]) -> Fold:
+        """Reach the head that the store has now. `own` holds payloads that need no fetching."""
+        failures: set[tuple[object, ...]] = set()
+        while True:
+            fold = self._fold or await self._load()
+            start = fold.revision
+            try:
+                await self._follow(fold, own)
+                return fold
+            except _ReloadError as cause:
+                self._fold = None
+                if cause.count:
+                    self._runtime.report(cause.count, self._name, f"{cause}; loading it again")
+                failure = (start, fold.revision, str(cause), self.head)
+                if failure in failures:
+                    raise checkpoints.damaged(self._name, str(cause)) from None
+                failures.add(failure)
+
+    async def _load(self) -> Fold:
+        self._fold = fold = self._begun or await checkpoints.load(self._runtime, self._name)
+        self._begun = None
+        self._runtime.counts[Count.LOADS] += 1
+        self._agreed, self._unpublished = fold.revision.sequence, True
+        self._checkpointer.loaded()
+        return fold
+
+    async def _follow(self, fold: Fold, own: Mapping[str, bytes]) -> None:
+        head, records = await self._read_log(fold)
+        goal = head.revision.sequence  # fixed, or a busy writer would keep callers waiting for ever
+        # Readers keep the old view during a replay, so that they are not sent back in time.
+        publish_from = goal if self._unpublished else 0
+        await self._compare_state(fold, head)
+        if self._unpublished and not records:
+            self._publish(fold, await self._runtime.apply(fold.publish))
+        while fold.revision.sequence < goal:
+            if not records:
+                head, records = await self._read_log(fold)
+                if head.revision.sequence < goal:
+                    raise _ReloadError("its log has shrunk", Count.FOREIGN_HISTORIES)
+            ahead = head.checkpoint - fold.revision.sequence
+            await self._apply(fold, records[:ahead] if ahead > 0 else records, own, publish_from)
+            await self._compare_state(fold, head)
+            records = [record for record in records if record.sequence > fold.revision.sequence]
+
+    async def _read_log(self, fold: Fold) -> tuple[Head, list[Record]]:
+        """The head, and records that are checked to continue the fold's history."""
+        ours, most = fold.revision, self._runtime.pace.group_entries
+        found = await self._runtime.store.log(self._name, ours.sequence, most)
+        if found is None:
+            raise not_found(self._name)
+        head, records = found
+        self.head = head
+        self._checkpointer.saved(head.checkpoint)
+        if head.revision.incarnation != ours.incarnation:
+            raise _ReloadError("it was replaced")
+        expected = range(ours.sequence + 1, min(head.revision.sequence, ours.sequence + most) + 1)
+        if [record.sequence for record in records] != list(expected):
+            raise _ReloadError(f"its log has a gap after entry {ours.sequence}", Count.GAPS)
+        for record in records:
+            ours = ours.after(record.key)
+        theirs = records[-1].digest if records else head.revision.digest
+        if ours.digest != theirs:
+            cause = f"its log has another history than this server's {fold.revision}"
+            raise _ReloadError(cause, Count.FOREIGN_HISTORIES)
+        flagged = fold.quarantined + sum(record.quarantined for record in records)
+        if ours == head.revision and flagged != head.quarantined:
+            raise _ReloadError("its quarantined entries are not those that this server skipped")
+        return found
+
+    async def _compare_state(self, fold: Fold, head: Head) -> None:
+        if head.checkpoint == fold.revision.sequence != self._agreed:
+            if await self._runtime.apply(lambda: fold.model.view().digest) != head.state_digest:
+                cause = f"the checkpoint at {head.checkpoint} differs from this server's state"
+                raise _ReloadError(cause, Count.DIGEST_MISMATCHES)
+            self._agreed = head.checkpoint
+
+    async def _apply(
+        self, fold: Fold, records: Sequence[Record], own: Mapping[str, bytes], publish_from: int
+    ) -> None:
+        """Apply the first records: at least one, and no more than keeps the view recent."""
+        runtime = self._runtime
+        taken, size = [], 0
+        for record in records:
+            taken.append(record)
+            size += record.size
+            if size >= runtime.pace.apply_bytes:
+                break
+        payloads: dict[str, bytes | None] = {r.key: own[r.key] for r in taken if r.key in own}
+        if missing := [r.key for r in taken if r.key not in payloads and not r.quarantined]:
+            payloads.update(
+                zip(missing, await runtime.store.blobs(self._name, missing), strict=True)
+            )
+
+        def work() -> tuple[Published | None, float]:
+            began = runtime.now()
+            fold.apply([(record, payloads.get(record.key)) for record in taken])
+            seconds = runtime.now() - began
+            return fold.publish() if fold.revision.sequence >= publish_from else None, seconds
+
+        try:
+            published, seconds = await runtime.apply(work)
+        except EntryFailedError as failure:
+            self._fold = None
+            await self._quarantine(failure)
+            raise _ReloadError(f"entry {failure.revision.sequence} cannot be applied") from None
+        self._checkpointer.applied(fold.revision.sequence, seconds, size)
+        if published:
+            self._publish(fold, published)
+        if self._checkpointer.due:
+            await self._checkpointer.begin(fold)
+
+    async def _quarantine(self, failure: EntryFailedError) -> None:
+        # The store ignores this if the entry was merely trimmed or lost while it was being read.
+        store, sequence = self._runtime.store, failure.revision.sequence
+        await store.quarantine(self._name, failure.revision)
+        found = await store.log(self._name, sequence - 1, 1)
+        if found and any(r.sequence == sequence and r.quarantined for r in found[1]):
+            self._runtime.counts[Count.QUARANTINES] += 1
+            message = "model %s: entry %d is quarantined"
+            log.error(message, self._name, sequence, exc_info=failure.__cause__)
 
     def _publish(self, fold: Fold, published: Published) -> None:
+        self._unpublished = False
         self._show(published)
         self._settle(fold)
 
@@ -253,10 +379,6 @@ class Replica:
         del self._syncs[: len(syncs)]
 
     def _unload(self, cause: HedgerowError) -> HedgerowError:
-        self._follower.fold = None
+        self._fold = None
         self._show(None)
-        for waiter in self._exports:
-            if not waiter.done():
-                waiter.set_exception(anew(cause))
-        self._exports.clear()
         return cause

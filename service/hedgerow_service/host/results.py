@@ -2,30 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from hedgerow.data.batch import Batch
+from hedgerow.explain.answers import Answers
 from hedgerow.reports import Event
-
-if TYPE_CHECKING:
-    from hedgerow.answers.table import Answers
-    from hedgerow.batch import Batch, Lone
-    from hedgerow.view import View
+from hedgerow.view import View
 
 Result = TypeVar("Result")
 
 
-class Reading(NamedTuple):
+class Current(NamedTuple):
     """A model as of one revision."""
 
-    view: "View"
+    view: View
     revision: str
     stale: bool  # the store could not be checked, or the view could not catch up with it in time
 
 
 class Classified(NamedTuple):
-    answers: "Answers"
+    answers: Answers
     revision: str
-    stale: bool  # as in `Reading`; if the store was out of reach, ids were not kept either
+    stale: bool  # as in `Current`; if the store was out of reach, ids were not kept either
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,11 @@ class Written(Generic[Result]):
     replayed: bool  # the request id was known: this is the first reply, and nothing changed
 
 
-class Lesson(NamedTuple):
+class LearnRequest(NamedTuple):
     """One request of a stream of writes."""
 
     name: str
-    batch: "Batch | Lone"
+    batch: Batch
     request_id: str = ""
 
 
@@ -76,7 +74,7 @@ class ModelFigures:
     """One loaded model on this server."""
 
     name: str
-    view: "View"
+    view: View
     sequence: int
     lag: int  # log entries known to be in the store and not applied here
     backlog_bytes: int

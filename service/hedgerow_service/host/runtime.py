@@ -20,6 +20,10 @@ Result = TypeVar("Result")
 log = logging.getLogger("hedgerow_service.host")
 
 _APPLIER_NICENESS = 10
+# The one rule for the event loop: work stays on it if it takes under about a millisecond, which is
+# so many values for Python to handle one by one. So many cells of an array count as one value.
+_VALUES_ON_LOOP = 500
+_CELLS_PER_VALUE = 200
 
 
 class Count(StrEnum):
@@ -104,6 +108,12 @@ class Runtime:
 
     async def compute(self, work: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def run(self, work: Callable[[], Result], values: int = 0, cells: int = 0) -> Result:
+        """Do small work at once, and larger work in a thread, so that other calls need not wait."""
+        if values + cells // _CELLS_PER_VALUE <= _VALUES_ON_LOOP:
+            return work()
+        return await self.compute(work)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start a task that ends, at the latest, when the runtime closes."""

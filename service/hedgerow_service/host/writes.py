@@ -1,13 +1,20 @@
-"""One write on its way through the log, and the room that such writes may take."""
+"""Writes on their way into a model's log: the room that they may take, their queue, and streams."""
 
 import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Sequence
 from typing import Any
 
+from hedgerow.results import Learned
 from hedgerow_service import limits
-from hedgerow_service.errors import BusyError, HedgerowError
-from hedgerow_service.host.results import Written
-from hedgerow_service.host.runtime import Count, Runtime
+from hedgerow_service.errors import BusyError, HedgerowError, NotFoundError, UnavailableError
+from hedgerow_service.host.results import LearnRequest, Written
+from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.revision import Revision
+from hedgerow_service.store.base import Head
+
+_AHEAD_REQUESTS = 256
+_AHEAD_BYTES = 4 << 20  # a read that waits for the newest write waits for no more than this
 
 
 class Backlog:
@@ -73,6 +80,128 @@ class Write:
             raise anew(self.outcome)
         assert self.outcome is not None
         return self.outcome
+
+
+class Appender:
+    """Appends one model's writes in order. Those that arrive during an append share the next."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        name: str,
+        find_history: Callable[[bool, bool], Awaitable[str]],
+        appended: Callable[[Head, Sequence[Write]], None],
+    ) -> None:
+        self.backlog = Backlog(runtime, name)
+        self._runtime = runtime
+        self._find_history, self._appended = find_history, appended
+        self._queue: deque[Write] = deque()
+        self._running = False
+        self._history_gone = False
+
+    def submit(self, entry: bytes, creates: bool = False, follows: Write | None = None) -> Write:
+        if self._runtime.closing:
+            raise UnavailableError("this server is shutting down")
+        write = Write(self.backlog, self._runtime.token(), entry, creates, follows)
+        self._queue.append(write)
+        if not self._running:
+            self._running = True
+            self._runtime.spawn(self._run())
+        return write
+
+    async def _run(self) -> None:
+        failure: HedgerowError = UnavailableError("this server failed or stopped before the write")
+        try:
+            while self._queue:
+                await self._linger()
+                await self._step()
+        except HedgerowError as error:
+            failure = error  # the writes behind fail too, and do not each wait for a timeout
+        except Exception:
+            log.exception("model %s: appending failed", self.backlog.name)
+        finally:
+            self._running = False
+            while self._queue:
+                self._queue.popleft().finish(failure)
+
+    async def _linger(self) -> None:
+        """Let a crowd of small writes grow, since a trip to the store costs more than they do."""
+        pace, backlog, waiting = self._runtime.pace, self.backlog, 0
+        for _ in range(pace.lingers):
+            crowd = backlog.requests >= pace.crowd_entries and backlog.nbytes <= pace.crowd_bytes
+            if not crowd or len(self._queue) == waiting:
+                return
+            waiting = len(self._queue)
+            await asyncio.sleep(pace.linger_seconds)
+
+    async def _step(self) -> None:
+        try:
+            incarnation = await self._find_history(self._queue[0].creates, self._history_gone)
+        except NotFoundError as error:
+            self._queue.popleft().finish(error)
+            return
+        if group := self._next_group():
+            payloads = {write.key: write.payload for write in group}
+            before = await self._runtime.store.append(self.backlog.name, incarnation, payloads)
+            self._history_gone = before is None
+            if before:
+                self._appended(before, [self._queue.popleft() for _ in group])
+
+    def _next_group(self) -> list[Write]:
+        """The writes at the front of the queue, less any that follow a failure in their stream."""
+        pace = self._runtime.pace
+        group: list[Write] = []
+        size = 0
+        while len(group) < min(len(self._queue), pace.group_entries) and size < pace.append_bytes:
+            write = self._queue[len(group)]
+            if write.follows and isinstance(write.follows.outcome, HedgerowError):
+                del self._queue[len(group)]
+                write.finish(UnavailableError("an earlier request of the stream failed"))
+            else:
+                group.append(write)
+                size += write.size
+        return group
+
+
+async def pipeline(
+    requests: AsyncIterable[LearnRequest],
+    begin: Callable[[LearnRequest, Write | None], Awaitable[Write]],
+    finish: Callable[[LearnRequest, Write], Awaitable[Written[Learned]]],
+) -> AsyncGenerator[Written[Learned], None]:
+    """Reply to each request in order, while the next ones are already on their way."""
+    begun: asyncio.Queue[tuple[LearnRequest, Write] | Exception | None] = asyncio.Queue()
+    answered = asyncio.Event()
+    ahead_bytes = 0
+
+    async def feed() -> None:
+        nonlocal ahead_bytes
+        write = None
+        try:
+            async for request in requests:
+                if write and write.name != request.name:
+                    await write.finished.wait()  # two logs have no order between them
+                write = await begin(request, write)
+                ahead_bytes += write.size
+                begun.put_nowait((request, write))
+                while ahead_bytes - write.size > _AHEAD_BYTES or begun.qsize() >= _AHEAD_REQUESTS:
+                    answered.clear()
+                    await answered.wait()
+        except Exception as error:
+            begun.put_nowait(error)
+        finally:
+            begun.put_nowait(None)
+
+    feeder = asyncio.create_task(feed())
+    try:
+        while item := await begun.get():
+            if isinstance(item, Exception):
+                raise item
+            yield await finish(*item)
+            ahead_bytes -= item[1].size
+            answered.set()
+        await feeder  # raises if `requests` ended by cancellation
+    finally:
+        feeder.cancel()
 
 
 def anew(error: HedgerowError) -> HedgerowError:

@@ -11,7 +11,7 @@ from hedgerow_service.wire import mirror
 from hedgerow_service.wire.objects import pack
 
 if TYPE_CHECKING:
-    from hedgerow.answers.table import Answers
+    from hedgerow.explain.answers import Answers
 
 _VERDICT_NAMES = mirror.enum_names(pb.Verdict.DESCRIPTOR)
 _VERDICT_NUMBERS = mirror.enum_numbers(pb.Verdict.DESCRIPTOR)

@@ -10,9 +10,10 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.batch import NO_TEXT, Batch, Column, Labels, class_names
+from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError, LimitError
 from hedgerow.limits import FEATURES_MAX
+from hedgerow.names import class_names
 from hedgerow.results import Rejection
 from hedgerow_service.v1 import objects_pb2 as pb
 from hedgerow_service.wire import mirror
@@ -97,7 +98,7 @@ def read_objects(messages: Sequence[pb.Object], *, labelled: bool) -> Batch:
 
 @_refusing_surrogates
 def write_packed(message: pb.PackedObjects, batch: Batch) -> None:
-    message.rows = batch.rows
+    message.rows, batch = batch.rows, batch.in_columns()
     for name, column in batch.columns.items():
         packed = message.columns.add(name=name)
         if column.codes is not None:
@@ -172,7 +173,7 @@ def pack(array: NDArray[Any], kind: type[np.generic]) -> bytes:
 
 
 def unpack(data: bytes, kind: type[np.generic], what: str) -> NDArray[Any]:
-    """The result is read-only. A kernel that was given it would be compiled again."""
+    """The result is read-only."""
     stored = _ON_WIRE[kind]
     if len(data) % stored.itemsize:
         raise InputError(f"{what} has {len(data)} bytes, which is no whole number of {stored.name}")

@@ -2,7 +2,7 @@
 
 from grpc import StatusCode
 
-from hedgerow_service import access, errors
+from hedgerow_service import errors
 
 # Several errors share a code, so this trailer says which one it was.
 TRAILER = "hedgerow-error"
@@ -24,8 +24,8 @@ _ERRORS: dict[str, tuple[type[errors.HedgerowError], StatusCode]] = {
     "store-full": (errors.StoreFullError, StatusCode.RESOURCE_EXHAUSTED),
     "quarantined": (errors.QuarantinedError, StatusCode.INTERNAL),
     "damaged": (errors.DamagedError, StatusCode.DATA_LOSS),
-    "unauthenticated": (access.UnauthenticatedError, StatusCode.UNAUTHENTICATED),
-    "permission-denied": (access.PermissionDeniedError, StatusCode.PERMISSION_DENIED),
+    "unauthenticated": (errors.UnauthenticatedError, StatusCode.UNAUTHENTICATED),
+    "permission-denied": (errors.PermissionDeniedError, StatusCode.PERMISSION_DENIED),
     "internal": (errors.HedgerowError, StatusCode.INTERNAL),
 }
 _NAMES: dict[type, str] = {kind: name for name, (kind, _) in _ERRORS.items()}

@@ -1,1 +1,0 @@
-"""From leaves to answers: scores, significance marks and answer sets."""

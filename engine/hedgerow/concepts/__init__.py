@@ -1,1 +1,0 @@
-"""Concepts: what the trees know, as complexes and rules that people read."""

@@ -1,0 +1,159 @@
+"""A bounded record of the past: the latest changes to concepts, and the totals at regular steps."""
+
+from libc.stdint cimport uint64_t
+
+from hedgerow.core.layout cimport (
+    AFTER, BEFORE, BY_OBJECTS, BY_TIME, Cause, Class, Node, Outcome, Path, Step, Tally, Tree, has
+)
+from hedgerow.core.tree cimport trace
+
+from hedgerow import limits
+
+EVENTS_KEPT = limits.EVENTS_KEPT
+PERIODS_KEPT = 361  # the last is unfinished
+cdef const size_t PAGE_BYTES = 4096
+
+
+cdef int open_history(History* history) except -1 nogil:
+    cdef Series* by_objects = history.series[<int>BY_OBJECTS]
+    cdef Series* by_time = history.series[<int>BY_TIME]
+    cdef Period first = by_objects.periods.row(0)[0]  # all zero
+    cdef int scale
+    history.events.reset(1, history.events.row(0)[0], PAGE_BYTES)
+    by_objects[0].step, by_objects[1].step = 100, 10_000
+    by_time[0].step, by_time[1].step = 10_000, 3_600_000
+    for scale in range(2):
+        by_objects[scale].periods.reset(1, first, PAGE_BYTES)
+        by_time[scale].periods.reset(1, first, PAGE_BYTES)
+        begin_period(&by_objects[scale], first)
+    return 0
+
+
+cdef Event* next_event(History* history) except NULL nogil:
+    """The place of the event after the last, which until now held the oldest."""
+    return history.events.edit(history.last_event % EVENTS_KEPT)
+
+
+cdef int begin_period(Series* series, Period period) except -1 nogil:
+    series.periods.edit(series.count % PERIODS_KEPT)[0] = period
+    series.count += 1
+    return 0
+
+
+cdef int stamp(Model* model, int64_t sequence, int64_t unix_ms) except -1 nogil:
+    """Note when the coming changes happen, and begin new periods if the time has moved on."""
+    cdef Series* series
+    cdef int scale
+    model.sequence, model.unix_ms = sequence, unix_ms
+    for scale in range(2 if unix_ms > 0 else 0):
+        series = &model.history.series[<int>BY_TIME][scale]
+        if (
+            series.count == 0
+            or unix_ms - series.step >= series.periods.row((series.count - 1) % PERIODS_KEPT).start
+        ):
+            begin_period(series, Period(unix_ms - unix_ms % series.step, model.totals))
+    return 0
+
+
+cdef int count_outcome(Model* model, int outcome) except -1 nogil:
+    cdef Tally* totals = &model.totals
+    cdef Series* series = model.history.series[<int>BY_OBJECTS]
+    cdef int scale
+    totals.learned += 1
+    totals.covered += outcome == Outcome.COVERED
+    totals.widened += outcome == Outcome.WIDENED
+    totals.exception += outcome == Outcome.EXCEPTION
+    totals.rebuilt += outcome == Outcome.REBUILT
+    for scale in range(2):
+        if totals.learned % series[scale].step:
+            break
+        begin_period(&series[scale], Period(totals.learned, model.totals))
+    return 0
+
+
+cdef int subject(const Model* model, int tree, int slot) noexcept nogil:
+    """The class that a change is reported under: in a shared tree, the row's own."""
+    cdef int owner = model.trees[tree].owner
+    return 1 if model.mirrored and not has(model.window.labels.row(slot), owner) else owner
+
+
+cdef Change* begin_event(Model* model, int tree, int slot, int depth, int cause) except NULL nogil:
+    """Start an event with the rule that holds a row, as it was before the row came.
+
+    The event is about one leaf, unless the caller says in the result that it is about more.
+    """
+    cdef Event* event = next_event(&model.history)
+    cdef Change* change = &event.change
+    change.sequence, change.unix_ms = model.sequence, model.unix_ms
+    change.learned = change.began = model.counters.learned
+    change.owner, change.cause, change.depth = subject(model, tree, slot), cause, depth
+    change.changed, change.rows_touched, change.rows_dropped = True, 0, 0
+    change.leaves[<int>BEFORE] = change.leaves[<int>AFTER] = 1
+    event.steps.clear()
+    event.subsets.clear()
+    event.subset_words = model.subset_words
+    _add_rule(model, event, tree, slot, BEFORE)
+    if cause <= Cause.DRIFT:  # the row is already counted
+        change.rows[<int>BEFORE] -= 1
+        change.members[<int>BEFORE] -= has(model.window.labels.row(slot), change.owner)
+    return change
+
+
+cdef int finish_event(Model* model, int tree, int slot) except -1 nogil:
+    """Add the rule that holds the row now, keep the event, and count it."""
+    cdef Event* event = next_event(&model.history)
+    cdef const Change* change = &event.change
+    cdef Class* owner = &model.classes[change.owner]
+    cdef Tally* totals = &model.totals
+    _add_rule(model, event, tree, slot, AFTER)
+    model.history.last_event += 1
+    totals.drift_alarms += change.cause == Cause.DRIFT
+    owner.drift_alarms += change.cause == Cause.DRIFT
+    if not change.changed:
+        count_idle(model, change.owner, change.rows_touched)
+        return 0
+    owner.rebuilds[change.cause][0] += 1
+    owner.rebuilds[change.cause][1] += change.depth
+    owner.rebuilds[change.cause][2] += change.rows_touched
+    totals.rows_touched += change.rows_touched
+    totals.growth += change.cause == Cause.GROWTH
+    totals.review += change.cause == Cause.REVIEW
+    totals.drift += change.cause == Cause.DRIFT
+    totals.eviction += change.cause == Cause.EVICTION
+    totals.forget += change.cause == Cause.FORGET
+    return 0
+
+
+cdef void count_idle(Model* model, int owner, int rows) noexcept nogil:
+    """Count a search that changed nothing."""
+    model.classes[owner].idle_attempts += 1
+    model.totals.idle_attempts += 1
+    model.totals.rows_touched += rows
+
+
+cdef int _add_rule(const Model* model, Event* event, int tree, int slot, int when) except -1 nogil:
+    cdef const Tree* its = &model.trees[tree]
+    cdef const Node* node
+    cdef Path path
+    cdef int depth, leaf = trace(its, model.window.values.row(slot), &path)
+    cdef uint64_t word
+    for depth in range(path.depth):
+        node = &its.nodes[path.nodes[depth]]
+        event.steps.push_back(
+            Step(
+                node.threshold,
+                node.feature,
+                node.nominal,
+                node.missing_left,
+                path.nodes[depth + 1] == node.left,
+            )
+        )
+        if node.nominal:
+            for word in its.subsets.row(path.nodes[depth])[:event.subset_words]:
+                event.subsets.push_back(word)
+    node = &its.nodes[leaf]
+    event.change.steps[when], event.change.rows[when] = path.depth, node.rows
+    event.change.members[when] = (
+        node.members if event.change.owner == its.owner else node.rows - node.members
+    )
+    return 0

@@ -1,0 +1,27 @@
+from libc.stdint cimport uint64_t
+
+from hedgerow.core.layout cimport Draft, Options, Stop
+
+
+cdef enum:
+    UNBEATEN = 0  # in place of a count of nodes: no test gained enough
+
+
+cdef struct Task:  # where a draft will stand
+    int depth
+    bint extra  # in a randomised tree
+    uint64_t seed
+    double gain_to_beat  # the first split must gain more than this, in nats
+    int other_leaves  # these three describe the rest of the tree
+    int other_errors
+    int other_rows
+
+
+cdef inline bint sizes_matter(const Options* options) noexcept nogil:
+    """Whether a rule looks at the whole tree, so that the worst leaf must be split first."""
+    return options.max_leaves > 0 or options.stop >= Stop.MDL
+
+
+cdef Options read_options(settings) except *
+cdef double penalty(const Options* options, int features, int rows) noexcept nogil
+cdef int grow(Draft* draft, const Task* task) except -1 nogil

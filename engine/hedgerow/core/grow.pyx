@@ -1,0 +1,297 @@
+"""Grow a draft from its root's rows, for any number of classes, until a stopping rule says no."""
+
+from libc.math cimport INFINITY, floor, log10, pow, rint
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from hedgerow.core.criteria cimport Table, hypothesis_bits, size_cost, table_at
+from hedgerow.core.elementary cimport ln, n_log_n
+from hedgerow.core.layout cimport (
+    NONE, Candidate, Kind, Node, Note, Pages, mix, prefetch, words_for
+)
+from hedgerow.core.records cimport NODE, address, as_array
+from hedgerow.core.schema cimport UNNAMED
+from hedgerow.core.score cimport replay_recent
+from hedgerow.core.split cimport (
+    best_candidate, bounds_of, draw_sample, prepare_search, subset_cost, write_subset
+)
+from hedgerow.core.tree cimport goes_left
+
+import numpy as np
+
+from hedgerow.settings import Criterion
+from hedgerow.settings import Stop as StopSetting
+
+cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
+cdef const int AHEAD_ROWS = 24  # a node's rows are far apart in memory, so they are fetched early
+cdef const double EXTRA_FEATURE_SHARE = 0.4
+cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
+cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # averaging lets each tree afford more detail
+
+
+cdef Options read_options(settings) except *:
+    cdef bint exact = settings.preset == "exact"
+    return vars(settings) | {
+        "criterion": Criterion[settings.criterion.upper()],
+        "stop": Stop.PURITY if exact else StopSetting[settings.stop.upper()],
+        "exact": exact,
+        "honest": settings.evidence == "honest",
+    }
+
+
+def grow_table(settings, values, nominal, sizes):
+    """One tree for all classes, from rows that are sorted by class. The papers' studies use it.
+
+    Returns its nodes, their subsets, and the rows of each class that each node has.
+    """
+    cdef Options options = read_options(settings)
+    cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0)
+    cdef vector[Kind] kinds = [Kind(is_nominal, False) for is_nominal in nominal]
+    cdef Pages[double] table
+    cdef Draft draft
+    values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
+    codes = values[:, np.array(nominal, bool)]
+    if np.isinf(values).any() or ((codes < 0) | (codes > UNNAMED)).any():
+        raise ValueError(f"no value may be infinite, and codes must be from 0 to {UNNAMED}")
+    draft.order, draft.bounds = range(len(values)), [0, *np.cumsum(sizes)]
+    table.reset(len(nominal), 0, 1 << 16)
+    table.write(draft.order, <double*>address(values))
+    draft.options, draft.values, draft.kinds = &options, &table, kinds.data()
+    draft.classes = len(sizes)
+    draft.subsets.reset(words_for(int(np.nanmax(codes, initial=0)) + 1), 0, 1 << 12)
+    count = grow(&draft, &task)
+    subsets = np.empty((count, draft.subsets.width()), np.uint64)
+    draft.subsets.read(range(count), <uint64_t*>address(subsets))
+    bounds = np.reshape(draft.bounds, (-1, len(sizes) + 1))[:count]
+    return as_array(draft.nodes.data(), count, NODE), subsets, np.diff(bounds)
+
+
+cdef double penalty(const Options* options, int features, int rows) noexcept nogil:
+    """What it costs, in nats, to name a feature and a cut."""
+    if options.stop != Stop.PENALTY:
+        return 0
+    cdef double share = ENSEMBLE_PENALTY_SHARE if options.trees_per_class > 1 else PENALTY_SHARE
+    return share * (ln(max(1, features)) + 0.5 * ln(rows + 1.0))
+
+
+cdef int grow(Draft* draft, const Task* task) except -1 nogil:
+    """Grow from the root's `bounds`. Return the nodes used, pruned ones too, or UNBEATEN."""
+    cdef int stop = draft.options.stop, features = draft.values.width()
+    cdef int leaves, count = 1, index = 0, best_count = 1
+    cdef double bits, cost, best_cost = INFINITY
+    prepare_search(draft)
+    draft.spill.resize(draft.order.size() + 1)
+    _make_room(draft, 1)
+    _open(draft, 0, task.depth)
+    cdef int rows = draft.nodes[0].rows + task.other_rows
+    cdef int errors = _errors(draft, 0) + task.other_errors
+    while True:
+        leaves = task.other_leaves + (count + 1) // 2
+        if stop == Stop.MDL or stop == Stop.RISK:
+            bits = hypothesis_bits(features, leaves, draft.classes)
+            cost = size_cost(stop, bits, errors, rows, draft.classes)
+            if cost < best_cost:
+                best_count, best_cost = count, cost
+        else:
+            best_count = count
+        index = _next_open(draft, index, count)
+        if index == NONE or _is_full(draft, leaves, rows):
+            break
+        if _split(draft, task, index, count):
+            errors += _errors(draft, count) + _errors(draft, count + 1) - _errors(draft, index)
+            count += 2
+        if index == 0 and task.gain_to_beat > (_first_gain(draft) if count > 1 else 0):
+            return UNBEATEN
+    _prune(draft, best_count)
+    return best_count
+
+
+cdef int _make_room(Draft* draft, size_t nodes) except -1 nogil:
+    if draft.nodes.size() < nodes:
+        draft.nodes.resize(2 * nodes)
+        draft.notes.resize(2 * nodes)
+        draft.bounds.resize(2 * nodes * (draft.classes + 1))
+    return 0
+
+
+cdef bint _is_full(const Draft* draft, int leaves, int rows) noexcept nogil:
+    if draft.options.stop == Stop.PLUS_FIVE:
+        if hypothesis_bits(draft.values.width(), leaves + 1, draft.classes) > rows - 5:
+            return True
+    return 0 < draft.options.max_leaves <= leaves
+
+
+cdef int _next_open(Draft* draft, int last, int count) noexcept nogil:
+    cdef bint worst_first = sizes_matter(draft.options)
+    cdef int index, chosen = NONE
+    for index in range(0 if worst_first else last, count):
+        if draft.notes[index].open:
+            if not worst_first:
+                return index
+            if chosen == NONE or _errors(draft, index) > _errors(draft, chosen):
+                chosen = index
+    return chosen
+
+
+cdef void _open(Draft* draft, int index, int depth) noexcept nogil:
+    """Make a leaf of the rows within a node's bounds."""
+    cdef Node* node = &draft.nodes[index]
+    cdef Note* note = &draft.notes[index]
+    cdef const int* bounds = bounds_of(draft, index)
+    node.left, node.rows = NONE, bounds[draft.classes] - bounds[0]
+    node.members = bounds[draft.classes] - bounds[draft.classes - 1]
+    note.depth, note.place = depth, NONE
+    note.open = (
+        depth < draft.options.max_depth
+        and node.rows >= draft.options.min_rows
+        and _errors(draft, index) > 0
+    )
+    if draft.classes == 2:  # only now are the node's rows still in order
+        replay_recent(node, draft.order.data() + bounds[0], draft.order.data() + bounds[1])
+
+
+cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 nogil:
+    """Split a leaf into the nodes at `left`, if a test is worth it."""
+    cdef int stop = draft.options.stop, features = draft.values.width()
+    _make_room(draft, left + 2)
+    cdef Node* node = &draft.nodes[index]
+    cdef Note* note = &draft.notes[index]
+    note.open, note.penalty = False, penalty(draft.options, features, node.rows)
+    if _entropy(draft, index) <= note.penalty:
+        return False
+    cdef int winner = _search(draft, task, index)
+    if winner == NONE:
+        return False
+    cdef const Candidate* candidate = &draft.search.candidates[winner]
+    cdef double gain = _table_gain(table_at(draft.search.tables.data(), winner, draft.classes))
+    if stop == Stop.PENALTY:
+        note.penalty += subset_cost(candidate.log_subsets)
+    if (stop == Stop.PENALTY or stop == Stop.GAIN) and gain <= note.penalty + 1e-9:
+        return False
+    if index == 0 and gain < task.gain_to_beat:
+        return False
+
+    node.feature, node.threshold = candidate.feature, candidate.cut
+    node.nominal, node.missing_left = False, candidate.missing_left
+    cdef double log_tests = ln(min(node.rows, 32))
+    if draft.kinds[node.feature].nominal:
+        write_subset(draft, winner, index)
+        log_tests = max(ln(8), candidate.log_subsets)
+    node.log_choices = ln(2 * features) + log_tests
+    _partition(draft, index, left)
+    node.left = left
+    _open(draft, left, note.depth + 1)
+    _open(draft, left + 1, note.depth + 1)
+    return True
+
+
+cdef int _search(Draft* draft, const Task* task, int index) except -2 nogil:
+    cdef uint64_t seed = mix(task.seed, index)
+    cdef int rows = draft.nodes[index].rows, sampled = draw_sample(draft, index, SAMPLE_ROWS)
+    cdef int winner = best_candidate(draft, EXTRA_FEATURE_SHARE if task.extra else 1, seed)
+    if winner == NONE and draft.options.stop != Stop.PENALTY and (task.extra or sampled < rows):
+        draw_sample(draft, index, rows)  # purity is owed even where a sample shows no difference
+        return best_candidate(draft, 1, seed)
+    return winner
+
+
+cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
+    """Give the node's rows to the children at `left`, and settle the details of its test."""
+    cdef Node node = draft.nodes[index]
+    cdef const int* bounds = bounds_of(draft, index)
+    cdef int* left_bounds = bounds_of(draft, left)
+    cdef int* right_bounds = bounds_of(draft, left + 1)
+    cdef int* order = draft.order.data()
+    cdef int* spill = draft.spill.data()
+    cdef int label, position, slot, kept = bounds[0], spilt = 0, last = bounds[draft.classes] - 1
+    cdef double value, below = -INFINITY, above = INFINITY
+    cdef bint is_left, any_missing = False
+    for label in range(draft.classes):
+        left_bounds[label], right_bounds[label] = kept, spilt
+        for position in range(bounds[label], bounds[label + 1]):
+            prefetch(draft.values.row(order[min(position + AHEAD_ROWS, last)]) + node.feature)
+            slot = order[position]
+            value = draft.values.row(slot)[node.feature]
+            is_left = goes_left(&node, &draft.subsets, index, value)
+            order[kept], spill[spilt] = slot, slot  # written to both, to avoid a branch
+            kept += is_left
+            spilt += 1 - is_left
+            any_missing |= value != value
+            below = max(below, value if value <= node.threshold else -INFINITY)
+            above = min(above, value if value > node.threshold else INFINITY)
+    left_bounds[draft.classes], right_bounds[draft.classes] = kept, spilt
+    for label in range(draft.classes + 1):
+        right_bounds[label] += kept
+    memcpy(order + kept, spill, spilt * sizeof(int))
+    if not any_missing:
+        draft.nodes[index].missing_left = kept - bounds[0] > spilt
+    if not node.nominal and below > -INFINITY and above < INFINITY:
+        draft.nodes[index].threshold = _round_between(below, above)
+
+
+cdef double _round_between(double below, double above) noexcept nogil:
+    """A short decimal near the middle, so that a printed rule is both readable and exact."""
+    cdef double middle = below / 2 + above / 2
+    cdef int digits = -<int>floor(log10(max(above / 4 - below / 4, 1e-22)))
+    cdef double scale = pow(10, min(abs(digits), 22))
+    cdef double rounded = (
+        rint(middle * scale) / scale if digits > 0 else rint(middle / scale) * scale
+    )
+    return rounded + 0.0 if below <= rounded < above else below
+
+
+cdef void _prune(Draft* draft, int count) noexcept nogil:
+    """Cut back to `count` nodes, and to the subtrees that pay on all their rows.
+
+    The second is needed because a sample makes gains look larger than they are.
+    """
+    cdef Node* node
+    cdef Note* note
+    cdef double divided
+    cdef int index
+    for index in reversed(range(count)):
+        node, note = &draft.nodes[index], &draft.notes[index]
+        note.cost = _entropy(draft, index)
+        if node.left >= count:
+            node.left = NONE
+        if node.left != NONE and draft.options.stop == Stop.PENALTY:
+            divided = note.penalty + draft.notes[node.left].cost + draft.notes[node.left + 1].cost
+            if divided < note.cost:
+                note.cost = divided
+            else:
+                node.left = NONE
+
+
+cdef int _errors(Draft* draft, int index) noexcept nogil:
+    cdef const int* bounds = bounds_of(draft, index)
+    cdef int label, largest = 0
+    for label in range(draft.classes):
+        largest = max(largest, bounds[label + 1] - bounds[label])
+    return draft.nodes[index].rows - largest
+
+
+cdef double _entropy(Draft* draft, int index) noexcept nogil:
+    """Of all the node's rows together, in nats."""
+    cdef const int* bounds = bounds_of(draft, index)
+    cdef double total = n_log_n(draft.nodes[index].rows)
+    cdef int label
+    for label in range(draft.classes):
+        total -= n_log_n(bounds[label + 1] - bounds[label])
+    return total
+
+
+cdef double _first_gain(Draft* draft) noexcept nogil:
+    return _entropy(draft, 0) - _entropy(draft, 1) - _entropy(draft, 2)
+
+
+cdef double _table_gain(Table table) noexcept nogil:
+    cdef int64_t a, b, left = 0, right = 0
+    cdef double gain = 0
+    cdef int label
+    for label in range(table.classes):
+        a, b = table.left[label], table.right[label]
+        gain += n_log_n(a) + n_log_n(b) - n_log_n(a + b)
+        left += a
+        right += b
+    return gain + n_log_n(left + right) - n_log_n(left) - n_log_n(right)

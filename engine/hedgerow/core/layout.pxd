@@ -1,0 +1,420 @@
+# What a model is made of. Read this first: the other modules are functions over these records.
+#
+# A value is a double: NaN if it is missing, and a category's code if its feature is nominal. A set
+# is a run of 64-bit words.
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libcpp.string cimport string
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+
+ctypedef const double* Values  # one row's, by feature
+
+
+cdef extern from "pages.h" nogil:
+    cdef cppclass Pages[T]:
+        void reset(size_t width, const T& blank, size_t page_bytes) except +
+        int width()
+        bint is_blank()
+        const T* row(size_t index)
+        T* edit(size_t index) except +
+        void copy_row(size_t source, size_t target) except +
+        void insert_columns(size_t at, size_t count) except +
+        void widen(size_t width) except +
+        void keep(const vector[int]& rows) except +
+        void read(const vector[int]& rows, T* cells)
+        void write(const vector[int]& rows, const T* cells) except +
+        size_t nbytes()
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
+    void prefetch "__builtin_prefetch" (const void* address)
+
+
+cdef enum:
+    NONE = -1
+    LEVELS = 5  # of significance, at which conformal sets are tracked
+    ESTIMATES = 3  # of a class's share at a leaf: over the window, of late, and just now
+    PATH_NODES = 65  # one more than `limits.DEPTH_MAX`
+
+
+# These follow the enums of the same names in `settings` and `results`.
+
+cdef enum Criterion:
+    ENTROPY, INFORMATION_GAIN, GAIN_RATIO, GINI, GINI_UNWEIGHTED, TWOING, CHI_SQUARE, MEE, DKM
+    S1, S2, Z1, D, OMEGA, LISTBB, LISTD, LISTB
+
+cdef enum Stop:
+    PENALTY, PURITY, GAIN, MDL, PLUS_FIVE, RISK
+
+cdef enum Strategy:
+    STRATEGY_A, STRATEGY_B, STRATEGY_C, STRATEGY_ADT, CONFORMAL, CONFORMAL_PER_CLASS
+
+cdef enum Outcome:
+    COVERED, WIDENED, EXCEPTION, REBUILT, REJECTED
+
+cdef enum Cause:
+    GROWTH, REVIEW, DRIFT, EVICTION, FORGET, CAUSES
+
+cdef enum Verdict:
+    YES, NO, TOO_FEW_EXAMPLES, MIXED_EVIDENCE, DRIFT_SUSPECTED
+
+
+cdef struct Options:  # the settings that shape learning
+    int criterion
+    int stop
+    bint exact
+    bint honest
+    bint multilabel
+    int trees_per_class
+    int window
+    int64_t window_bytes
+    int max_depth
+    int max_leaves
+    int min_rows
+    int listbb_p
+    int seed
+
+
+cdef struct Query:
+    double log_alpha
+    int strategy
+    int level  # the conformal level nearest to alpha
+
+
+# Names
+
+cdef struct Names:  # of the features, of the classes, or of one feature's categories
+    vector[string] texts  # by code
+    unordered_map[string, int] codes
+    int64_t changes  # so that a code which was looked up is known to be current
+
+
+cdef struct Kind:
+    bint nominal
+    bint pooled  # it has learned the unnamed category
+
+
+cdef struct Schema:
+    Pages[Names] features  # these two have one row
+    Pages[Names] classes
+    Pages[Names] categories  # by feature
+    vector[Kind] kinds
+
+
+# The window
+
+cdef struct Arrival:
+    int64_t serial  # the row's place in the stream
+    bint raised_alarm  # some tree has dropped rows on its account
+
+
+cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
+    Pages[double] values
+    Pages[uint64_t] labels
+    Pages[Arrival] arrivals
+    Pages[string] ids  # empty where a row has none
+    Pages[uint64_t] alive  # a bit for each slot, and a word in each row
+    int rows  # that are alive
+    int row_limit
+    int end  # the next row's slot
+    int oldest  # no row before this slot is alive
+    int evictable  # no row before this slot may be evicted yet
+    int64_t id_bytes
+
+
+# Trees
+
+cdef struct Node:
+    # A value goes left if it is in the node's subset (nominal) or at most the threshold. An
+    # infinite threshold, with missing values going right, asks "is present" of any feature.
+    double threshold
+    int feature
+    int left  # NONE at a leaf; the right child is the next node
+    uint8_t nominal
+    uint8_t missing_left
+    float log_choices  # ln of the number of tests that could have been chosen
+    int rows
+    int members  # the rows that have the tree's class
+    float recent_rows  # these four are counts that fade as rows pass, slowly and fast
+    float recent_members
+    float latest_rows
+    float latest_members
+    float cusum  # the evidence, in nats, that errors have risen
+    float cusum_relief  # what a correctly placed row adds to it; below 0
+    int64_t seen  # rows that have passed since the node was built
+    int64_t errors  # those of them that their leaf got wrong
+    int contradictions  # the same, since the last search for a better test
+    int searched_rows  # rows at that search
+    int64_t change_began  # the serial at which the CUSUM last left 0
+    int64_t born  # rows from this serial on did not shape the node: they are fresh
+    int fresh_rows
+    int fresh_members
+    int patience  # contradictions that a leaf waits for before it tries to grow
+
+
+cdef enum:
+    COUNTED = -2  # in `Tree.dropped`
+
+
+cdef struct Tree:
+    vector[Node] nodes  # the root is the first
+    vector[int] free_pairs  # of siblings, by the left one
+    Pages[uint64_t] subsets  # by node
+    # Reference sets, by leaf: the range of each feature, and the categories, that its rows hold.
+    Pages[double] lows
+    Pages[double] highs
+    Pages[uint64_t] held
+    Pages[int64_t] dropped  # by slot: COUNTED, or the serial of the row whose alarm dropped it
+    int owner  # its class
+    bint extra  # a randomised tree, which only helps the score
+
+
+cdef struct HeldWords:  # where a nominal feature's categories lie in a row of `Tree.held`
+    int feature
+    int first
+    int count
+
+
+cdef struct Path:  # one object's way down one tree
+    int depth  # of its leaf
+    int nodes[PATH_NODES]
+
+
+# Answers
+
+cdef enum:
+    KNOWN = 1  # the class existed when the answer was given
+    CHOSEN = 2  # it is in the answer's set
+    BEST = 4
+
+
+cdef struct Prediction:  # what a model says of one class for one object
+    double log_p
+    float score
+    float estimates[ESTIMATES]  # the mixer's inputs, as log-odds
+    int leaf  # in the class's first tree
+    uint8_t verdict
+    uint8_t flags
+    uint8_t level_sets  # a bit for each conformal level whose set holds the class
+    uint8_t class_sets  # the same, by the class's own thresholds
+
+
+# Counts and history
+
+cdef struct Counters:
+    int64_t learned
+    int64_t forgotten
+    uint64_t rows_hash  # the sum of the hashes of the window's rows
+    int64_t run_class  # the latest row's class
+    int64_t run_rows  # and how many rows before it had the same
+    double mixer[ESTIMATES]
+    double thresholds[LEVELS]  # of conformal sets
+    int64_t conformal_hits[LEVELS]
+    int64_t conformal_sizes[LEVELS]
+
+
+cdef struct Range:  # of one feature, over all that was ever learned
+    double low
+    double high
+    int64_t present  # objects that had a value
+
+
+cdef struct Class:
+    int64_t learned
+    int64_t rows  # in the window
+    double weight
+    int64_t best  # answers that had it as the best class
+    int64_t best_right
+    int64_t idle_attempts
+    int64_t drift_alarms
+    int64_t rebuilds[<int>CAUSES][3]  # count, sum of depths, and rows touched
+    double thresholds[LEVELS]
+
+
+cdef struct Tally:  # as `reports.Tally`
+    int64_t learned, covered, widened, exception, rebuilt
+    int64_t growth, review, drift, eviction, forget, drift_alarms, idle_attempts, rows_touched
+    int64_t right, with_yes, marks, yes_marks, yes_right, unknown_marks
+    int64_t set_classes, set_hits, conformal_hits
+
+
+cdef struct Period:
+    int64_t start
+    Tally totals  # at its start
+
+
+cdef struct Series:  # the latest periods of one length, in a ring
+    int64_t step  # objects, or milliseconds
+    int64_t count  # ever begun
+    Pages[Period] periods
+
+
+cdef enum:
+    BEFORE, AFTER
+
+
+cdef struct Change:  # as `reports.Event`; each pair is for BEFORE and AFTER
+    int64_t sequence
+    int64_t unix_ms
+    int64_t learned
+    int64_t began
+    int owner
+    uint8_t cause
+    uint8_t changed
+    int depth
+    int rows_touched
+    int rows_dropped
+    int leaves[2]
+    int steps[2]  # the length of the object's path
+    int rows[2]  # in its leaf
+    int members[2]
+
+
+cdef struct Step:  # a node's test, and the side that an object took
+    double threshold
+    int feature
+    uint8_t nominal
+    uint8_t missing_left
+    uint8_t went_left
+
+
+cdef struct Event:
+    Change change
+    vector[Step] steps  # of the path before, and then of the path after
+    vector[uint64_t] subsets  # of the nominal steps
+    int subset_words
+
+
+cdef enum:
+    BY_OBJECTS, BY_TIME
+
+
+cdef struct History:
+    int64_t last_event
+    Pages[Event] events  # the latest, in a ring
+    Series series[2][2]  # BY_OBJECTS and BY_TIME, each in short and long periods
+
+
+cdef cppclass State:  # all that answers, explanations and snapshots are made from
+    Options options
+    Schema schema
+    Window window
+    vector[Tree] trees  # class c's are from c * trees_per_class on
+    bint mirrored  # up to two exclusive classes share the first one's trees
+    vector[HeldWords] held_words
+    int subset_words
+    vector[Range] ranges
+    vector[Class] classes
+    Counters counters
+    Tally totals
+    History history
+
+
+# Scratch space for growing a subtree. Nothing in it outlives one repair.
+
+cdef struct Group:  # one class's part of the sample
+    int start
+    int size
+    int stride  # the rows that each sampled one stands for
+    int missing  # sampled rows that lack the feature in hand
+
+
+cdef struct Candidate:  # one feature's best test
+    double merit
+    double cut  # a threshold, or how many of the ranked categories go left
+    double low  # the nearest cuts tried on each side, between which a better one may lie
+    double high
+    double log_subsets  # ln of the number of subsets that a nominal test was chosen from
+    int feature
+    bint missing_left
+    bint coarse  # some cuts were not tried
+
+
+cdef struct Search:  # for one node's test
+    vector[Values] sample  # class by class
+    vector[Group] groups
+    int largest  # the class with the most rows
+    vector[double] lows  # these three are by class and feature, over the sample
+    vector[double] highs
+    vector[double] sums
+    vector[double] cuts  # thresholds to try, or the costs of subsets
+    vector[int64_t] left  # by class and cut: sampled rows with a value that go left
+    vector[int] histogram  # by category and class; all zero between uses
+    vector[int] ranked  # the categories in the sample
+    vector[Candidate] candidates
+    vector[int64_t] tables  # rows by candidate, side and class
+
+
+cdef struct Note:  # what the grower knows of a drafted node
+    double penalty
+    double cost
+    int depth
+    int place  # of the node that it is compared with or becomes, in the tree
+    bint open  # it may yet be split
+
+
+cdef struct Draft:  # a subtree in the making; children come after their parents
+    const Options* options
+    const Pages[double]* values  # by slot
+    const Kind* kinds
+    int classes
+    vector[Node] nodes
+    Pages[uint64_t] subsets
+    vector[Note] notes
+    vector[int] order  # slots; within a node and class, oldest first
+    vector[int] bounds  # by node, where each class starts in `order`, and where the last ends
+    vector[int] spill
+    Search search
+
+
+cdef struct Upkeep:  # what only learning needs of a tree
+    # By leaf, 2 * slot + 1 for each member and 2 * slot for each other row. Rows that have left
+    # the window stay listed until it is next compacted.
+    vector[vector[int]] leaf_rows
+    bint due  # the row in hand calls for a repair
+    bint flipped  # it changed its leaf's side
+    bint restored  # forgetting it brought back rows that drift had dropped
+
+
+cdef cppclass Model(State):
+    Query query  # the model's own, by which its answers are judged
+    unordered_map[string, double] class_weights
+    unordered_map[string, int] slots_by_id
+    vector[Upkeep] upkeep  # by tree
+    int64_t sequence  # these two are the moment that events are stamped with
+    int64_t unix_ms
+    # The row in hand.
+    vector[double] values
+    vector[uint64_t] labels
+    vector[Path] paths  # by tree
+    vector[Prediction] predictions  # by class
+    # Scratch space.
+    Draft draft
+    vector[int] subtree
+    vector[uint64_t] gathered  # slots, by word and then by membership; all zero between uses
+
+
+cdef inline const int* nodes_on(const Path* path) noexcept nogil:
+    return path.nodes
+
+
+cdef inline int words_for(int members) noexcept nogil:
+    return max(1, (members + 63) >> 6)
+
+
+cdef inline uint64_t bit(int member) noexcept nogil:
+    return <uint64_t>1 << (member & 63)
+
+
+cdef inline bint has(const uint64_t* words, int member) noexcept nogil:
+    return words[member >> 6] >> (member & 63) & 1
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
+    """Fold a value into a hash, with the finaliser of Steele, Lea and Flood's SplitMix64."""
+    cdef uint64_t mixed = (state ^ value) + 0x9E3779B97F4A7C15ULL
+    mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
+    mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
+    return mixed ^ (mixed >> 31)

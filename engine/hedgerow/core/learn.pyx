@@ -1,0 +1,319 @@
+"""One labelled row's way through a model: answer, judge, pass the gate, repair, evict."""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from hedgerow.core.drift cimport restore_dropped, watch
+from hedgerow.core.events cimport begin_event, count_outcome, finish_event
+from hedgerow.core.layout cimport (
+    BEFORE,
+    COUNTED,
+    NONE,
+    Cause,
+    Change,
+    Class,
+    Node,
+    Outcome,
+    Path,
+    Range,
+    Tree,
+    Upkeep,
+    Values,
+    has,
+    nodes_on,
+    words_for,
+)
+from hedgerow.core.marks cimport start_thresholds
+from hedgerow.core.predict cimport judge, predict, trace_all
+from hedgerow.core.repair cimport repair
+from hedgerow.core.schema cimport (
+    FAULT,
+    NEW_CLASS,
+    NEW_FEATURE,
+    add_categories,
+    add_features_and_classes,
+    class_count,
+    encode,
+    encode_labelled,
+    encode_labels,
+)
+from hedgerow.core.score cimport fill_recent, level_recent, note_recent
+from hedgerow.core.tree cimport (
+    enrol_window,
+    fit_columns,
+    in_concept,
+    plant,
+    plant_mirror_image,
+    promote_sibling,
+    references_betray,
+    refresh_references,
+    side,
+    trace,
+    widen_references,
+)
+from hedgerow.core.window cimport (
+    append_row, compact_if_sparse, next_to_evict, remove_row, serial_at, slot_of
+)
+
+cdef string NO_ID
+
+
+cdef int learn_row(
+    Model* model, Rows rows, int row, const vector[Prediction]* served, Remarks* remarks
+) except -1 nogil:
+    """Return the row's outcome. `served` is the answer that it was given earlier, or NULL."""
+    cdef int found = encode_labelled(
+        &model.schema, model.options.multilabel, rows, row, model.values.data()
+    )
+    if found & FAULT:
+        return Outcome.REJECTED
+    cdef const string* id = &NO_ID if rows.ids.empty() else &rows.ids[row]
+    if not id.empty():
+        remarks.replaced += forget_row(model, id[0])
+
+    trace_all(model, model.values.data(), model.paths.data())
+    if served == NULL:  # before the row's class, if it is new, could give itself away
+        predict(model, model.paths.data(), &model.query, model.predictions.data())
+    else:
+        model.predictions = served[0]
+    if found and _take_on_names(model, rows, row, found, remarks):
+        encode(&model.schema, rows, row, model.values.data())
+        trace_all(model, model.values.data(), model.paths.data())
+    model.predictions.resize(model.classes.size())
+    memset(model.labels.data(), 0, model.labels.size() * sizeof(uint64_t))
+    encode_labels(&model.schema, rows, row, model.labels.data())
+    judge(model, model.predictions.data(), model.labels.data())
+
+    cdef int slot = _store(model, id[0])
+    cdef int outcome = _pass_gate(model, slot)
+    if outcome == Outcome.EXCEPTION and _mend(model, slot, False):
+        outcome = Outcome.REBUILT
+    _evict_surplus(model)
+    count_outcome(model, outcome)
+    return outcome
+
+
+cdef bint forget_row(Model* model, const string& id) except -1 nogil:
+    """Remove and erase the row with an id, and repair locally; say whether there was one."""
+    cdef int feature, slot = slot_of(model, id)
+    if slot == NONE:
+        return False
+    _remove(model, slot, Cause.FORGET)
+    _mend(model, slot, True)
+    model.window.ids.edit(slot).clear()
+    for feature in range(model.window.values.width()):
+        model.window.values.edit(slot)[feature] = NAN
+    return True
+
+
+cdef bint _take_on_names(
+    Model* model, Rows rows, int row, int found, Remarks* remarks
+) except -1 nogil:
+    """Extend the model to a row's new features, classes and categories; say if there were any."""
+    cdef bint changed = found & (NEW_FEATURE | NEW_CLASS)
+    if changed:
+        add_features_and_classes(&model.schema, rows, row)
+    if not (add_categories(&model.schema, rows, row, &remarks.pooled) or changed):
+        return False
+    fit_schema(model)
+    while <int>model.classes.size() < class_count(&model.schema):
+        add_class(model)
+        _plant_trees(model)
+    return True
+
+
+cdef int fit_schema(Model* model) except -1 nogil:
+    """Make room in the window and the trees for all that the schema has."""
+    cdef int features = model.schema.kinds.size(), classes = class_count(&model.schema)
+    cdef int64_t row_bytes = 8 * (features + trees_for(model, classes) + 4)
+    cdef int64_t rows_in_bytes = model.options.window_bytes // row_bytes
+    model.window.row_limit = max(1, min(model.options.window, rows_in_bytes))
+    _evict_surplus(model)  # before columns come, so that memory stays within its bound meanwhile
+    model.window.values.widen(features)
+    model.window.labels.widen(words_for(classes))
+    model.ranges.resize(features, Range(INFINITY, -INFINITY, 0))
+    model.values.resize(features)
+    model.labels.resize(words_for(classes))
+    return fit_columns(model)
+
+
+cdef int trees_for(const Model* model, int classes) noexcept nogil:
+    cdef bint shared = classes == 2 and not model.options.multilabel
+    return model.options.trees_per_class * (1 if shared else classes)
+
+
+cdef int add_class(Model* model) except -1 nogil:
+    """Begin the counts of the schema's next class."""
+    cdef const string* name = &model.schema.classes.row(0).texts[model.classes.size()]
+    model.classes.resize(model.classes.size() + 1)
+    cdef Class* about = &model.classes.back()
+    about.weight = 1
+    if model.class_weights.count(name[0]):
+        about.weight = model.class_weights[name[0]]
+    start_thresholds(about.thresholds)
+    model.mirrored = not model.options.multilabel and model.classes.size() <= 2
+    return 0
+
+
+cdef int _plant_trees(Model* model) except -1 nogil:
+    """Give the newest class its trees, each with the whole window as its negatives."""
+    cdef int tree
+    cdef Node* leaf
+    if model.classes.size() == 3 and not model.options.multilabel:
+        for tree in range(model.options.trees_per_class):
+            plant_mirror_image(model, tree)
+    while <int>model.trees.size() < trees_for(model, model.classes.size()):
+        tree = plant(model)
+        leaf = &model.trees[tree].nodes[0]
+        leaf.born, leaf.searched_rows, leaf.patience = model.counters.learned, model.window.rows, 1
+        enrol_window(model, tree)
+        fill_recent(leaf)
+    return 0
+
+
+cdef int _store(Model* model, const string& id) except -1 nogil:
+    """Add the row in hand to the window, and return its slot."""
+    cdef Values values = model.values.data()
+    cdef Range* about
+    cdef size_t feature
+    for feature in range(model.ranges.size()):
+        about = &model.ranges[feature]
+        about.low = values[feature] if values[feature] < about.low else about.low
+        about.high = values[feature] if values[feature] > about.high else about.high
+        about.present += values[feature] == values[feature]
+    model.counters.learned += 1
+    return append_row(model, model.counters.learned - 1, values, model.labels.data(), id)
+
+
+cdef int _pass_gate(Model* model, int slot) except -1 nogil:
+    """Count the row in hand along its paths, and mark the trees that it contradicts as due.
+
+    Changes no test. Returns COVERED, WIDENED or, for a row on the wrong side, EXCEPTION.
+    """
+    cdef int tree, outcome = Outcome.COVERED
+    for tree in range(<int>model.trees.size()):
+        outcome = max(outcome, _observe(model, tree, slot))
+    if outcome != Outcome.EXCEPTION and model.options.trees_per_class > 1:
+        for tree in range(<int>model.trees.size()):  # the gate holds for the extra trees too
+            model.upkeep[tree].due = False
+    return outcome
+
+
+cdef inline int _observe(Model* model, int tree, int slot) except -1 nogil:
+    cdef Tree* its = &model.trees[tree]
+    cdef Upkeep* upkeep = &model.upkeep[tree]
+    cdef const Path* path = &model.paths[tree]
+    cdef int index, place = path.nodes[path.depth]
+    cdef Node* leaf = &its.nodes[place]
+    cdef bint member = has(model.labels.data(), its.owner)
+    cdef int old_side = side(leaf, model.mirrored)
+    cdef bint wrong = old_side != (1 if member else -1)
+    for index in nodes_on(path)[:path.depth + 1]:
+        its.nodes[index].rows += 1
+        its.nodes[index].members += member
+        its.nodes[index].contradictions += wrong
+    note_recent(its, path, member)
+    if not model.options.exact:
+        watch(its, path, wrong, model.counters.learned - 1)
+    leaf.fresh_rows += 1
+    leaf.fresh_members += member
+    upkeep.leaf_rows[place].push_back(2 * slot + member)
+    upkeep.due = wrong
+    if its.extra:
+        return Outcome.COVERED
+    if wrong:
+        upkeep.flipped = side(leaf, model.mirrored) != old_side
+        if upkeep.flipped:
+            refresh_references(model, tree, place)
+        return Outcome.EXCEPTION
+    if (member or model.mirrored) and widen_references(model, tree, place, model.values.data()):
+        return Outcome.WIDENED
+    return Outcome.COVERED
+
+
+cdef bint _mend(Model* model, int slot, bint forgetting) except -1 nogil:
+    """Repair every tree that is due, and say whether a concept changed."""
+    cdef bint changed, any_changed = False
+    cdef Upkeep* upkeep
+    cdef int tree
+    for tree in range(<int>model.trees.size()):
+        upkeep = &model.upkeep[tree]
+        if not upkeep.due:
+            continue
+        changed = repair(model, tree, slot, forgetting)
+        if upkeep.flipped:  # and no rebuild has reported it
+            begin_event(model, tree, slot, model.paths[tree].depth, Cause.GROWTH)
+            finish_event(model, tree, slot)
+        any_changed |= (changed or upkeep.flipped) and not model.trees[tree].extra
+        upkeep.due = upkeep.flipped = upkeep.restored = False
+    return any_changed
+
+
+cdef int _evict_surplus(Model* model) except -1 nogil:
+    while model.window.rows > model.window.row_limit:
+        _remove(model, next_to_evict(model), Cause.EVICTION)
+    return compact_if_sparse(model)
+
+
+cdef int _remove(Model* model, int slot, int cause) except -1 nogil:
+    """Take a row out of the window and the trees and, if it is forgotten, mark repairs due."""
+    cdef bint counted
+    cdef int tree
+    remove_row(model, slot)
+    for tree in range(<int>model.trees.size()):
+        counted = model.trees[tree].dropped.row(slot)[0] == COUNTED
+        if counted:
+            _subtract(model, tree, slot, cause)
+        if cause == Cause.FORGET:
+            model.upkeep[tree].restored = restore_dropped(model, tree, slot)
+            model.upkeep[tree].due = counted or model.upkeep[tree].restored
+    return 0
+
+
+cdef inline int _subtract(Model* model, int tree, int slot, int cause) except -1 nogil:
+    cdef Tree* its = &model.trees[tree]
+    cdef Values values = model.window.values.row(slot)
+    cdef int64_t serial = serial_at(&model.window, slot)
+    cdef Path path
+    cdef int index, place = trace(its, values, &path)
+    cdef Node* node
+    cdef Node* leaf = &its.nodes[place]
+    cdef bint member = has(model.window.labels.row(slot), its.owner)
+    cdef bint emptied = leaf.rows == 1 and path.depth > 0
+    cdef int old_side = side(leaf, model.mirrored)
+    for index in nodes_on(&path)[:path.depth + 1]:
+        node = &its.nodes[index]
+        node.rows -= 1
+        node.members -= member
+        if cause == Cause.FORGET:  # a forgotten row casts doubt on the tests that it helped choose
+            node.contradictions += 1
+            node.cusum = 0 if serial >= node.change_began else node.cusum
+            level_recent(node)
+    if serial >= leaf.born:
+        leaf.fresh_rows -= 1
+        leaf.fresh_members -= member
+    if emptied or side(leaf, model.mirrored) != old_side:
+        return _settle(model, tree, slot, &path, cause)
+    if cause == Cause.FORGET and in_concept(model, its, place):
+        if references_betray(model, tree, place, values):
+            refresh_references(model, tree, place)
+    return 0
+
+
+cdef int _settle(Model* model, int tree, int slot, const Path* path, int cause) except -1 nogil:
+    """Deal with a leaf that lost its last row, or changed sides, when a row left it."""
+    cdef int leaf = path.nodes[path.depth]
+    cdef bint emptied = model.trees[tree].nodes[leaf].rows == 0 and path.depth > 0
+    cdef bint reported = not model.trees[tree].extra
+    cdef Change* change
+    if reported:
+        change = begin_event(model, tree, slot, path.depth - emptied, cause)
+        change.rows[<int>BEFORE] += 1
+        change.members[<int>BEFORE] += has(model.window.labels.row(slot), change.owner)
+        change.leaves[<int>BEFORE] += emptied
+    if emptied:
+        promote_sibling(model, tree, path.nodes[path.depth - 1], leaf)
+    else:
+        refresh_references(model, tree, leaf)
+    return finish_event(model, tree, slot) if reported else 0

@@ -1,0 +1,19 @@
+from libc.stdint cimport uint64_t
+
+from hedgerow.core.layout cimport Model, Path, Prediction, Query, State, Values
+from hedgerow.core.rows cimport Rows
+
+
+cdef void trace_all(const State* state, Values values, Path* paths) noexcept nogil
+cdef int predict(
+    const State* state, const Path* paths, const Query* query, Prediction* predictions
+) noexcept nogil
+cdef int predict_rows(
+    const State* state,
+    Rows rows,
+    const Query* query,
+    Prediction* predictions,
+    int* best,
+    unsigned char* novel,
+) except -1 nogil
+cdef void judge(Model* model, const Prediction* served, const uint64_t* labels) noexcept nogil

@@ -1,0 +1,269 @@
+"""Decide whether a contradiction calls for a rebuild, and of which subtree on the row's path."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
+from libcpp.vector cimport vector
+
+from hedgerow.core.drift cimport carry_watch, drop, is_alarmed, set_aside_obsolete
+from hedgerow.core.elementary cimport n_log_n
+from hedgerow.core.events cimport begin_event, count_idle, finish_event, subject
+from hedgerow.core.grow cimport UNBEATEN, Task, grow, penalty, sizes_matter
+from hedgerow.core.layout cimport (
+    AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Stop, Tree, Upkeep, bit, has, lowest_bit, mix
+)
+from hedgerow.core.split cimport bounds_of
+from hedgerow.core.tree cimport (
+    free_pair, list_subtree, minority, refresh_references, side, take_pair, trace
+)
+
+cdef enum:  # what came of a rebuild
+    KEPT, CHANGED, PARENT_AT_FAULT
+
+cdef const double REVIEW_SHARE = 0.75  # of the contradictions that a node would have with no test
+cdef const double REVIEW_WAIT = 4.0  # contradictions at the least
+cdef const double RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
+cdef const double RIVAL_SHARE = 0.1  # and by this share of the standing test's gain
+cdef const double GROWTH_WAIT = 0.25  # of its minority, after a leaf found no split that pays
+cdef const int FIRST_PATIENCE = 4  # contradictions; a leaf that split for each would chase noise
+
+
+cdef bint repair(Model* model, int tree, int slot, bint forgetting) except -1 nogil:
+    """Rebuild the highest subtree on a row's path that is due; say whether the tree changed."""
+    cdef Tree* its = &model.trees[tree]
+    cdef bint restored = model.upkeep[tree].restored
+    cdef int depth, cause, result
+    cdef Node* node
+    trace(its, model.window.values.row(slot), &model.paths[tree])
+    for depth in range(model.paths[tree].depth + 1):
+        node = &its.nodes[model.paths[tree].nodes[depth]]
+        cause = Cause.FORGET if restored else _due(model, node, depth, forgetting)
+        if cause == NONE:
+            continue
+        result = _rebuild(model, tree, slot, depth, cause)
+        if result == PARENT_AT_FAULT:
+            result = _rebuild(model, tree, slot, depth - 1, cause)
+        if result == CHANGED or cause == Cause.DRIFT or restored:
+            return result == CHANGED
+        node.contradictions, node.searched_rows = 0, node.rows
+        node.patience = 1 if model.options.exact else max(1, <int>(GROWTH_WAIT * minority(node)))
+    return False
+
+
+cdef inline int _due(
+    const Model* model, const Node* node, int depth, bint forgetting
+) noexcept nogil:
+    """The cause for which a node is to be rebuilt, or NONE."""
+    cdef bint ready
+    if not forgetting and is_alarmed(node):
+        return Cause.DRIFT
+    if node.left == NONE:
+        ready = node.contradictions >= node.patience and minority(node) > 0
+        if not ready or depth >= model.options.max_depth:
+            return NONE
+        return Cause.FORGET if forgetting else Cause.GROWTH
+    cdef double expected = <double>node.searched_rows * minority(node) / max(1, node.rows)
+    ready = node.contradictions >= max(REVIEW_WAIT, REVIEW_SHARE * expected)
+    ready &= not model.options.exact
+    if forgetting:
+        return Cause.FORGET if ready or minority(node) == 0 else NONE
+    return Cause.REVIEW if ready else NONE
+
+
+cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except -1 nogil:
+    cdef Tree* its = &model.trees[tree]
+    cdef Upkeep* upkeep = &model.upkeep[tree]
+    cdef int root = model.paths[tree].nodes[depth]
+    cdef Node old = its.nodes[root]
+    cdef bint reported = not its.extra
+    cdef bint rows_changed = cause == Cause.DRIFT or upkeep.restored
+    cdef bint reviewing = old.left != NONE and not rows_changed and cause != Cause.GROWTH
+    cdef Task task = _task(model, tree, depth, reviewing)
+    if sizes_matter(&model.options):
+        _count_leaves(model, tree, 0, 1, &task)
+        _count_leaves(model, tree, root, -1, &task)
+    _gather(model, tree, root)
+    cdef int dropped = set_aside_obsolete(model, old.change_began) if cause == Cause.DRIFT else 0
+    cdef int count = grow(&model.draft, &task)
+    if cause == Cause.GROWTH and old.left == NONE and _only_moves_a_cut(model, tree, depth):
+        return PARENT_AT_FAULT
+
+    cdef bint changed = count != UNBEATEN and _differs(its, root, &model.draft, count)
+    if not changed and not rows_changed:
+        if reported:
+            count_idle(model, subject(model, tree, slot), old.rows)
+        return KEPT
+    cdef Change* change = begin_event(model, tree, slot, depth, cause) if reported else NULL
+    if dropped:
+        drop(model, tree, slot, depth, dropped)
+    cdef int leaves = _graft(model, tree, count)
+    if cause < Cause.DRIFT:
+        carry_watch(&old, &its.nodes[root])
+    changed |= upkeep.flipped
+    upkeep.flipped = False
+    if reported:
+        change.changed, change.rows_touched, change.rows_dropped = changed, old.rows, dropped
+        change.leaves[<int>BEFORE] = (model.subtree.size() + 1) // 2
+        change.leaves[<int>AFTER] = leaves
+        if cause == Cause.DRIFT:
+            change.began = old.change_began
+        finish_event(model, tree, slot)
+    return CHANGED if changed else KEPT
+
+
+cdef bint _only_moves_a_cut(const Model* model, int tree, int depth) noexcept nogil:
+    """Whether a leaf's draft asks again what its parent asks, where the sibling is a leaf too.
+
+    Regrowing the parent then moves its threshold. Otherwise one rule would turn into slices.
+    """
+    cdef const Node* nodes = &model.trees[tree].nodes[0]
+    cdef const Node* drafted = &model.draft.nodes[0]
+    if depth == 0 or drafted.left == NONE or model.options.exact:
+        return False
+    cdef const Node* parent = &nodes[model.paths[tree].nodes[depth - 1]]
+    cdef bint two_leaves = nodes[parent.left].left == NONE and nodes[parent.left + 1].left == NONE
+    return two_leaves and parent.feature == drafted.feature
+
+
+cdef Task _task(const Model* model, int tree, int depth, bint reviewing) noexcept nogil:
+    cdef const Tree* its = &model.trees[tree]
+    cdef int root = model.paths[tree].nodes[depth]
+    cdef const Node* node = &its.nodes[root]
+    cdef uint64_t seed = mix(mix(mix(model.options.seed, model.counters.learned), tree), depth)
+    cdef Task task = Task(depth, its.extra, seed, -INFINITY, 0, 0, its.nodes[0].rows - node.rows)
+    cdef double gain, price
+    if reviewing:
+        gain = _entropy(node) - (
+            _entropy(&its.nodes[node.left]) + _entropy(&its.nodes[node.left + 1])
+        )
+        price = penalty(&model.options, model.ranges.size(), node.rows)
+        if gain > price + 1e-9:
+            task.gain_to_beat = gain + RIVAL_PENALTIES * price + RIVAL_SHARE * gain
+    return task
+
+
+cdef int _count_leaves(Model* model, int tree, int root, int sign, Task* task) except -1 nogil:
+    cdef const Tree* its = &model.trees[tree]
+    cdef int index
+    list_subtree(its, root, &model.subtree)
+    for index in model.subtree:
+        if its.nodes[index].left == NONE:
+            task.other_leaves += sign
+            task.other_errors += sign * minority(&its.nodes[index])
+    return 0
+
+
+cdef inline double _entropy(const Node* node) noexcept nogil:
+    return n_log_n(node.rows) - n_log_n(node.members) - n_log_n(node.rows - node.members)
+
+
+cdef int _gather(Model* model, int tree, int root) except -1 nogil:
+    """List a subtree, and make its rows the draft's root. Passing through a bit set sorts them."""
+    cdef Draft* draft = &model.draft
+    cdef const Node* node = &model.trees[tree].nodes[root]
+    cdef int index, entry, word, member, first = 2 * model.window.end, last = 0
+    cdef int places[2]
+    cdef uint64_t remaining
+    model.gathered.resize(max(model.gathered.size(), <size_t>2 * (model.window.end // 64 + 1)))
+    cdef uint64_t* gathered = model.gathered.data()
+    list_subtree(&model.trees[tree], root, &model.subtree)
+    for index in model.subtree:
+        for entry in model.upkeep[tree].leaf_rows[index]:
+            gathered[2 * (entry >> 7) + (entry & 1)] |= bit(entry >> 1)
+            first, last = min(first, entry), max(last, entry)
+
+    draft.options, draft.values = &model.options, &model.window.values
+    draft.kinds, draft.classes = model.schema.kinds.data(), 2
+    draft.subsets.widen(model.subset_words)
+    draft.order.resize(node.rows)
+    draft.bounds.resize(max(draft.bounds.size(), <size_t>3))
+    draft.bounds[0], draft.bounds[1], draft.bounds[2] = 0, node.rows - node.members, node.rows
+    places[0], places[1] = draft.bounds[0], draft.bounds[1]
+    for word in range(first >> 7, (last >> 7) + 1):
+        for member in range(2):
+            remaining = gathered[2 * word + member] & model.window.alive.row(word)[0]
+            gathered[2 * word + member] = 0
+            while remaining:
+                draft.order[places[member]] = 64 * word + lowest_bit(remaining)
+                places[member] += 1
+                remaining &= remaining - 1
+    return 0
+
+
+cdef bint _differs(const Tree* tree, int root, Draft* draft, int count) noexcept nogil:
+    """Whether the draft has any other test or side than the subtree at `root`."""
+    cdef const Node* old
+    cdef const Node* new
+    cdef int index, place
+    draft.notes[0].place = root
+    for index in range(count):
+        place = draft.notes[index].place
+        if place == NONE:
+            continue
+        old = &tree.nodes[place]
+        new = &draft.nodes[index]
+        if old.left == NONE or new.left == NONE:
+            if old.left != new.left or side(old, True) != side(new, True):
+                return True
+            continue
+        if old.feature != new.feature or old.threshold != new.threshold:
+            return True
+        if old.nominal != new.nominal or old.missing_left != new.missing_left:
+            return True
+        if old.nominal and memcmp(
+            tree.subsets.row(place), draft.subsets.row(index), 8 * tree.subsets.width()
+        ):
+            return True
+        draft.notes[new.left].place, draft.notes[new.left + 1].place = old.left, old.left + 1
+    return False
+
+
+cdef int _graft(Model* model, int tree, int count) except -1 nogil:
+    """Replace the listed subtree with the first `count` drafted nodes; return its leaves."""
+    cdef Draft* draft = &model.draft
+    cdef Tree* its = &model.trees[tree]
+    cdef int index, place, left, pair, leaves = 0
+    for index in range(1, <int>model.subtree.size(), 2):
+        free_pair(model, tree, model.subtree[index])
+    vector[int]().swap(model.upkeep[tree].leaf_rows[model.subtree[0]])
+    for index in range(count):
+        draft.notes[index].place = model.subtree[0] if index == 0 else NONE
+    for index in range(count):
+        place, left = draft.notes[index].place, draft.nodes[index].left
+        if place == NONE:  # pruned away
+            continue
+        its.nodes[place] = draft.nodes[index]
+        _start_afresh(model, &its.nodes[place])
+        if left == NONE:
+            leaves += 1
+            _list_rows(model, tree, index, place)
+            refresh_references(model, tree, place)
+            continue
+        if draft.nodes[index].nominal:
+            memcpy(its.subsets.edit(place), draft.subsets.row(index), 8 * its.subsets.width())
+        pair = take_pair(model, tree)
+        its.nodes[place].left = pair
+        draft.notes[left].place, draft.notes[left + 1].place = pair, pair + 1
+    return leaves
+
+
+cdef int _list_rows(Model* model, int tree, int drafted, int leaf) except -1 nogil:
+    """Labels are looked up, since a leaf that was pruned no longer has its rows class by class."""
+    cdef const int* slots = model.draft.order.data() + bounds_of(&model.draft, drafted)[0]
+    cdef vector[int]* entries = &model.upkeep[tree].leaf_rows[leaf]
+    cdef int place, owner = model.trees[tree].owner
+    entries.resize(model.draft.nodes[drafted].rows)
+    for place in range(<int>entries.size()):
+        entries[0][place] = 2 * slots[place] + has(model.window.labels.row(slots[place]), owner)
+    return 0
+
+
+cdef void _start_afresh(const Model* model, Node* node) noexcept nogil:
+    node.born, node.searched_rows = model.counters.learned, node.rows
+    node.patience = FIRST_PATIENCE if model.options.stop == Stop.PENALTY else 1
+    node.fresh_rows = node.fresh_members = node.contradictions = 0
+    node.seen = node.errors = node.change_began = 0
+    node.cusum = node.cusum_relief = 0
+    if node.left == NONE:  # a pruned test must not linger, or equal trees would differ in bytes
+        node.feature, node.threshold, node.log_choices = 0, 0, 0
+        node.nominal = node.missing_left = False

@@ -1,0 +1,347 @@
+"""Users' objects in the one form that a model reads, whether they came as dicts or as columns."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.string cimport memcpy
+from libcpp.string cimport to_string
+
+from hedgerow.core.layout cimport NONE
+from hedgerow.core.records cimport address
+
+import numbers
+from decimal import Decimal
+
+import numpy as np
+
+from hedgerow import limits
+from hedgerow.errors import InputError, LimitError
+from hedgerow.names import canonical, class_names, is_unicode, name_fault, too_many
+from hedgerow.results import Rejection
+
+cdef int FEATURES_MAX = limits.FEATURES_MAX
+cdef const float ESTIMATE_MAX = 100  # far past any real log-odds
+RECEIPT_FORMAT = b"\x01"  # then a Prediction for each class
+
+
+cdef string to_bytes(str text) except *:
+    return text.encode("utf-8", "surrogatepass")
+
+
+cdef str to_text(const string& text):
+    return text.decode("utf-8", "surrogatepass")
+
+
+@cython.final
+cdef class Rows:
+    """A `Batch`, read. It remembers the codes of one model, and serves one thread at a time."""
+
+    def __cinit__(self, batch=None, bint labelled=False):
+        self._columns_by_name, self._classes_by_name, self._classes_by_label = {}, {}, {}
+        self._rejections = {}
+        self._texts_by_column, self._spellings, self._arrays = [], [], []
+        self.cell_starts.push_back(0)
+        if batch is None:
+            return
+        for features in batch.objects:
+            self._add_object(features)
+        self.count = batch.rows
+        self.unreadable.resize(self.count)
+        for name, column in batch.columns.items():
+            self._add_column(name, column)
+        for fault in batch.unreadable:
+            self._refuse(fault.row, fault.field, fault.cause)
+        if not labelled:
+            return
+        if batch.labels is not None:
+            self._add_labels(batch.labels)
+        for row, id in enumerate(batch.ids or ()):
+            self._add_id(row, str(id))
+        for receipt in batch.served or ():
+            self.served.push_back(read_receipt(receipt))
+
+    @property
+    def width(self):
+        return self.names.size()
+
+    def rejections(self):
+        """The rows that could not be used, in order, each with one cause."""
+        cdef Fault fault
+        found = dict(self._rejections)
+        for fault in self.faults:
+            field, cause = describe(self, fault)
+            found[fault.row] = Rejection(fault.row, field[:300], cause)
+        return [found[row] for row in sorted(found)]
+
+    def features(self, int row):
+        """A row as an object that reads as the same row."""
+        cdef const Cell* cells
+        cdef Cell cell
+        cdef int count
+        if not 0 <= row < self.count:
+            raise IndexError(row)
+        cells, count = self.cells_of(row)
+        features = {}
+        for cell in cells[:count]:
+            name = to_text(self.names[cell.column].text)
+            if cell.text != NONE:
+                text = self._spellings[cell.text]
+                is_boolean = cell.number == cell.number and text in ("true", "false")
+                features[name] = text == "true" if is_boolean else text
+            elif cell.number == cell.number:
+                features[name] = cell.number
+        return dict(sorted(features.items()))
+
+    def as_columns(self):
+        """For each feature, the fields of a `Column`."""
+        cdef int row, count, code
+        cdef const Cell* cells
+        cdef Cell cell
+        cdef vector[int] codes_by_text = vector[int](self.texts.size())
+        for texts in self._texts_by_column:
+            for code, text in enumerate(texts.values()):
+                codes_by_text[text] = code
+        all_numbers = np.full((self.names.size(), self.count), np.nan)
+        all_codes = np.full((self.names.size(), self.count), NONE, np.int32)
+        cdef double* numbers_at = <double*>address(all_numbers)
+        cdef int* codes_at = <int*>address(all_codes)
+        for row in range(self.count):
+            cells, count = self.cells_of(row)
+            for cell in cells[:count]:
+                numbers_at[<size_t>cell.column * self.count + row] = cell.number
+                if cell.text != NONE:
+                    codes_at[<size_t>cell.column * self.count + row] = codes_by_text[cell.text]
+        return {
+            name: (its_numbers, codes if texts else None, list(texts))
+            for name, its_numbers, codes, texts in zip(
+                self._columns_by_name, all_numbers, all_codes, self._texts_by_column
+            )
+        }
+
+    cdef (const Cell*, int) cells_of(self, int row) noexcept nogil:
+        """A row's cells and their number, which last until the next call."""
+        cdef Cell* cells = self.cells.data()
+        cdef const Column* column = self.columns.data()
+        cdef int index, count = self.columns.size()
+        if self.cell_starts.size() > 1:
+            return cells + self.cell_starts[row], self.cell_starts[row + 1] - self.cell_starts[row]
+        for index in range(count):
+            cells[index].number = column[index].numbers[row] if column[index].numbers else NAN
+            if not column[index].texts.empty():
+                cells[index].text = column[index].texts[row]
+        return cells, count
+
+    cdef Name* category(self, const Cell* cell) except NULL nogil:
+        """A cell that is not missing, as a category."""
+        if cell.text != NONE:
+            return &self.texts[cell.text]
+        cdef Name* name = &self.numerals[cell.column][cell.number]
+        if name.sound:
+            return name
+        if cell.number == floor(cell.number) and fabs(cell.number) < 1e18:
+            name[0] = Name(to_string(<long long>cell.number), True, NONE, 0)
+            self.name_bytes += sizeof(Name)
+        else:
+            with gil:
+                name[0] = self._name(canonical(cell.number), True)
+        return name
+
+    cdef int hold_object(self, features) except -1:
+        """Become a batch of this one object. Known names are kept, with their codes."""
+        self._empty()
+        return self._add_object(features)
+
+    cdef int hold_label(self, label, id) except -1:
+        """Give that one object its label, and its id or None."""
+        cdef int index
+        # Equal labels of two types, such as 1 and True, may be two classes.
+        key = label if type(label) is str else (type(label), label)
+        plain = type(label) in (str, int, bool)
+        found = self._classes_by_label.get(key) if plain else None
+        if found is None:
+            found = [self._class(str(name)) for name in class_names(label)]
+            if plain:
+                self._classes_by_label[key] = found
+        for index in <list>found:
+            self.labels.push_back(index)
+        self.label_starts.push_back(0)
+        self.label_starts.push_back(self.labels.size())
+        return 0 if id is None else self._add_id(0, id)
+
+    cdef int _empty(self) except -1:
+        self.count = 0
+        self.cells.clear()
+        self.cell_starts.resize(1)
+        self.labels.clear()
+        self.label_starts.clear()
+        self.ids.clear()
+        self.unreadable.clear()
+        self.faults.clear()
+        if self._rejections:
+            self._rejections = {}
+        return 0
+
+    cdef int _add_column(self, str name, column) except -1:
+        cdef int row, code, index = self._column(name)
+        cdef const int* codes
+        cdef vector[int] texts
+        self.cells.push_back(Cell(index, NONE, NAN))
+        self.columns.resize(index + 1)
+        cdef Column* its = &self.columns[index]
+        if column.numbers is not None:
+            self._arrays.append(np.ascontiguousarray(column.numbers, np.float64))
+            its.numbers = <double*>address(self._arrays[len(self._arrays) - 1])
+        if column.codes is not None:
+            array = np.ascontiguousarray(column.codes, np.int32)
+            codes = <int*>address(array)
+            texts.assign(len(column.texts), NONE)  # a slice of a batch uses only a few
+            its.texts.assign(self.count, NONE)
+            for row in range(self.count):
+                code = codes[row]
+                if code != NONE:
+                    if texts.at(code) == NONE:
+                        texts[code] = self._text(index, column.texts[code])
+                    its.texts[row] = texts[code]
+        return 0
+
+    cdef int _add_object(self, features) except -1:
+        if type(features) is not dict:
+            features = dict(features.items())
+        if len(<dict>features) > FEATURES_MAX:
+            raise LimitError(f"an object may have at most {FEATURES_MAX} features (features_max)")
+        self.unreadable.push_back(False)
+        for name, value in (<dict>features).items():
+            if type(name) is not str:  # start again, since two keys may now be one
+                self.cells.resize(self.cell_starts.back())
+                self.unreadable.pop_back()
+                self._rejections.pop(self.count, None)
+                return self._add_object({str(key): its for key, its in features.items()})
+            self._add_cell(self._column(name), value)
+        self.cell_starts.push_back(self.cells.size())
+        self.count += 1
+        return 0
+
+    cdef int _add_cell(self, int column, value) except -1:
+        cdef Cell cell = Cell(column, NONE, NAN)
+        if isinstance(value, float):
+            cell.number = value
+        elif isinstance(value, str):
+            cell.text = self._text(column, value)
+        elif value is True or value is False:
+            cell.number, cell.text = value is True, self._text(column, "true" if value else "false")
+        elif isinstance(value, (int, numbers.Real, Decimal)):
+            try:
+                cell.number = float(value)
+            except OverflowError:
+                cell.number = INFINITY
+        elif isinstance(value, np.bool_):
+            return self._add_cell(column, bool(value))
+        elif value is not None:
+            cause = f"a {type(value).__name__} is not a number, text or a boolean"
+            return self._refuse(self.count, to_text(self.names[column].text), cause)
+        self.cells.push_back(cell)
+        return 0
+
+    cdef int _add_labels(self, labels) except -1:
+        cdef vector[int] classes = [self._class(canonical(name)) for name in labels.names]
+        code_array = np.ascontiguousarray(labels.codes, np.int32)
+        start_array = np.ascontiguousarray(labels.starts, np.int64)
+        cdef const int* codes = <int*>address(code_array)
+        cdef const int64_t* starts = <int64_t*>address(start_array)
+        cdef int row, code
+        self.label_starts.push_back(0)
+        for row in range(self.count):
+            for code in codes[starts[row]:starts[row + 1]]:
+                if classes.at(code) != NONE:
+                    self.labels.push_back(classes[code])
+            self.label_starts.push_back(self.labels.size())
+        return 0
+
+    cdef int _add_id(self, int row, str id) except -1:
+        self.ids.push_back(to_bytes(id))
+        if id and (cause := name_fault(id)):
+            self._refuse(row, "id", cause)
+        return 0
+
+    cdef Name _name(self, str text, bint sound) except *:
+        self.name_bytes += sizeof(Name) + len(text)
+        return Name(to_bytes(text), sound, NONE, 0)
+
+    cdef int _column(self, str name) except -1:
+        found = self._columns_by_name.get(name)
+        if found is None:
+            found = self._columns_by_name[name] = self.names.size()
+            self.names.push_back(self._name(name, not name_fault(name)))
+            self.numerals.resize(self.names.size())
+            self._texts_by_column.append({})
+        return found
+
+    cdef int _text(self, int column, text) except -2:
+        """Empty text is a missing value, so it gives NONE."""
+        cdef dict texts = self._texts_by_column[column]
+        found = texts.get(text)
+        if found is not None:
+            return found
+        if not text:
+            return NONE
+        name = canonical(text)
+        sound = len(name) <= limits.TEXT_LENGTH_MAX and is_unicode(name)
+        self.texts.push_back(self._name(name, sound))
+        self._spellings.append(str(text))
+        texts[text] = self.texts.size() - 1
+        return self.texts.size() - 1
+
+    cdef int _class(self, str name) except -2:
+        """An empty name is no label, so it gives NONE."""
+        if not name:
+            return NONE
+        if name not in self._classes_by_name:
+            self._classes_by_name[name] = self.classes.size()
+            self.classes.push_back(self._name(name, not name_fault(name)))
+        return self._classes_by_name[name]
+
+    cdef int _refuse(self, int row, str field, str cause) except -1:
+        if not self.unreadable.at(row):
+            self.unreadable[row] = True
+            self._rejections[row] = Rejection(row, field[:300], cause)
+        return 0
+
+
+cdef vector[Prediction] read_receipt(const string& receipt) except *:
+    """The answer in a receipt; none if it is not sound, since a NaN would poison the mixer."""
+    cdef vector[Prediction] served
+    cdef Prediction prediction
+    cdef float estimate
+    if receipt.size() % sizeof(Prediction) != 1 or receipt[0] != RECEIPT_FORMAT[0]:
+        return served
+    # An empty model's answer is one blank prediction, to tell it from no answer.
+    served.resize(max(<size_t>1, receipt.size() // sizeof(Prediction)))
+    memcpy(served.data(), receipt.data() + 1, receipt.size() - 1)
+    for prediction in served:
+        for estimate in prediction.estimates:
+            if not fabs(estimate) < ESTIMATE_MAX:
+                return vector[Prediction]()
+    return served
+
+
+cdef tuple describe(Rows rows, Fault fault):
+    """The field at fault, and the cause."""
+    field = "label" if fault.column == NONE else to_text(rows.names[fault.column].text)
+    if fault.problem == Problem.INFINITE:
+        return field, "the value is infinite"
+    if fault.problem == Problem.TEXT_FOR_NUMBER:
+        return field, f"the feature is numeric, and {rows._spellings[fault.name]!r:.60} is text"
+    if fault.problem == Problem.BAD_FEATURE:
+        return field, name_fault(field)
+    if fault.problem == Problem.NO_LABEL:
+        return field, "the row has no label"
+    if fault.problem == Problem.SEVERAL_LABELS:
+        return field, "the row has several classes, and multilabel is not set"
+    if fault.problem == Problem.BAD_CLASS:
+        return field, name_fault(to_text(rows.classes[fault.name].text))
+    return field, too_many("classes" if fault.problem == Problem.TOO_MANY_CLASSES else "features")
+
+
+def raise_first(rejections):
+    """For calls about one object, where a rejection is an error."""
+    for rejection in rejections:
+        raise InputError(f"field {rejection.field!r}: {rejection.cause}")

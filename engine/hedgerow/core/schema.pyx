@@ -1,0 +1,215 @@
+"""The features, categories and classes that a model knows, and rows in the codes that it gave them.
+
+Codes follow the order of first appearance. Names that arrive in one row are taken alphabetically,
+and a row that is at fault adds none.
+"""
+
+from cython.operator cimport dereference
+from libc.math cimport NAN, isfinite, isinf
+from libcpp.map cimport map
+from libcpp.set cimport set
+from libcpp.unordered_map cimport unordered_map
+from libcpp.utility cimport pair
+
+from hedgerow.core.layout cimport NONE, Kind, bit
+from hedgerow.core.rows cimport Cell, Fault, Name, Problem, to_text
+
+from hedgerow import limits
+
+UNNAMED = limits.CATEGORIES_MAX
+cdef size_t FEATURES_MAX = limits.FEATURES_MAX
+cdef size_t CLASSES_MAX = limits.CLASSES_MAX
+
+
+cdef struct NewNames:  # of one row, in alphabetical order
+    map[string, Cell] features
+    set[string] classes
+
+
+cdef int add_name(Names* names, const string& text) except -1 nogil:
+    names.codes.insert(pair[string, int](text, names.texts.size()))
+    names.texts.push_back(text)
+    names.changes += 1
+    return 0
+
+
+cdef int add_feature(Schema* schema, const string& name, bint nominal) except -1 nogil:
+    schema.kinds.push_back(Kind(nominal, False))
+    return add_name(schema.features.edit(0), name)
+
+
+cdef inline int _code(const Names* names, Name* name) noexcept nogil:
+    if name.as_of != names.changes:
+        _look_up(names, name)
+    return name.code
+
+
+cdef void _look_up(const Names* names, Name* name) noexcept nogil:
+    cdef unordered_map[string, int].const_iterator found = names.codes.const_find(name.text)
+    name.code = NONE if found == names.codes.const_end() else dereference(found).second
+    name.as_of = names.changes
+
+
+cdef inline bint _is_present(const Cell* cell) noexcept nogil:
+    return cell.text != NONE or cell.number == cell.number
+
+
+cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil:
+    """Fill in a value for each known feature, and say what else the row holds."""
+    cdef const Names* features = schema.features.row(0)
+    cdef const Kind* kinds = schema.kinds.data()
+    cdef Name* names = rows.names.data()
+    cdef const Cell* cells
+    cdef const Cell* cell
+    cdef const Cell* faulty = NULL
+    cdef int index, count, feature, code, found = 0
+    for feature in range(<int>schema.kinds.size()):
+        values[feature] = NAN
+    if rows.unreadable[row]:
+        return FAULT
+    cells, count = rows.cells_of(row)
+    for index in range(count):
+        cell = &cells[index]
+        feature = _code(features, &names[cell.column])
+        if feature != NONE and not kinds[feature].nominal and isfinite(cell.number):
+            values[feature] = cell.number + 0.0  # one zero, whatever its sign
+        elif not _is_present(cell):
+            continue
+        elif isinf(cell.number) or (feature != NONE and not kinds[feature].nominal):
+            if faulty == NULL or names[cell.column].text < names[faulty.column].text:
+                faulty = cell
+        elif feature == NONE:
+            found |= NEW_FEATURE
+        else:
+            code = _code(schema.categories.row(feature), rows.category(cell))
+            values[feature] = UNNAMED if code == NONE else code
+            found |= NEW_CATEGORY * (code == NONE)
+    if faulty == NULL:
+        return found
+    cdef Problem problem = Problem.INFINITE if isinf(faulty.number) else Problem.TEXT_FOR_NUMBER
+    return _fault(rows, row, problem, faulty.column, faulty.text)
+
+
+cdef int encode_labelled(
+    const Schema* schema, bint multilabel, Rows rows, int row, double* values
+) except -1 nogil:
+    """As `encode`, for a row that is to be learned."""
+    cdef int label, found = encode(schema, rows, row, values)
+    if found & FAULT:
+        return FAULT
+    if rows.label_starts.empty():
+        return _fault(rows, row, Problem.NO_LABEL, NONE, NONE)
+    cdef const int* labels = rows.labels.data() + rows.label_starts[row]
+    cdef int count = rows.label_starts[row + 1] - rows.label_starts[row]
+    if count == 0 and not multilabel:
+        return _fault(rows, row, Problem.NO_LABEL, NONE, NONE)
+    for label in labels[:count]:
+        if label != labels[0] and not multilabel:
+            return _fault(rows, row, Problem.SEVERAL_LABELS, NONE, NONE)
+        if not rows.classes[label].sound:
+            return _fault(rows, row, Problem.BAD_CLASS, NONE, label)
+        found |= NEW_CLASS * (_code(schema.classes.row(0), &rows.classes[label]) == NONE)
+    if found & (NEW_FEATURE | NEW_CLASS) and _check_new_names(schema, rows, row):
+        return FAULT
+    return found
+
+
+cdef int _check_new_names(const Schema* schema, Rows rows, int row) except -1 nogil:
+    cdef NewNames new
+    cdef pair[string, Cell] feature
+    _find_new_names(schema, rows, row, &new)
+    for feature in new.features:
+        if not rows.names[feature.second.column].sound:
+            return _fault(rows, row, Problem.BAD_FEATURE, feature.second.column, NONE)
+    if schema.kinds.size() + new.features.size() > FEATURES_MAX:
+        return _fault(rows, row, Problem.TOO_MANY_FEATURES, feature.second.column, NONE)
+    if class_count(schema) + new.classes.size() > CLASSES_MAX:
+        return _fault(rows, row, Problem.TOO_MANY_CLASSES, NONE, NONE)
+    return 0
+
+
+cdef int _fault(Rows rows, int row, Problem problem, int column, int name) except -1 nogil:
+    rows.faults.push_back(Fault(row, problem, column, name))
+    return FAULT
+
+
+cdef void encode_labels(const Schema* schema, Rows rows, int row, uint64_t* labels) noexcept nogil:
+    """Add a row's classes, which are all known, to a set."""
+    cdef int label, code
+    for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
+        code = _code(schema.classes.row(0), &rows.classes[label])
+        labels[code >> 6] |= bit(code)
+
+
+cdef int _find_new_names(const Schema* schema, Rows rows, int row, NewNames* new) except -1 nogil:
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef int count, label
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        if _is_present(&cell) and _code(schema.features.row(0), &rows.names[cell.column]) == NONE:
+            new.features[rows.names[cell.column].text] = cell
+    if not rows.label_starts.empty():
+        for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
+            if _code(schema.classes.row(0), &rows.classes[label]) == NONE:
+                new.classes.insert(rows.classes[label].text)
+    return 0
+
+
+cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil:
+    """A feature whose first value is text, or a boolean, is nominal."""
+    cdef NewNames new
+    cdef pair[string, Cell] feature
+    cdef string name
+    _find_new_names(schema, rows, row, &new)
+    for feature in new.features:
+        add_feature(schema, feature.first, feature.second.text != NONE)
+    for name in new.classes:
+        add_name(schema.classes.edit(0), name)
+    return 0
+
+
+cdef bint add_categories(Schema* schema, Rows rows, int row, vector[int]* pooled) except -1 nogil:
+    """Say whether the schema changed. `pooled` gets each feature that first learns UNNAMED."""
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef Name* name
+    cdef int count, feature
+    cdef bint changed = False
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        feature = _code(schema.features.row(0), &rows.names[cell.column])
+        if not _is_present(&cell) or not schema.kinds[feature].nominal:
+            continue
+        name = rows.category(&cell)
+        if _code(schema.categories.row(feature), name) != NONE:
+            continue
+        if name.sound and <int>schema.categories.row(feature).texts.size() < UNNAMED:
+            add_name(schema.categories.edit(feature), name.text)
+            changed = True
+        elif not schema.kinds[feature].pooled:
+            schema.kinds[feature].pooled = changed = True
+            pooled.push_back(feature)
+    return changed
+
+
+cdef tuple texts_of(const Names* names):
+    return tuple([to_text(names.texts[code]) for code in range(names.texts.size())])
+
+
+cdef list unknown_features(const Schema* schema, Rows rows, int row):
+    cdef NewNames new
+    _find_new_names(schema, rows, row, &new)
+    return [to_text(feature.first) for feature in new.features]
+
+
+cdef str category_in(const Schema* schema, Rows rows, int row, int feature):
+    """The text that a row has in a nominal feature, even one that the model lacks."""
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef int count
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        if _code(schema.features.row(0), &rows.names[cell.column]) == feature:
+            return to_text(rows.category(&cell).text)
+    return ""

@@ -1,0 +1,131 @@
+"""Scores, which rank the classes. Marks do not depend on them.
+
+Each tree estimates a class's share three times: on all of a node's rows, and on counts that fade
+slowly and fast. A small logistic mixer learns how far to trust each. It learns from the answers
+that were served, so when labels come late it finds out by itself that quick estimates are stale.
+"""
+
+from libc.math cimport fabs
+
+from hedgerow.core.elementary cimport exp, ln
+from hedgerow.core.layout cimport ESTIMATES, nodes_on
+
+cdef const double RECENT_DECAY = 0.9
+cdef const double LATEST_DECAY = 0.5
+cdef const int REPLAYED_ROWS = 32  # older rows have faded to about 3%
+cdef const double PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
+cdef const double FLOOR = 1e-4  # keeps log-odds finite
+cdef const double RATE = 0.003
+cdef const int LONG_RUN_ROWS = 60
+cdef const double RESTING_RATE = 0.01
+cdef double[3] MIXER_START = [0.6, 0.4, 0.0]
+cdef double[3] MIXER_AT_REST = [0.9, 0.1, 0.0]
+
+
+cdef void note_recent(Tree* tree, const Path* path, bint member) noexcept nogil:
+    cdef Node* node
+    cdef int index
+    for index in nodes_on(path)[:path.depth + 1]:
+        node = &tree.nodes[index]
+        node.recent_rows = RECENT_DECAY * node.recent_rows + 1.0
+        node.latest_rows = LATEST_DECAY * node.latest_rows + 1.0
+        # Adding and removing 1 rounds a vanishing count to 0 before it becomes a slow subnormal.
+        node.recent_members = RECENT_DECAY * node.recent_members + member + 1.0 - 1.0
+        node.latest_members = LATEST_DECAY * node.latest_members + member + 1.0 - 1.0
+
+
+cdef void replay_recent(Node* node, const int* others, const int* members) noexcept nogil:
+    """Set a new node's fading counts from the slots of its two classes, each oldest first."""
+    cdef int other = node.rows - node.members - 1, member = node.members - 1
+    cdef double recent_weight = 1, latest_weight = 1, recent = 0, latest = 0
+    cdef bint is_member
+    for _ in range(min(REPLAYED_ROWS, node.rows)):
+        is_member = other < 0 or (member >= 0 and members[member] > others[other])
+        member -= is_member
+        other -= 1 - is_member
+        recent += recent_weight * is_member
+        latest += latest_weight * is_member
+        recent_weight *= RECENT_DECAY
+        latest_weight *= LATEST_DECAY
+    node.recent_members, node.recent_rows = recent, (1 - recent_weight) / (1 - RECENT_DECAY)
+    node.latest_members, node.latest_rows = latest, (1 - latest_weight) / (1 - LATEST_DECAY)
+
+
+cdef void level_recent(Node* node) noexcept nogil:
+    """Fall back on the window's share, which leaves no trace of any one row."""
+    cdef double share = <double>node.members / max(1, node.rows)
+    node.recent_members, node.latest_members = share * node.recent_rows, share * node.latest_rows
+
+
+cdef void fill_recent(Node* node) noexcept nogil:
+    """Set the fading counts of a node that has no members, without going through its rows."""
+    node.recent_rows = min(node.rows, 1 / (1 - RECENT_DECAY))
+    node.latest_rows = min(node.rows, 1 / (1 - LATEST_DECAY))
+
+
+cdef void start_mixer(Counters* counters) noexcept nogil:
+    counters.mixer = MIXER_START
+
+
+cdef void score(const State* state, int label, const Path* paths, Prediction* its) noexcept nogil:
+    """Fill in the estimates, as means over the class's trees, and their mix."""
+    cdef int tree, index, trees = state.options.trees_per_class
+    cdef double overall, recent, latest, overall_sum = 0, recent_sum = 0, latest_sum = 0
+    cdef const Node* node
+    for tree in range(label * trees, (label + 1) * trees):
+        overall = recent = latest = 0.5
+        for index in nodes_on(&paths[tree])[:paths[tree].depth + 1]:
+            node = &state.trees[tree].nodes[index]
+            overall = _blend(node.members, node.rows, overall)
+            recent = _blend(node.recent_members, node.recent_rows, recent)
+            latest = _blend(node.latest_members, node.latest_rows, latest)
+        overall_sum += overall
+        recent_sum += recent
+        latest_sum += latest
+    its.estimates[0] = _log_odds(overall_sum / trees)
+    its.estimates[1] = _log_odds(recent_sum / trees)
+    its.estimates[2] = _log_odds(latest_sum / trees)
+    its.score = _mixed(&state.counters, its)
+
+
+cdef inline double _blend(double members, double rows, double parent) noexcept nogil:
+    return (members + PARENT_ROWS * parent) * (1.0 / (rows + PARENT_ROWS))
+
+
+cdef inline double _log_odds(double share) noexcept nogil:
+    return ln((share + FLOOR) / (1 - share + FLOOR))
+
+
+cdef inline double _mixed(const Counters* counters, const Prediction* prediction) noexcept nogil:
+    cdef double total = 0
+    cdef int estimate
+    for estimate in range(ESTIMATES):
+        total += counters.mixer[estimate] * prediction.estimates[estimate]
+    return 1 / (1 + exp(-min(30.0, max(-30.0, total))))
+
+
+cdef bint mixer_rests(Counters* counters, int64_t label) noexcept nogil:
+    """Note a row's class. In a long run of one class, the mixer rests in place of learning.
+
+    Such a run, as in a file sorted by class, rewards the quick estimates alone, and they say
+    nothing once it has ended. So the mixer falls back on the long-run estimate.
+    """
+    cdef double gap
+    cdef int estimate
+    counters.run_rows = counters.run_rows + 1 if label == counters.run_class else 0
+    counters.run_class = label
+    if counters.run_rows < LONG_RUN_ROWS:
+        return False
+    for estimate in range(ESTIMATES):
+        gap = MIXER_AT_REST[estimate] - counters.mixer[estimate]
+        counters.mixer[estimate] += RESTING_RATE * gap if fabs(gap) > 1e-9 else gap  # no subnormals
+    return True
+
+
+cdef void train_mixer(Counters* counters, const Prediction* served, bint member) noexcept nogil:
+    cdef double error = member - _mixed(counters, served)
+    cdef int estimate
+    for estimate in range(ESTIMATES):
+        counters.mixer[estimate] = max(
+            0.0, counters.mixer[estimate] + RATE * error * served.estimates[estimate]
+        )

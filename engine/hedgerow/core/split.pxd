@@ -1,0 +1,14 @@
+from libc.stdint cimport uint64_t
+
+from hedgerow.core.layout cimport Draft
+
+
+cdef inline int* bounds_of(Draft* draft, int node) noexcept nogil:
+    return &draft.bounds[node * (draft.classes + 1)]
+
+
+cdef int prepare_search(Draft* draft) except -1 nogil
+cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil
+cdef int best_candidate(Draft* draft, double share, uint64_t seed) noexcept nogil
+cdef double subset_cost(double log_subsets) noexcept nogil
+cdef int write_subset(Draft* draft, int winner, int node) except -1 nogil

@@ -1,0 +1,412 @@
+"""The search for a drafted node's test: each feature proposes its best, on a sample of the rows."""
+
+from libc.math cimport INFINITY, M_LN2, NAN, fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from hedgerow.core.criteria cimport choose_by_listbb, merit, table_at
+from hedgerow.core.elementary cimport ln, log_choose, n_log_n
+from hedgerow.core.lanes cimport LANES, count_at_most, find_ranges
+from hedgerow.core.layout cimport (
+    NONE, Candidate, Criterion, Group, Node, Search, Stop, Values, bit, mix
+)
+from hedgerow.core.schema cimport UNNAMED
+
+cdef enum:
+    CUTS = LANES - 1  # the last lane's cut is infinite: it counts the values that are present
+    INNER_CUTS = CUTS - 2  # between the two extremes
+
+cdef double FREE_SUBSETS = ln(8)  # choosing among so few is covered by the penalty of any split
+cdef const double TIE = 1e-9
+
+
+cdef int prepare_search(Draft* draft) except -1 nogil:
+    """Size the scratch space for the draft's classes, features and categories."""
+    cdef Search* search = &draft.search
+    cdef int classes = draft.classes, features = draft.values.width()
+    cdef int cuts = 64 * draft.subsets.width()
+    search.groups.resize(classes)
+    search.lows.resize(classes * features)
+    search.highs.resize(classes * features)
+    search.sums.resize(classes * features)
+    search.cuts.resize(cuts)
+    search.left.resize(classes * cuts)
+    search.histogram.resize(classes * cuts)
+    search.ranked.resize(cuts)
+    search.candidates.resize(features)
+    search.tables.resize((features + 1) * 2 * classes)  # the last is spare
+    return 0
+
+
+cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil:
+    """Take up to `most` evenly spaced rows of each class, newest first; return how many in all."""
+    cdef Search* search = &draft.search
+    cdef const int* bounds = bounds_of(draft, node)
+    cdef bint sampled = bounds[draft.classes] - bounds[0] > 2 * most
+    cdef int label, rows, taken, size = 0, largest_rows = -1
+    cdef Group* group
+    for label in range(draft.classes):
+        group, rows = &search.groups[label], bounds[label + 1] - bounds[label]
+        group.stride = max(1, (rows + most - 1) // most) if sampled else 1
+        group.start, group.size = size, (rows + group.stride - 1) // group.stride
+        size += group.size
+        search.sample.resize(size)
+        for taken in range(group.size):
+            search.sample[group.start + taken] = draft.values.row(
+                draft.order[bounds[label + 1] - 1 - taken * group.stride]
+            )
+        if group.size * group.stride > largest_rows:
+            search.largest, largest_rows = label, group.size * group.stride
+    return size
+
+
+cdef int best_candidate(Draft* draft, double share, uint64_t seed) noexcept nogil:
+    """Let a random `share` of the features each propose a test; return the winner, or NONE."""
+    cdef Search* search = &draft.search
+    cdef Candidate* candidate
+    cdef int feature, count = 0, best = NONE
+    _survey(draft)
+    for feature in range(draft.values.width()):
+        if _is_constant(draft, feature) or share < 1 and mix(seed, feature) % 1024 >= 1024 * share:
+            continue
+        candidate = &search.candidates[count]
+        candidate.feature, candidate.merit, candidate.log_subsets = feature, -INFINITY, 0
+        if draft.kinds[feature].nominal:
+            _try_subsets(draft, count)
+        else:
+            _try_thresholds(draft, count, -INFINITY, INFINITY)
+        if candidate.merit > -INFINITY:
+            if best == NONE or candidate.merit > search.candidates[best].merit + TIE:
+                best = count
+            count += 1
+    if count == 0:
+        return NONE
+    if draft.options.criterion == Criterion.LISTB:
+        best = (seed >> 1) % count
+    elif draft.options.criterion == Criterion.LISTBB:
+        best = choose_by_listbb(search.tables.data(), count, draft.classes, draft.options.listbb_p)
+    candidate = &search.candidates[best]
+    if not draft.kinds[candidate.feature].nominal and candidate.coarse and candidate.cut < INFINITY:
+        _try_thresholds(draft, best, candidate.low, candidate.high)
+    return best
+
+
+cdef void _survey(Draft* draft) noexcept nogil:
+    cdef Search* search = &draft.search
+    cdef int label, features = draft.values.width()
+    for label in range(draft.classes):
+        find_ranges(
+            search.sample.data() + search.groups[label].start,
+            search.groups[label].size,
+            features,
+            search.lows.data() + label * features,
+            search.highs.data() + label * features,
+            search.sums.data() + label * features,
+        )
+
+
+cdef inline bint _is_constant(const Draft* draft, int feature) noexcept nogil:
+    """Whether every sampled row has the same value, so that no test could divide them."""
+    cdef double low, high, total
+    cdef int label
+    low, high = _range_without(draft, feature, NONE)
+    for label in range(draft.classes if low == high else 0):
+        total = draft.search.sums[label * draft.values.width() + feature]
+        if total != total:
+            return False
+    return low == high
+
+
+cdef inline (double, double) _range_without(
+    const Draft* draft, int feature, int left_out
+) noexcept nogil:
+    """The extremes of a feature in the sample, less one class."""
+    cdef double low = INFINITY, high = -INFINITY
+    cdef int label
+    for label in range(draft.classes):
+        if label != left_out:
+            low = min(low, draft.search.lows[label * draft.values.width() + feature])
+            high = max(high, draft.search.highs[label * draft.values.width() + feature])
+    return low, high
+
+
+cdef inline int64_t* _left_of(Search* search, int label) noexcept nogil:
+    return &search.left[label * search.cuts.size()]
+
+
+cdef void _try_thresholds(Draft* draft, int index, double low, double high) noexcept nogil:
+    """Improve a candidate with the cuts between `low` and `high`."""
+    cdef Search* search = &draft.search
+    cdef Candidate* candidate = &search.candidates[index]
+    cdef int label, best, present = 0, count = _propose_cuts(draft, candidate, low, high)
+    cdef Group* group
+    cdef int64_t* left
+    cdef double cut
+    for label in range(draft.classes):
+        group, left = &search.groups[label], _left_of(search, label)
+        count_at_most(
+            search.sample.data() + group.start,
+            group.size,
+            candidate.feature,
+            search.cuts.data(),
+            left,
+        )
+        group.missing = group.size - left[<int>CUTS]
+        present += left[<int>CUTS]
+    best = _rate(draft, index, count + 1, False) if present else NONE
+    if best == NONE:
+        return
+    candidate.cut, candidate.low, candidate.high = search.cuts[best], low, high
+    for cut in search.cuts.data()[:count if candidate.coarse else 0]:
+        candidate.low = max(candidate.low, cut if cut < candidate.cut else low)
+        candidate.high = min(candidate.high, cut if cut > candidate.cut else high)
+
+
+cdef int _propose_cuts(Draft* draft, Candidate* candidate, double low, double high) noexcept nogil:
+    """Fill the lanes with cuts, and return how many are finite.
+
+    The best cut lies next to a row outside the largest class, so those rows supply the cuts: both
+    sides of each if they are few, and otherwise their extremes and some of the rest.
+    """
+    cdef Search* search = &draft.search
+    cdef double* cuts = search.cuts.data()
+    cdef int others = search.sample.size() - search.groups[search.largest].size
+    cdef int position, lane, wanted, count = 0
+    cdef double value, least = INFINITY, greatest = -INFINITY
+    candidate.coarse = 2 * others > CUTS
+    if candidate.coarse and low == -INFINITY and high == INFINITY:
+        least, greatest = _range_without(draft, candidate.feature, search.largest)
+        wanted = INNER_CUTS if least < greatest else 1
+        count = _spread_cuts(search, candidate.feature, others, wanted)
+    else:
+        for position in range(others):
+            value = _outsider(search, position)[candidate.feature]
+            if not low <= value <= high or (count and value == cuts[count - 1]):
+                continue
+            least, greatest = min(least, value), max(greatest, value)
+            if not candidate.coarse:
+                cuts[count], cuts[count + 1] = _just_below(value), value
+                count += 2
+            elif count < INNER_CUTS:
+                cuts[count] = value
+                count += 1
+    if candidate.coarse and least <= greatest:
+        cuts[count], cuts[count + 1] = _just_below(least), greatest
+        count += 2
+    for lane in range(count, LANES):
+        cuts[lane] = INFINITY
+    return count
+
+
+cdef inline int _spread_cuts(Search* search, int feature, int others, int wanted) noexcept nogil:
+    """Take the values of evenly spaced rows, which act as sample quantiles. Skip repeats."""
+    cdef int count, position = 0
+    cdef double value, last = NAN
+    for count in range(wanted):
+        position = max(position, (others * (count + 1) - 1) // INNER_CUTS)
+        value = last
+        while value == last or value != value:
+            if position == others:
+                return count
+            value = _outsider(search, position)[feature]
+            position += 1
+        search.cuts[count] = last = value
+    return wanted
+
+
+cdef inline Values _outsider(const Search* search, int position) noexcept nogil:
+    """The row at this position among the sampled rows outside the largest class."""
+    cdef const Group* largest = &search.groups[search.largest]
+    return search.sample[position + (largest.size if position >= largest.start else 0)]
+
+
+cdef inline double _just_below(double value) noexcept nogil:
+    """The next double down, without a call to the C library."""
+    return value - (fabs(value) * 1.12e-16 + 5e-324)
+
+
+cdef void _try_subsets(Draft* draft, int index) noexcept nogil:
+    """Give a candidate the best leading part of the ranked categories."""
+    cdef Search* search = &draft.search
+    cdef Candidate* candidate = &search.candidates[index]
+    cdef int label, rank, best, stride = 1, count = _rank_categories(draft, candidate.feature)
+    # The cost is in nats, so only the criteria that are can bear it.
+    cdef bint charged = (
+        draft.options.stop == Stop.PENALTY and draft.options.criterion <= Criterion.INFORMATION_GAIN
+    )
+    for label in range(draft.classes):
+        stride = max(stride, search.groups[label].stride)
+    for rank in range(count if charged else 0):
+        search.cuts[rank] = stride * subset_cost(_log_subsets(count, rank + 1))
+    best = _rate(draft, index, count, charged)
+    if best != NONE:
+        candidate.cut, candidate.log_subsets = best + 1, _log_subsets(count, best + 1)
+
+
+cdef double subset_cost(double log_subsets) noexcept nogil:
+    return max(0.0, log_subsets - FREE_SUBSETS)
+
+
+cdef inline double _log_subsets(int count, int size) noexcept nogil:
+    """The nats that name a subset: its size, then its members.
+
+    Without the price of the size, a column of ids would always just pay for its own split.
+    """
+    if count <= 4:  # never above the free allowance
+        return 0
+    return ln(count / 4.0) + log_choose(count, size)
+
+
+cdef int _rank_categories(Draft* draft, int feature) noexcept nogil:
+    """Order the sample's categories by their share of the largest class, and return their number.
+
+    `search.left` gets the rows of each leading part.
+    """
+    cdef Search* search = &draft.search
+    cdef int* ranked = search.ranked.data()
+    cdef double* shares = search.cuts.data()
+    cdef int count = _count_categories(draft, feature), rank, place, code, label
+    cdef int* counts
+    cdef int64_t* left
+    cdef double share
+    for rank in range(count):
+        code, place = ranked[rank], rank
+        counts = &search.histogram[code * draft.classes]
+        share = <double>counts[search.largest] / _total(counts, draft.classes)
+        while place and shares[place - 1] > share:
+            shares[place], ranked[place] = shares[place - 1], ranked[place - 1]
+            place -= 1
+        shares[place], ranked[place] = share, code
+    for label in range(draft.classes):
+        left = _left_of(search, label)
+        for rank in range(count):
+            counts = &search.histogram[ranked[rank] * draft.classes]
+            left[rank] = counts[label] + (left[rank - 1] if rank else 0)
+            counts[label] = 0
+    return count
+
+
+cdef inline int _count_categories(Draft* draft, int feature) noexcept nogil:
+    """Fill the histogram, and list the categories in it as they are met."""
+    cdef Search* search = &draft.search
+    cdef int label, count = 0
+    cdef int* counts
+    cdef Group* group
+    cdef Values values
+    for label in range(draft.classes):
+        group = &search.groups[label]
+        group.missing = 0
+        for values in (search.sample.data() + group.start)[:group.size]:
+            if values[feature] != values[feature]:
+                group.missing += 1
+                continue
+            counts = &search.histogram[<int>values[feature] * draft.classes]
+            counts[label] += 1
+            if counts[label] == 1 and not _total(counts, label):
+                search.ranked[count] = <int>values[feature]
+                count += 1
+    return count
+
+
+cdef inline int _total(const int* counts, int classes) noexcept nogil:
+    cdef int count, total = 0
+    for count in counts[:classes]:
+        total += count
+    return total
+
+
+cdef int write_subset(Draft* draft, int winner, int node) except -1 nogil:
+    """Make a nominal candidate the node's test. The subset is the side with fewer categories."""
+    cdef const Candidate* candidate = &draft.search.candidates[winner]
+    cdef Node* its = &draft.nodes[node]
+    cdef int rank, size = <int>candidate.cut, count = _rank_categories(draft, candidate.feature)
+    cdef const int* ranked = draft.search.ranked.data()
+    cdef bint leading = 2 * size <= count
+    if size == count:  # it only asks whether the feature is present
+        its.threshold = INFINITY
+        return 0
+    for rank in range(count):  # the unnamed category cannot be cited, so it stays outside
+        if ranked[rank] == UNNAMED:
+            leading = rank >= size
+    its.nominal, its.threshold, its.missing_left = True, 0, candidate.missing_left == leading
+    cdef uint64_t* subset = draft.subsets.edit(node)
+    memset(subset, 0, draft.subsets.width() * sizeof(uint64_t))
+    for rank in range(0 if leading else size, size if leading else count):
+        subset[ranked[rank] >> 6] |= bit(ranked[rank])
+    return 0
+
+
+cdef inline int _rate(Draft* draft, int index, int count, bint charged) noexcept nogil:
+    """Find the cut that beats a candidate by most, and enter its merit; NONE if none does."""
+    if draft.options.criterion <= Criterion.INFORMATION_GAIN and draft.classes == 2:
+        return _rate_by_entropy(draft, index, count, charged)
+    return _rate_by_merit(draft, index, count, charged)
+
+
+cdef int _rate_by_entropy(Draft* draft, int index, int count, bint charged) noexcept nogil:
+    """The default case, from a table of n·ln n. The merit is minus the total entropy, in nats."""
+    cdef Search* search = &draft.search
+    cdef Candidate* candidate = &search.candidates[index]
+    cdef Group others = search.groups[0], members = search.groups[1]
+    cdef const int64_t* others_left = _left_of(search, 0)
+    cdef const int64_t* members_left = _left_of(search, 1)
+    cdef int missing_left, cut, best = NONE
+    cdef int64_t a, b, c, d
+    cdef double rating, to_beat = candidate.merit + TIE
+    for missing_left in range(2 if others.missing or members.missing else 1):
+        for cut in range(count):
+            a = (others_left[cut] + missing_left * others.missing) * others.stride
+            b = (members_left[cut] + missing_left * members.missing) * members.stride
+            c, d = others.size * others.stride - a, members.size * members.stride - b
+            if a + b == 0 or c + d == 0:
+                continue
+            rating = n_log_n(a) + n_log_n(b) - n_log_n(a + b)
+            rating += n_log_n(c) + n_log_n(d) - n_log_n(c + d)
+            if charged:
+                rating -= search.cuts[cut]
+            if rating > to_beat:
+                best, to_beat = 2 * cut + missing_left, rating + TIE
+    if best == NONE:
+        return NONE
+    candidate.merit, candidate.missing_left = to_beat - TIE, best & 1
+    _fill_table(draft, index, best >> 1, best & 1)
+    return best >> 1
+
+
+cdef int _rate_by_merit(Draft* draft, int index, int count, bint charged) noexcept nogil:
+    cdef Search* search = &draft.search
+    cdef Candidate* candidate = &search.candidates[index]
+    cdef int missing_left, cut, best = NONE, spare = search.candidates.size()
+    cdef int64_t on_left, on_right
+    cdef double rating
+    for missing_left in range(2):
+        for cut in range(count):
+            on_left, on_right = _fill_table(draft, spare, cut, missing_left)
+            if on_left == 0 or on_right == 0:
+                continue
+            rating = merit(
+                draft.options.criterion, table_at(search.tables.data(), spare, draft.classes)
+            )
+            if charged:  # merits are in bits a row
+                rating -= search.cuts[cut] / (M_LN2 * (on_left + on_right))
+            if rating > candidate.merit + TIE:
+                best, candidate.merit, candidate.missing_left = cut, rating, missing_left
+                _fill_table(draft, index, cut, missing_left)
+    return best
+
+
+cdef inline (int64_t, int64_t) _fill_table(
+    Draft* draft, int index, int cut, int missing_left
+) noexcept nogil:
+    """Enter a cut's counts as a candidate's table, and return the rows on each side."""
+    cdef int64_t* table = &draft.search.tables[2 * index * draft.classes]
+    cdef int64_t left, on_left = 0, rows = 0
+    cdef const Group* group
+    cdef int label
+    for label in range(draft.classes):
+        group = &draft.search.groups[label]
+        left = (_left_of(&draft.search, label)[cut] + missing_left * group.missing) * group.stride
+        table[label], table[draft.classes + label] = left, group.size * group.stride - left
+        on_left += left
+        rows += group.size * group.stride
+    return on_left, rows - on_left

@@ -1,0 +1,25 @@
+from libc.stdint cimport int64_t, uint64_t
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from hedgerow.core.layout cimport Model, Values, Window
+
+
+cdef inline bint is_alive(const Window* window, int slot) noexcept nogil:
+    return window.alive.row(slot >> 6)[0] >> (slot & 63) & 1
+
+
+cdef inline int64_t serial_at(const Window* window, int slot) noexcept nogil:
+    return window.arrivals.row(slot).serial
+
+
+cdef int open_window(Window* window) except -1 nogil
+cdef int list_live_slots(const Window* window, vector[int]* slots) except -1 nogil
+cdef int slot_of(Model* model, const string& id) noexcept nogil
+
+cdef int append_row(
+    Model* model, int64_t serial, Values values, const uint64_t* labels, const string& id
+) except -1 nogil
+cdef int remove_row(Model* model, int slot) except -1 nogil
+cdef int next_to_evict(Model* model) noexcept nogil
+cdef int compact_if_sparse(Model* model) except -1 nogil

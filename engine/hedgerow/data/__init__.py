@@ -1,0 +1,1 @@
+"""Users' objects, in the forms in which they reach a model."""

@@ -1,0 +1,1 @@
+"""A model for people to read: answers with their reasons, rules, trees and statistics."""

@@ -1,0 +1,111 @@
+"""A path through a tree, simplified to one condition for each feature."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.core import Frozen
+from hedgerow.results import Condition
+
+_CATEGORIES_SHOWN = 12
+
+
+class Turn(NamedTuple):
+    """A test, and the side that a path took."""
+
+    feature: int
+    threshold: float
+    subset: frozenset[int] | None
+    missing_left: bool
+    left: bool
+
+    @classmethod
+    def of(cls, test: np.void, subset: NDArray[np.uint64], left: bool) -> "Turn":
+        members = None
+        if test["nominal"]:
+            members = frozenset(members_of(subset))
+        feature, threshold = int(test["feature"]), float(test["threshold"])
+        return cls(feature, threshold, members, bool(test["missing_left"]), left)
+
+
+@dataclass
+class _Bounds:
+    above: float = -math.inf
+    at_most: float = math.inf
+    one_of: frozenset[int] | None = None
+    none_of: frozenset[int] = frozenset()
+    missing: bool = True
+
+    def narrow(self, turn: Turn) -> None:
+        self.missing &= turn.missing_left == turn.left
+        if turn.subset is not None and turn.left:
+            self.one_of = turn.subset if self.one_of is None else self.one_of & turn.subset
+        elif turn.subset is not None:
+            self.none_of |= turn.subset
+        elif turn.left:
+            self.at_most = min(self.at_most, turn.threshold)
+        else:
+            self.above = max(self.above, turn.threshold)
+
+
+def members_of(words: NDArray[np.uint64]) -> list[int]:
+    bits = np.unpackbits(words.astype("<u8").view(np.uint8), bitorder="little")
+    return list(np.flatnonzero(bits).tolist())
+
+
+def gappy_features(model: Frozen) -> frozenset[int]:
+    """Those that some learned object lacked."""
+    return frozenset(np.flatnonzero(model.ranges["present"] < model.learned).tolist())
+
+
+def conditions(
+    model: Frozen, turns: Iterable[Turn], gappy: Collection[int]
+) -> tuple[Condition, ...]:
+    """The path's region. The text speaks of missing values only for the `gappy` features."""
+    by_feature: dict[int, _Bounds] = {}
+    for turn in turns:
+        by_feature.setdefault(turn.feature, _Bounds()).narrow(turn)
+    return tuple(_condition(model, f, bounds, f in gappy) for f, bounds in by_feature.items())
+
+
+def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Condition:
+    name, categories = model.feature_names[feature], model.categories(feature) or ()
+    one_of, none_of = None, tuple(sorted(categories[code] for code in bounds.none_of))
+    if bounds.one_of is not None:
+        one_of, none_of = tuple(sorted(categories[c] for c in bounds.one_of - bounds.none_of)), ()
+    if bounds.above >= bounds.at_most or one_of == ():
+        return Condition(name, one_of=(), missing=bounds.missing, text=f"{name} is missing")
+    above = bounds.above if bounds.above > -math.inf else None
+    at_most = bounds.at_most if bounds.at_most < math.inf else None
+    if one_of is not None:
+        text = f"{name} is {_listed(one_of)}"
+    elif none_of:
+        text = f"{name} is not {_listed(none_of)}"
+    else:
+        text = _range_text(name, above, at_most)
+    if bounds.missing and gappy:
+        text = f"({text} or missing)"
+    return Condition(name, above, at_most, one_of, none_of, bounds.missing, text)
+
+
+def _range_text(name: str, above: float | None, at_most: float | None) -> str:
+    if at_most is None:
+        return f"{name} is present" if above is None else f"{name} > {number_text(above)}"
+    upper = f"{name} <= {number_text(at_most)}"
+    return upper if above is None else f"{number_text(above)} < {upper}"
+
+
+def number_text(number: float) -> str:
+    return repr(number).removesuffix(".0")
+
+
+def _listed(categories: tuple[str, ...]) -> str:
+    if len(categories) == 1:
+        return categories[0]
+    more = len(categories) - _CATEGORIES_SHOWN
+    shown = [*categories[:_CATEGORIES_SHOWN], *[f"and {more} more"] * (more > 0)]
+    return f"in {{{', '.join(shown)}}}"

@@ -1,0 +1,117 @@
+"""One class's first tree, read as rules: its complexes, its picture and the reasons for marks."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.core import NONE, Frozen
+from hedgerow.explain.regions import Turn, conditions, gappy_features, members_of
+from hedgerow.reports import Complex, Concept, Selector, TreeNode
+from hedgerow.results import Condition, Explanation
+
+_EXAMPLES = 5
+
+
+class ClassTree:
+    """Nodes are numbered breadth first."""
+
+    def __init__(self, model: Frozen, label: int) -> None:
+        self._model, self._label, self._gappy = model, label, gappy_features(model)
+        own_trees = model.trees_of(label)
+        self._mirrored = not own_trees  # it reads the first class's tree the other way round
+        self._tree = own_trees[0] if own_trees else 0
+        self._nodes, self._subsets, self._numbers = model.tree(self._tree)
+        self._inner = np.flatnonzero(self._nodes["left"] != NONE)  # the parents of the pairs
+        self.name = model.class_names[label]
+
+    @property
+    def leaves(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self._nodes["left"] == NONE)
+
+    @property
+    def depth(self) -> int:
+        return len(self._path(len(self._nodes) - 1))
+
+    def leaf(self, predicted: int) -> int:
+        """The leaf that a prediction names."""
+        return int(self._numbers[predicted])
+
+    def counts(
+        self, node: int | NDArray[np.intp], kind: str = ""
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Rows and members; `kind` may be "fresh_"."""
+        rows, members = self._nodes[f"{kind}rows"][node], self._nodes[f"{kind}members"][node]
+        return rows, rows - members if self._mirrored else members
+
+    def region(self, leaf: int, absent: frozenset[int] = frozenset()) -> tuple[Condition, ...]:
+        """The text also speaks of missing values for the `absent` features."""
+        turns = itertools.starmap(self._turn, self._path(leaf))
+        return conditions(self._model, turns, self._gappy | absent)
+
+    def explain(self, leaf: int, absent: frozenset[int]) -> Explanation:
+        counts = map(int, (*self.counts(leaf), *self.counts(leaf, "fresh_")))
+        rows, members, fresh_rows, fresh_members = counts
+        holds, region = 2 * members > rows, self.region(leaf, absent)
+        examples = self._examples(leaf, holds), self._examples(leaf, not holds)
+        return Explanation(region, rows, members, fresh_rows, fresh_members, *examples)
+
+    @functools.cached_property
+    def concept(self) -> Concept:
+        p_values, complexes = self._model.p_values(self._tree), []
+        for leaf, spans, held in zip(*self._model.references(self._tree), strict=True):
+            rows, members = map(int, self.counts(leaf))
+            if 2 * members > rows:
+                selectors = tuple(self._selectors(spans, held))
+                exception_ids = self._examples(leaf, False) if rows > members else ()
+                evidence = members, rows - members, p_values[leaf], exception_ids
+                complexes.append(Complex(self.region(leaf), selectors, *evidence))
+        complexes.sort(key=lambda one: -one.support)
+        return Concept(self.name, int(self._model.classes["rows"][self._label]), tuple(complexes))
+
+    def picture(self, node: int = 0, turns: Sequence[Turn] = ()) -> TreeNode:
+        (rows, members), left = map(int, self.counts(node)), int(self._nodes["left"][node])
+        branch = conditions(self._model, turns, self._gappy)[0].text if turns else ""
+        if left == NONE:
+            return TreeNode(branch, "not " * (2 * members <= rows) + self.name, rows, members)
+        children = (self.picture(left + side, [self._turn(node, side == 0)]) for side in (0, 1))
+        feature = self._model.feature_names[self._nodes["feature"][node]]
+        return TreeNode(branch, feature, rows, members, tuple(children))
+
+    def _path(self, node: int) -> list[tuple[int, bool]]:
+        """Each ancestor from the root down, and whether the path goes left there."""
+        path = []
+        while node:
+            path.append((int(self._inner[(node - 1) // 2]), node % 2 == 1))
+            node = path[-1][0]
+        return path[::-1]
+
+    def _turn(self, node: int, left: bool) -> Turn:
+        return Turn.of(self._nodes[node], self._subsets[node], left)
+
+    @functools.cached_property
+    def _example_slots(self) -> NDArray[np.int32]:
+        return self._model.examples(self._tree, _EXAMPLES)
+
+    def _examples(self, leaf: int, members: bool) -> tuple[str, ...]:
+        """The ids of the newest rows in the leaf that have the class, or that lack it."""
+        slots = self._example_slots[leaf, int(members != self._mirrored)].tolist()
+        return tuple(self._model.ids_at([slot for slot in slots if slot != NONE]))
+
+    @functools.cached_property
+    def _held_words(self) -> dict[int, range]:
+        return self._model.held_words
+
+    def _selectors(
+        self, spans: NDArray[np.float64], held: NDArray[np.uint64]
+    ) -> Iterator[Selector]:
+        for feature, (low, high) in enumerate(spans.T.tolist()):
+            name, categories = self._model.feature_names[feature], self._model.categories(feature)
+            if categories is None:
+                yield Selector(name, intervals=((low, high),) if low <= high else ())
+            else:
+                words = self._held_words[feature]
+                codes = members_of(held[words.start : words.stop])
+                yield Selector(name, tuple(categories[c] for c in codes if c < len(categories)))

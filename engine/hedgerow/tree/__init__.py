@@ -1,1 +1,0 @@
-"""The class-versus-rest trees: routing, growing and local repair."""

@@ -1,0 +1,106 @@
+"""Answers as CSV or JSON Lines, and output files that appear whole or not at all."""
+
+import contextlib
+import csv
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from hedgerow.errors import InputError
+from hedgerow.results import Answer
+from hedgerow_service.cli.files.options import LABEL_SEPARATOR
+
+# Some spreadsheets also start a cell after a semicolon or a tab, even inside quotes.
+_FORMULA_START = re.compile(
+    r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\r])"
+)
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+def inert(text: str) -> str:
+    """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
+    return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
+
+
+def answer_json(answer: Answer) -> dict[str, Any]:
+    marks: dict[str, dict[str, object]] = {}
+    for name, mark in answer.marks.items():
+        marks[name] = {"mark": mark.mark, "p_value": mark.p_value, "score": mark.score}
+        marks[name] |= {key: text for key in ("reason", "why") if (text := getattr(mark, key))}
+        if mark.explanation:
+            marks[name]["explanation"] = dataclasses.asdict(mark.explanation)
+    return {
+        "best": answer.best,
+        "classes": answer.classes,
+        "yes": answer.yes,
+        "no": answer.no,
+        "unknown": answer.unknown,
+        "marks": marks,
+        "omitted": answer.omitted,
+        "flags": [dataclasses.asdict(flag) for flag in answer.flags],
+        "revision": answer.revision,
+        "stale": answer.stale,
+    }
+
+
+class JsonLinesAnswers:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
+        record: dict[str, Any] = {"row": row} if id is None else {"row": row, "id": id}
+        record |= {"error": error} if error else answer_json(answer)
+        self._out.write(json.dumps(record) + "\n")
+
+
+class CsvAnswers:
+    def __init__(self, out: TextIO, explain: bool) -> None:
+        self._writer = csv.writer(out, lineterminator="\n")
+        self._explain = explain
+        self._started = False
+
+    def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
+        best = answer.marks.get(answer.best or "")
+        record: dict[str, object] = {"row": row} if id is None else {"row": row, "id": id}
+        record |= {
+            "best": answer.best,
+            "mark": best and best.mark,
+            "p_value": best and f"{best.p_value:.4g}",
+            "score": best and f"{best.score:.4g}",
+            "classes": LABEL_SEPARATOR.join(answer.classes),
+            "yes": LABEL_SEPARATOR.join(answer.yes),
+            "unknown": LABEL_SEPARATOR.join(answer.unknown),
+            "flags": LABEL_SEPARATOR.join(f"{flag.kind}:{flag.feature}" for flag in answer.flags),
+            "error": error,
+        }
+        if self._explain:
+            record["why"] = best and best.why
+        if not self._started:
+            self._writer.writerow(record)
+            self._started = True
+        self._writer.writerow(inert(v) if isinstance(v, str) else v for v in record.values())
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: it must name a file in a folder that exists")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to. A file already at `path` is untouched unless all goes well."""
+    check_writable(path)
+    if path.exists() and not path.is_file():  # a pipe or a device
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

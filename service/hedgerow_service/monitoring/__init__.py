@@ -1,0 +1,1 @@
+"""How models are doing: metrics, stability, and the web page."""

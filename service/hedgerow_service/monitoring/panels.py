@@ -1,0 +1,163 @@
+"""What each panel of the page shows of a model. Replies stay small however large the model is."""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from hedgerow.errors import InputError
+from hedgerow.reports import ClassStats, Event, TreeNode
+from hedgerow.settings import Strategy
+from hedgerow.view import View
+from hedgerow_service.monitoring.history import chart
+from hedgerow_service.monitoring.stability import CAUSES, assess
+
+Json = dict[str, Any]
+Query = Mapping[str, str]
+
+EVENTS_JUDGED = 100
+CHANGES_SHOWN = 30
+RULES_SHOWN = 100
+CATEGORIES_SUGGESTED = 50
+TREE_LEVELS = 4
+TREE_NODES = 24
+
+
+def state(view: View) -> str:
+    return assess(view.stats(), _notable_events(view)).state
+
+
+def overview(view: View, query: Query) -> Json:
+    stats, events = view.stats(), _notable_events(view)
+    stability = assess(stats, events)
+    alarms = [event for event in events if event.cause == "drift"]
+    changes = alarms if query.get("changes") == "drift" else events
+    return {
+        "state": stability.state,
+        "summary": stability.summary,
+        "culprit": stability.event and _change(stability.event),
+        "learned": stats.totals.learned,
+        "window_rows": stats.window_rows,
+        "features": stats.features,
+        "totals": stats.totals.shares,
+        "recent": stats.recent.shares,
+        "recent_objects": stats.recent.learned,
+        "promised": 1 - stats.conformal_alpha,
+        "causes": CAUSES,
+        "classes": [_class(one) for one in stats.classes],
+        "chart": chart(stats, alarms, query.get("axis") == "time", query.get("span") == "long"),
+        "changes": [_change(event) for event in reversed(changes[-CHANGES_SHOWN:])],
+    }
+
+
+def _notable_events(view: View) -> list[Event]:
+    cut = max(0, view.last_event - EVENTS_JUDGED)
+    return [alarm for alarm in view.events(cause="drift") if alarm.number <= cut] + view.events(cut)
+
+
+def _change(event: Event) -> Json:
+    return asdict(event) | {"at": event.at.unix_ms}
+
+
+def _class(one: ClassStats) -> Json:
+    return {
+        "name": one.name,
+        "learned": one.learned,
+        "rules": one.complexes,
+        "exceptions": one.exceptions,
+        "leaves": one.leaves,
+        "depth": one.depth,
+        "rebuilds": {cause: rebuilds.count for cause, rebuilds in one.rebuilds.items()},
+        "idle_attempts": one.idle_attempts,
+    }
+
+
+def rules(view: View, query: Query) -> Json:
+    """The best supported rules that hold every word of the search, in their text or class."""
+    words = query.get("search", "").casefold().split()
+    every = [(concept, one) for concept in view.concepts() for one in concept.complexes]
+    found = [
+        (concept, one)
+        for concept, one in every
+        if all(word in f"{concept.name} {one.rule}".casefold() for word in words)
+    ]
+    shown = heapq.nlargest(RULES_SHOWN, found, key=lambda pair: pair[1].support)
+    return {
+        "total": len(every),
+        "found": len(found),
+        "rules": [
+            {
+                "class_name": concept.name,
+                "conditions": [condition.text for condition in one.region],
+                "support": one.support,
+                "share": one.support / concept.rows,
+                "exceptions": one.exceptions,
+                "p_value": one.p_value,
+            }
+            for concept, one in shown
+        ],
+    }
+
+
+def tree(view: View, query: Query) -> Json:
+    """The busiest nodes below `path`, which counts children from the root, as in "0.1.1"."""
+    node = view.class_tree(query["class"]) if query.get("class") else view.concept_tree()
+    trail = []
+    for step in query.get("path", "").split("."):
+        # Learning may have cut the path short since the page drew it.
+        if step not in map(str, range(len(node.children))):
+            break
+        node = node.children[int(step)]
+        trail.append(node.branch)
+    return {"trail": trail, "root": _node(node, _opened(node))}
+
+
+def _opened(root: TreeNode) -> set[int]:
+    opened, shown, frontier = set[int](), 1, [(0, root)]
+    while frontier and shown < TREE_NODES:
+        busiest = max(range(len(frontier)), key=lambda place: frontier[place][1].rows)
+        level, node = frontier.pop(busiest)
+        opened.add(id(node))
+        shown += len(node.children)
+        if level + 1 < TREE_LEVELS:
+            frontier += [(level + 1, child) for child in node.children if child.children]
+    return opened
+
+
+def _node(node: TreeNode, opened: set[int]) -> Json:
+    is_open = id(node) in opened
+    return {
+        "branch": node.branch,
+        "label": node.label,
+        "rows": node.rows,
+        "members": node.members,
+        "children": [_node(child, opened) for child in node.children] if is_open else [],
+        "hidden_leaves": _leaves(node.children) if not is_open else 0,
+    }
+
+
+def _leaves(nodes: Sequence[TreeNode]) -> int:
+    return sum(_leaves(node.children) if node.children else 1 for node in nodes)
+
+
+def form(view: View, _: Query) -> Json:
+    settings = view.settings
+    strategies = [s for s in Strategy if not (s == Strategy.ADT and settings.multilabel)]
+    return {
+        "alpha": settings.alpha,
+        "strategy": settings.strategy,
+        "strategies": [strategy.name.lower() for strategy in strategies],
+        "features": [
+            vars(feature) | {"categories": feature.categories[:CATEGORIES_SUGGESTED]}
+            for feature in view.features
+        ],
+    }
+
+
+def answer(view: View, question: object) -> Json:
+    if not isinstance(question, dict) or not isinstance(question.get("features"), dict):
+        raise InputError('send a JSON object such as {"features": {"amount": 950}}')
+    given = view.classify_one(
+        question["features"], question.get("alpha"), question.get("strategy"), explain=True
+    )
+    return asdict(given) | {"marks": [asdict(mark) for mark in given.marks.values()]}

@@ -1,0 +1,94 @@
+"""Who may do what: bearer tokens with a role and, optionally, the models that it applies to."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from typing import Self
+
+from hedgerow_service.errors import InputError, PermissionDeniedError, UnauthenticatedError
+
+TOKEN_LENGTH_MIN = 16
+_TOKEN = re.compile(rf"[!-~]{{{TOKEN_LENGTH_MIN},}}")
+
+
+class Role(IntEnum):
+    """Each role includes those below it."""
+
+    READ = 1
+    WRITE = 2
+    ADMIN = 3
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What one caller may do."""
+
+    role: Role
+    models: tuple[str, ...] = ()  # shell-style patterns; with none, every model
+
+    def covers(self, model: str) -> bool:
+        return not self.models or any(fnmatchcase(model, pattern) for pattern in self.models)
+
+    def require(self, role: Role, model: str | None) -> None:
+        """Refuse unless the caller has `role` on `model`, or with None on the whole server."""
+        if self.role < role:
+            raise PermissionDeniedError(
+                f"this needs the {role.name.lower()} role; the token has {self.role.name.lower()}"
+            )
+        if self.models and (model is None or not self.covers(model)):
+            what = "the whole server" if model is None else f"model {model!r:.80}"
+            raise PermissionDeniedError(f"the token does not cover {what}")
+
+
+_EVERYTHING = Grant(Role.ADMIN)
+
+
+class Access:
+    """The tokens that a server accepts, on gRPC and HTTP alike. With none, it is open to all."""
+
+    def __init__(self, grants: Mapping[str, Grant] | None = None) -> None:
+        # Looking up a hash takes a time that says nothing about the token, and keeps no secret.
+        self._grants = {_hash(token): grant for token, grant in (grants or {}).items()}
+        self.open = not self._grants
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read lines of `ROLE TOKEN [MODEL ...]`. An error quotes no word: any might be a token."""
+        grants = {}
+        for number, line in enumerate(text.splitlines(), 1):
+            if not line.strip() or line.lstrip().startswith("#"):
+                continue
+            role, *words = line.split()
+            where = f"line {number} of the tokens"
+            if role.upper() not in Role.__members__ or not words:
+                raise InputError(f"{where} must be read, write or admin, then a token")
+            token, *models = words
+            if not _TOKEN.fullmatch(token):
+                raise InputError(f"{where}: a token is {TOKEN_LENGTH_MIN} or more ASCII characters")
+            if token in grants:
+                raise InputError(f"{where} repeats an earlier token")
+            if any(model.startswith("#") for model in models):
+                raise InputError(f"{where}: a comment needs a line of its own")
+            grants[token] = Grant(Role[role.upper()], tuple(models))
+        if not grants:
+            raise InputError("tokens were asked for, but their list is empty")
+        return cls(grants)
+
+    def authenticate(self, authorization: str | None) -> Grant:
+        """Find the grant for the value of an `authorization` header."""
+        if self.open:
+            return _EVERYTHING
+        scheme, _, token = (authorization or "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnauthenticatedError("this server needs a bearer token")
+        grant = self._grants.get(_hash(token.strip()))
+        if grant is None:
+            raise UnauthenticatedError("the token is not one that this server accepts")
+        return grant
+
+
+def _hash(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

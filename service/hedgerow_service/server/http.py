@@ -1,0 +1,120 @@
+"""The HTTP listener: its routes, its headers, and how errors become replies."""
+
+import asyncio
+import contextlib
+import re
+import socket
+import ssl
+from collections.abc import AsyncIterator, Sequence
+from ipaddress import ip_address
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from hedgerow_service import errors
+from hedgerow_service.host import Host
+from hedgerow_service.monitoring.metrics import Metrics
+from hedgerow_service.monitoring.scrape import Exposition, Worker, with_other_workers
+from hedgerow_service.server.access import Access, Role
+from hedgerow_service.server.page_routes import Api
+
+_STATIC = Path(__file__).parents[1] / "monitoring" / "static"
+_SHUTDOWN_SECONDS = 2
+_LOCAL_NAME = re.compile(r"(localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+_STATUSES = {
+    errors.UnauthenticatedError: 401,
+    errors.PermissionDeniedError: 403,
+    errors.NotFoundError: 404,
+    errors.InputError: 400,
+    errors.UnavailableError: 503,
+    errors.BusyError: 503,
+    errors.HedgerowError: 500,
+}
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    host: Host,
+    metrics: Metrics,
+    access: Access,
+    sockets: Sequence[socket.socket],
+    tls: ssl.SSLContext | None = None,
+    worker: Worker | None = None,
+) -> AsyncIterator[None]:
+    """Serve on bound sockets. Workers after the first only hand their metrics to the first."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(app: web.Application) -> web.AppRunner:
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            return runner
+
+        if worker and worker.number:
+            runner = await start(_metrics_app(host, metrics, Access(), None))
+            await web.UnixSite(runner, worker.socket(worker.number)).start()
+        else:
+            app = _metrics_app(host, metrics, access, worker)
+            app.add_routes([web.get("/", _page), web.static("/static", _STATIC)])
+            app.add_routes(Api(host, access).routes())
+            if access.open and all(ip_address(s.getsockname()[0]).is_loopback for s in sockets):
+                app.middlewares.append(_refuse_foreign_names)
+            runner = await start(app)
+            for bound in sockets:
+                await web.SockSite(runner, bound, ssl_context=tls).start()
+        yield
+
+
+def _metrics_app(
+    host: Host, metrics: Metrics, access: Access, worker: Worker | None
+) -> web.Application:
+    async def scrape(request: web.Request) -> web.Response:
+        access.authenticate(request.headers.get("Authorization")).require(Role.READ, None)
+        text = await asyncio.to_thread(Exposition(metrics.collect(host.figures())).text)
+        if worker and worker.of > 1:
+            text = await with_other_workers(text, worker)
+        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    app = web.Application(middlewares=[_report_errors])
+    app.on_response_prepare.append(_add_headers)
+    app.router.add_get("/metrics", scrape)
+    return app
+
+
+async def _page(_: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "index.html")
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+    # Files are checked again at each visit, so an upgrade never mixes old scripts with new.
+    is_file = isinstance(response, web.FileResponse)
+    response.headers["Cache-Control"] = "no-cache" if is_file else "no-store"
+
+
+@web.middleware
+async def _report_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except errors.HedgerowError as error:
+        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        return web.json_response({"error": str(error)}, status=status, headers=headers)
+
+
+@web.middleware
+async def _refuse_foreign_names(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Only loopback guards an open server, and any web site can point its own name there."""
+    if not _LOCAL_NAME.fullmatch(request.host):
+        raise errors.PermissionDeniedError(
+            "a server without tokens answers only to localhost or an IP address,"
+            f" not to {request.host!r:.80}"
+        )
+    return await handler(request)
