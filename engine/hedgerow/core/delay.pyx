@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 from hedgerow.core.layout cimport Model, Prediction, Schema, has
 from hedgerow.core.learn cimport Remarks, learn_row
 from hedgerow.core.learner cimport Learner
-from hedgerow.core.predict cimport predict, trace_all
+from hedgerow.core.predict cimport predict_in_hand
 from hedgerow.core.records cimport PREDICTION, as_array
 from hedgerow.core.rows cimport Rows
 from hedgerow.core.schema cimport (
@@ -98,10 +98,9 @@ cdef class Delay:
         if not rows.served.empty():
             its.served = rows.served[row]
             return 0
-        its.served.resize(model.classes.size())
         encode(&model.schema, rows, row, model.values.data())
-        trace_all(model, model.values.data(), model.paths.data())
-        predict(model, model.paths.data(), &model.query, its.served.data())
+        predict_in_hand(model)
+        its.served = model.predictions
         return 0
 
     cdef bint _learn(self, Rows oldest) except -1 nogil:

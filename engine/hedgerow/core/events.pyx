@@ -36,7 +36,7 @@ cdef Event* next_event(History* history) except NULL nogil:
 
 cdef int begin_period(Series* series, Period period) except -1 nogil:
     series.periods.edit(series.count % PERIODS_KEPT)[0] = period
-    series.count += 1
+    series.count, series.due = series.count + 1, period.start + series.step
     return 0
 
 
@@ -47,10 +47,7 @@ cdef int stamp(Model* model, int64_t sequence, int64_t unix_ms) except -1 nogil:
     model.sequence, model.unix_ms = sequence, unix_ms
     for scale in range(2 if unix_ms > 0 else 0):
         series = &model.history.series[<int>BY_TIME][scale]
-        if (
-            series.count == 0
-            or unix_ms - series.step >= series.periods.row((series.count - 1) % PERIODS_KEPT).start
-        ):
+        if unix_ms >= series.due:
             begin_period(series, Period(unix_ms - unix_ms % series.step, model.totals))
     return 0
 
@@ -65,9 +62,8 @@ cdef int count_outcome(Model* model, int outcome) except -1 nogil:
     totals.exception += outcome == Outcome.EXCEPTION
     totals.rebuilt += outcome == Outcome.REBUILT
     for scale in range(2):
-        if totals.learned % series[scale].step:
-            break
-        begin_period(&series[scale], Period(totals.learned, model.totals))
+        if totals.learned == series[scale].due:
+            begin_period(&series[scale], Period(totals.learned, model.totals))
     return 0
 
 

@@ -1,6 +1,6 @@
 """Grow a draft from its root's rows, for any number of classes, until a stopping rule says no."""
 
-from libc.math cimport INFINITY, floor, log10, pow, rint
+from libc.math cimport INFINITY, rint
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
@@ -25,6 +25,7 @@ from hedgerow.settings import Stop as StopSetting
 
 cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
 cdef const int AHEAD_ROWS = 24  # a node's rows are far apart in memory, so they are fetched early
+cdef const double LARGEST_EXACT_POWER = 1e22  # of ten
 cdef const double EXTRA_FEATURE_SHARE = 0.4
 cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
 cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # averaging lets each tree afford more detail
@@ -232,12 +233,15 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
 
 cdef double _round_between(double below, double above) noexcept nogil:
     """A short decimal near the middle, so that a printed rule is both readable and exact."""
-    cdef double middle = below / 2 + above / 2
-    cdef int digits = -<int>floor(log10(max(above / 4 - below / 4, 1e-22)))
-    cdef double scale = pow(10, min(abs(digits), 22))
-    cdef double rounded = (
-        rint(middle * scale) / scale if digits > 0 else rint(middle / scale) * scale
-    )
+    cdef double middle = below / 2 + above / 2, gap = above / 4 - below / 4, scale = 1, rounded
+    if gap < 1:
+        while gap * scale < 1 and scale < LARGEST_EXACT_POWER:
+            scale *= 10
+        rounded = rint(middle * scale) / scale
+    else:
+        while gap >= 10 * scale and scale < LARGEST_EXACT_POWER:
+            scale *= 10
+        rounded = rint(middle / scale) * scale
     return rounded + 0.0 if below <= rounded < above else below
 
 

@@ -248,6 +248,7 @@ cdef struct Period:
 cdef struct Series:  # the latest periods of one length, in a ring
     int64_t step  # objects, or milliseconds
     int64_t count  # ever begun
+    int64_t due  # when the next begins
     Pages[Period] periods
 
 
@@ -390,6 +391,9 @@ cdef cppclass Model(State):
     vector[uint64_t] labels
     vector[Path] paths  # by tree
     vector[Prediction] predictions  # by class
+    int best
+    vector[double] predicted  # the values that those three are for, while `is_predicted`
+    bint is_predicted
     # Scratch space.
     Draft draft
     vector[int] subtree

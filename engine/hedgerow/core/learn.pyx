@@ -25,7 +25,7 @@ from hedgerow.core.layout cimport (
     words_for,
 )
 from hedgerow.core.marks cimport start_thresholds
-from hedgerow.core.predict cimport judge, predict, trace_all
+from hedgerow.core.predict cimport judge, predict_in_hand, trace_all
 from hedgerow.core.repair cimport repair
 from hedgerow.core.schema cimport (
     FAULT,
@@ -72,11 +72,12 @@ cdef int learn_row(
     if not id.empty():
         remarks.replaced += forget_row(model, id[0])
 
-    trace_all(model, model.values.data(), model.paths.data())
     if served == NULL:  # before the row's class, if it is new, could give itself away
-        predict(model, model.paths.data(), &model.query, model.predictions.data())
+        predict_in_hand(model)
     else:
+        trace_all(model, model.values.data(), model.paths.data())
         model.predictions = served[0]
+    model.is_predicted = False
     if found and _take_on_names(model, rows, row, found, remarks):
         encode(&model.schema, rows, row, model.values.data())
         trace_all(model, model.values.data(), model.paths.data())
@@ -99,6 +100,7 @@ cdef bint forget_row(Model* model, const string& id) except -1 nogil:
     cdef int feature, slot = slot_of(model, id)
     if slot == NONE:
         return False
+    model.is_predicted = False
     _remove(model, slot, Cause.FORGET)
     _mend(model, slot, True)
     model.window.ids.edit(slot).clear()

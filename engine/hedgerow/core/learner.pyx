@@ -12,7 +12,7 @@ from hedgerow.core.layout cimport (
 )
 from hedgerow.core.learn cimport Remarks, fit_schema, forget_row, learn_row
 from hedgerow.core.marks cimport read_query, start_thresholds
-from hedgerow.core.predict cimport predict, trace_all
+from hedgerow.core.predict cimport predict_in_hand
 from hedgerow.core.rows cimport to_bytes, to_text
 from hedgerow.core.schema cimport FAULT, add_feature, encode, texts_of
 from hedgerow.core.score cimport start_mixer
@@ -87,8 +87,7 @@ cdef class Learner:
         self._hold(features, NO_LABEL, None)
         if encode(&model.schema, self._one, 0, model.values.data()) & FAULT:
             raise_first(self._one.rejections())
-        trace_all(model, model.values.data(), model.paths.data())
-        return predict(model, model.paths.data(), &model.query, model.predictions.data())
+        return predict_in_hand(model)
 
     def score_one(self, features):
         self.predict_one(features)

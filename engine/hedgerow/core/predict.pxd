@@ -5,9 +5,7 @@ from hedgerow.core.rows cimport Rows
 
 
 cdef void trace_all(const State* state, Values values, Path* paths) noexcept nogil
-cdef int predict(
-    const State* state, const Path* paths, const Query* query, Prediction* predictions
-) noexcept nogil
+cdef int predict_in_hand(Model* model) except -2 nogil
 cdef int predict_rows(
     const State* state,
     Rows rows,

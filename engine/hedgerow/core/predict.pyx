@@ -1,15 +1,29 @@
 """Answer for an object, and later hold that answer against the label that came."""
 
-from libc.string cimport memset
+from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
 from hedgerow.core.layout cimport (
-    BEST, CHOSEN, ESTIMATES, KNOWN, NONE, Tally, Verdict, has, lowest_bit, words_for
+    BEST, CHOSEN, ESTIMATES, KNOWN, NONE, Tally, Tree, Verdict, has, lowest_bit, words_for
 )
 from hedgerow.core.marks cimport choose_set, mark, track_sets
 from hedgerow.core.schema cimport FAULT, NEW_FEATURE, encode
 from hedgerow.core.score cimport mixer_rests, score, train_mixer
-from hedgerow.core.tree cimport trace
+from hedgerow.core.tree cimport child, trace
+
+cdef enum:
+    BLOCK_ROWS = 64
+    FEW_ROWS = 16
+    TWINS = 1 << 12
+
+
+cdef struct Block:  # of a batch's rows, which are answered together
+    vector[double] values  # by row and feature
+    vector[Path] paths
+    # With one tree a class, an answer depends only on the leaves, so many rows can share the work.
+    vector[int] leaves  # by tree and row
+    vector[vector[Prediction]] by_leaf  # by tree and node, once a row has reached it
+    vector[int] twins  # by a hash of leaves, the latest row of the batch that reached them
 
 
 cdef void trace_all(const State* state, Values values, Path* paths) noexcept nogil:
@@ -18,18 +32,28 @@ cdef void trace_all(const State* state, Values values, Path* paths) noexcept nog
         trace(&state.trees[tree], values, &paths[tree])
 
 
-cdef int predict(
+cdef int predict_in_hand(Model* model) except -2 nogil:
+    """Fill in the paths and predictions of the row in hand, and return its best class.
+
+    An object is often classified and then learned, so the latest answer is kept until a change.
+    """
+    cdef size_t size = model.values.size() * sizeof(double)
+    if model.is_predicted and (not size or not memcmp(&model.values[0], &model.predicted[0], size)):
+        return model.best
+    trace_all(model, model.values.data(), model.paths.data())
+    model.best = _predict(model, model.paths.data(), &model.query, model.predictions.data())
+    model.predicted = model.values
+    model.is_predicted = True
+    return model.best
+
+
+cdef int _predict(
     const State* state, const Path* paths, const Query* query, Prediction* predictions
 ) noexcept nogil:
-    """Fill in a prediction for each class from an object's paths; return the best class."""
     cdef int label
-    for label in range(_classes_with_trees(state)):
+    for label in range(<int>state.trees.size() // state.options.trees_per_class):
         _read_class(state, label, paths, query, &predictions[label])
     return _conclude(state, query, predictions)
-
-
-cdef inline int _classes_with_trees(const State* state) noexcept nogil:
-    return min(1, <int>state.classes.size()) if state.mirrored else state.classes.size()
 
 
 cdef inline void _read_class(
@@ -87,29 +111,109 @@ cdef int predict_rows(
     int* best,
     unsigned char* novel,
 ) except -1 nogil:
-    """`predict` for each row. A row at fault gets no best class, and only unknown marks.
+    """Fill in predictions by row and class, and each row's best class.
 
-    `novel` says which rows have a value outside all that the model has seen.
+    `novel` says which rows have a value outside all that the model has seen. A row at fault gets no
+    best class, and only unknown marks.
     """
-    cdef size_t features = state.ranges.size(), classes = state.classes.size()
-    cdef vector[double] values = vector[double](features)
-    cdef vector[Path] paths = vector[Path](state.trees.size())
-    cdef int row, found
-    cdef size_t label
-    cdef Prediction* its
-    for row in range(rows.count):
-        its = predictions + row * classes
-        found = encode(&state.schema, rows, row, values.data())
-        if found & FAULT:
-            memset(its, 0, classes * sizeof(Prediction))
+    cdef size_t label, features = state.ranges.size(), classes = state.classes.size()
+    cdef int row, count, found, start = 0
+    cdef double* values
+    cdef Block block
+    _open_block(state, rows.count, &block)
+    while start < rows.count:
+        count = min(BLOCK_ROWS, rows.count - start)
+        for row in range(start, start + count):
+            values = block.values.data() + (row - start) * features
+            found = encode(&state.schema, rows, row, values)
+            best[row] = NONE if found & FAULT else 0
+            novel[row] = not found & FAULT and (found & NEW_FEATURE or _is_outside(state, values))
+        _descend(state, &block, count)
+        for row in range(start, start + count):
+            if best[row] != NONE:
+                best[row] = _predict_in_block(state, query, &block, row, predictions, best)
+                continue
+            memset(predictions + row * classes, 0, classes * sizeof(Prediction))
             for label in range(classes):
-                its[label].verdict = Verdict.TOO_FEW_EXAMPLES
-            best[row], novel[row] = NONE, False
-            continue
-        novel[row] = found & NEW_FEATURE or _is_outside(state, values.data())
-        trace_all(state, values.data(), paths.data())
-        best[row] = predict(state, paths.data(), query, its)
+                predictions[row * classes + label].verdict = Verdict.TOO_FEW_EXAMPLES
+        start += count
     return 0
+
+
+cdef int _open_block(const State* state, int rows, Block* block) except -1 nogil:
+    cdef size_t tree, trees = state.trees.size()
+    block.values.resize(min(BLOCK_ROWS, rows) * state.ranges.size())
+    block.paths.resize(trees)
+    if rows > FEW_ROWS and state.options.trees_per_class == 1 and trees:
+        block.leaves.resize(BLOCK_ROWS * trees)
+        block.twins.assign(TWINS, NONE)
+        block.by_leaf.resize(trees)
+        for tree in range(trees):
+            block.by_leaf[tree].resize(state.trees[tree].nodes.size())
+    return 0
+
+
+cdef void _descend(const State* state, Block* block, int count) noexcept nogil:
+    """Find each row's leaves. Rows go down a level at a time, so no turn waits for the last."""
+    cdef int tree, place, row, moving, still, trees = block.by_leaf.size()
+    cdef int features = state.ranges.size()
+    cdef int on_the_way[BLOCK_ROWS]
+    cdef const Tree* its
+    cdef int* leaves
+    for tree in range(trees):
+        its = &state.trees[tree]
+        leaves = &block.leaves[tree * BLOCK_ROWS]
+        for row in range(count):
+            on_the_way[row], leaves[row] = row, 0
+        moving = count if its.nodes[0].left != NONE else 0
+        while moving:
+            still = 0
+            for place in range(moving):
+                row = on_the_way[place]
+                leaves[row] = child(its, leaves[row], block.values.data() + row * features)
+                on_the_way[still] = row
+                still += its.nodes[leaves[row]].left != NONE
+            moving = still
+
+
+cdef inline int _predict_in_block(
+    const State* state, const Query* query, Block* block, int row, Prediction* table, int* best
+) noexcept nogil:
+    cdef size_t classes = state.classes.size()
+    cdef Prediction* predictions = table + row * classes
+    cdef Values values = block.values.data() + row % BLOCK_ROWS * state.ranges.size()
+    cdef Prediction* known
+    cdef int label, twin
+    if block.by_leaf.empty():
+        trace_all(state, values, block.paths.data())
+        return _predict(state, block.paths.data(), query, predictions)
+    twin = _find_twin(block, row, table, classes)
+    if twin != NONE:
+        memcpy(predictions, table + twin * classes, classes * sizeof(Prediction))
+        return best[twin]
+    for label in range(<int>block.by_leaf.size()):
+        known = &block.by_leaf[label][block.leaves[label * BLOCK_ROWS + row % BLOCK_ROWS]]
+        if not known.flags:
+            trace(&state.trees[label], values, &block.paths[label])
+            _read_class(state, label, block.paths.data(), query, known)
+        predictions[label] = known[0]
+    return _conclude(state, query, predictions)
+
+
+cdef inline int _find_twin(
+    Block* block, int row, const Prediction* table, size_t classes
+) noexcept nogil:
+    """An earlier row that reached the same leaves, or NONE."""
+    cdef const int* leaves = &block.leaves[row % BLOCK_ROWS]
+    cdef size_t tree, key = 0
+    for tree in range(block.by_leaf.size()):
+        key = key * 31 + leaves[tree * BLOCK_ROWS]
+    cdef int twin = block.twins[key % TWINS]
+    block.twins[key % TWINS] = row
+    for tree in range(block.by_leaf.size() if twin != NONE else 0):
+        if table[twin * classes + tree].leaf != leaves[tree * BLOCK_ROWS]:
+            return NONE
+    return twin
 
 
 cdef inline bint _is_outside(const State* state, Values values) noexcept nogil:

@@ -55,6 +55,8 @@ cdef class Rows:
     cdef vector[Fault] faults  # that a model found
 
     cdef dict _columns_by_name
+    cdef list _last_names  # of the latest object, in its order
+    cdef vector[int] _last_columns
     cdef list _texts_by_column
     cdef dict _classes_by_name
     cdef dict _classes_by_label
@@ -70,6 +72,7 @@ cdef class Rows:
     cdef int _empty(self) except -1
     cdef int _add_column(self, str name, column) except -1
     cdef int _add_object(self, features) except -1
+    cdef int _note_column(self, Py_ssize_t place, str name) except -1
     cdef int _add_cell(self, int column, value) except -1
     cdef int _add_labels(self, labels) except -1
     cdef int _add_id(self, int row, str id) except -1

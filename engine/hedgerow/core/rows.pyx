@@ -38,7 +38,7 @@ cdef class Rows:
     def __cinit__(self, batch=None, bint labelled=False):
         self._columns_by_name, self._classes_by_name, self._classes_by_label = {}, {}, {}
         self._rejections = {}
-        self._texts_by_column, self._spellings, self._arrays = [], [], []
+        self._last_names, self._texts_by_column, self._spellings, self._arrays = [], [], [], []
         self.cell_starts.push_back(0)
         if batch is None:
             return
@@ -204,31 +204,46 @@ cdef class Rows:
         return 0
 
     cdef int _add_object(self, features) except -1:
+        cdef Py_ssize_t place = 0
         if type(features) is not dict:
             features = dict(features.items())
         if len(<dict>features) > FEATURES_MAX:
             raise LimitError(f"an object may have at most {FEATURES_MAX} features (features_max)")
         self.unreadable.push_back(False)
         for name, value in (<dict>features).items():
-            if type(name) is not str:  # start again, since two keys may now be one
-                self.cells.resize(self.cell_starts.back())
-                self.unreadable.pop_back()
-                self._rejections.pop(self.count, None)
-                return self._add_object({str(key): its for key, its in features.items()})
-            self._add_cell(self._column(name), value)
+            # Most objects have the very names of the one before, which spares looking them up.
+            if place == len(self._last_names) or name is not self._last_names[place]:
+                if type(name) is not str:  # start again, since two keys may now be one
+                    self.cells.resize(self.cell_starts.back())
+                    self.unreadable.pop_back()
+                    self._rejections.pop(self.count, None)
+                    return self._add_object({str(key): its for key, its in features.items()})
+                self._note_column(place, name)
+            if type(value) is float:
+                self.cells.push_back(Cell(self._last_columns[place], NONE, value))
+            else:
+                self._add_cell(self._last_columns[place], value)
+            place += 1
         self.cell_starts.push_back(self.cells.size())
         self.count += 1
         return 0
 
+    cdef int _note_column(self, Py_ssize_t place, str name) except -1:
+        cdef int column = self._column(name)
+        if place == len(self._last_names):
+            self._last_columns.push_back(column)
+            self._last_names.append(name)
+        else:
+            self._last_columns[place], self._last_names[place] = column, name
+        return 0
+
     cdef int _add_cell(self, int column, value) except -1:
         cdef Cell cell = Cell(column, NONE, NAN)
-        if isinstance(value, float):
-            cell.number = value
-        elif isinstance(value, str):
+        if isinstance(value, str):
             cell.text = self._text(column, value)
         elif value is True or value is False:
             cell.number, cell.text = value is True, self._text(column, "true" if value else "false")
-        elif isinstance(value, (int, numbers.Real, Decimal)):
+        elif isinstance(value, (int, float, numbers.Real, Decimal)):
             try:
                 cell.number = float(value)
             except OverflowError:

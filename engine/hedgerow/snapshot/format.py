@@ -17,7 +17,7 @@ Array: TypeAlias = NDArray[Any]
 
 FORMAT = 1
 # Raise this with any change that makes the same rows give another state.
-LEARNER_VERSION = 1
+LEARNER_VERSION = 2
 CHUNK_SERIALS = 2048  # the window is stored in chunks, most of which outlast a checkpoint
 
 
