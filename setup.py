@@ -14,6 +14,7 @@ FLAGS = [
     "-ffp-contract=off",  # a fused a*b+c rounds differently, and only some processors have one
     "-fno-math-errno",
     "-fno-trapping-math",
+    "-fno-wrapv",  # which Python's own flags ask for, and which slows loops over ints
     "-fopenmp-simd",  # the pragmas in lanes.h; no threads and no library
 ]
 CHECKS = [

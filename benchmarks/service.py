@@ -50,27 +50,19 @@ async def main():
     await server.wait_for_termination()
 uvloop.run(main())
 """
-ONE_KERNEL = """
-import grpc, numba
-@numba.njit(cache=True)
-def kernel(x):
-    return x + 1
-kernel(1)
-print(flush=True)
-"""
 ONE_COMMAND = "import typer; typer.run(lambda: None)"
 
 Measure = Callable[[], Awaitable[float]]
 
 
-def report(what: str, ours: float, theirs: float, unit: str, target: str = "") -> float:
+def report(what: str, ours: float, theirs: float, unit: str) -> float:
     figures = f"{ours:,.{0 if ours > 100 else 2}f} / {theirs:,.{0 if theirs > 100 else 2}f} {unit}"
-    print(f"{what:<58}{figures:>36}{ours / theirs:>8.2f}×  {target}", flush=True)
+    print(f"{what:<58}{figures:>36}{ours / theirs:>8.2f}×", flush=True)
     return ours / theirs
 
 
-def report_mean(ratios: Sequence[float], target: str) -> None:
-    print(f"{'  geometric mean':<94}{statistics.geometric_mean(ratios):>8.2f}×  {target}")
+def report_mean(ratios: Sequence[float]) -> None:
+    print(f"{'  geometric mean':<94}{statistics.geometric_mean(ratios):>8.2f}×")
 
 
 async def in_turns(ours: Measure, theirs: Measure, rounds: int = ROUNDS) -> tuple[float, float]:
@@ -150,7 +142,7 @@ async def unary(caller: Caller, data: Sequence[streams.Stream]) -> None:
     with empty_server() as address:
         empty = Caller(address)
         for callers in 1, CALLERS:
-            report_mean([await compare(one, empty, callers) for one in data], "at least 0.65")
+            report_mean([await compare(one, empty, callers) for one in data])
         await empty.channel.close()
 
 
@@ -181,7 +173,7 @@ async def packed(caller: Caller, data: Sequence[streams.Stream]) -> None:
 
     with empty_server() as address:
         empty = Caller(address)
-        report_mean([await compare(stream, empty) for stream in data], "at least 0.5")
+        report_mean([await compare(stream, empty) for stream in data])
         await empty.channel.close()
 
 
@@ -204,7 +196,7 @@ async def bulk(caller: Caller, data: Sequence[streams.Stream]) -> None:
         what = f"LearnStream into Redis / engine, {stream.name}"
         return report(what, *await in_turns(service, engine), "rows/s")
 
-    report_mean([await compare(stream) for stream in data], "at least 0.6")
+    report_mean([await compare(stream) for stream in data])
 
 
 async def learners(caller: Caller, data: Sequence[streams.Stream]) -> None:
@@ -212,7 +204,7 @@ async def learners(caller: Caller, data: Sequence[streams.Stream]) -> None:
     rates = await in_turns(
         lambda: caller.rate("Learn", requests, 32), lambda: caller.rate("Learn", requests, 1)
     )
-    report(f"32 single-object learners / one, {data[0].name}", *rates, "calls/s", "at least 3")
+    report(f"32 single-object learners / one, {data[0].name}", *rates, "calls/s")
 
 
 async def latency(caller: Caller, data: Sequence[streams.Stream]) -> None:
@@ -241,7 +233,7 @@ async def latency(caller: Caller, data: Sequence[streams.Stream]) -> None:
         return await timing
 
     figures = await in_turns(p99_while_ingesting, p99, 5)
-    report(f"p99 of Classify, ingesting / idle, {stream.name}", *figures, "ms", "at most 5")
+    report(f"p99 of Classify, ingesting / idle, {stream.name}", *figures, "ms")
     watch = pb.WatchEventsRequest(model="latency", after_event=0, once=True).SerializeToString()
     events = pb.WatchEventsResponse.FromString(
         await caller.stub("WatchEvents")(watch).read()
@@ -257,15 +249,15 @@ async def seconds_to_run(*arguments: object) -> float:
 
 
 async def start_up(folder: Path) -> None:
-    for what, peer, target in (
-        ("importing Typer", ["-c", "import typer"], "about 1"),
-        ("an empty Typer program's", ["-c", ONE_COMMAND, "--help"], ""),
+    for what, peer in (
+        ("importing Typer", ["-c", "import typer"]),
+        ("an empty Typer program's", ["-c", ONE_COMMAND, "--help"]),
     ):
         seconds = await in_turns(
             lambda: seconds_to_run("-m", "hedgerow_service", "--help"),
             lambda peer=peer: seconds_to_run(*peer),
         )
-        report(f"hedgerow --help / {what}", *seconds, "s", target)
+        report(f"hedgerow --help / {what}", *seconds, "s")
 
     async def to_healthy() -> float:
         server, start = ServerProcess(folder / "start"), time.perf_counter()
@@ -273,16 +265,13 @@ async def start_up(folder: Path) -> None:
             health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
             return time.perf_counter() - start
 
-    async def to_one_kernel() -> float:
+    async def to_empty_server() -> float:
         start = time.perf_counter()
-        with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE) as process:
-            process.stdout.readline()  # like the server, it is not charged for exiting
+        with empty_server():
             return time.perf_counter() - start
 
-    (script := folder / "one_kernel.py").write_text(ONE_KERNEL)
-    await to_one_kernel()
-    seconds = await in_turns(to_healthy, to_one_kernel)
-    report("serve to healthy / numba, grpc and one cached kernel", *seconds, "s", "at most 2")
+    seconds = await in_turns(to_healthy, to_empty_server)
+    report("serve to healthy / an empty grpcio server", *seconds, "s")
 
 
 PARTS = {part.__name__: part for part in (unary, packed, bulk, learners, latency)}

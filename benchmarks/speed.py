@@ -3,10 +3,12 @@
 import dataclasses
 import gc
 import itertools
+import multiprocessing
+import resource
 import tempfile
 import time
-import tracemalloc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -55,6 +57,17 @@ def one_by_one(make: Callable[[], Any], stream: streams.Stream) -> Prepare:
             model.learn_one(one, label)
 
     return lambda: work
+
+
+def with_feature(stream: streams.Stream, values: Sequence[bool | str]) -> streams.Stream:
+    """The stream with one more feature, which takes these values in turn."""
+    objects = [x | {"added": value} for x, value in zip(stream.objects, itertools.cycle(values))]
+    nominal = stream.nominal + ["added"] * isinstance(values[0], str)
+    return dataclasses.replace(stream, objects=objects, nominal=nominal)
+
+
+def as_river(name: str, stream: streams.Stream) -> Prepare:
+    return one_by_one(peers.PEERS[name](stream).model.clone, stream)
 
 
 def in_java(name: str, stream: streams.Stream) -> Prepare:
@@ -110,14 +123,17 @@ def classifying(stream: streams.Stream, batch: Batch) -> tuple[Prepare, Prepare]
 
 def rates(stream: streams.Stream, folder: Path) -> dict[str, float]:
     batch = stream.batch()
+    boolean, category = with_feature(stream, [True, False]), with_feature(stream, "uvw")
     sides = {
         "batch": in_batch(batch),
-        peers.RIVER_TREE: one_by_one(lambda: peers.PEERS[peers.RIVER_TREE](stream).model, stream),
-        "batch, five trees": in_batch(batch, trees_per_class=5),
+        peers.RIVER_TREE: as_river(peers.RIVER_TREE, stream),
         "one by one": one_by_one(HedgerowClassifier, stream),
-        peers.RIVER_FOREST: one_by_one(
-            lambda: peers.PEERS[peers.RIVER_FOREST](stream).model, stream
-        ),
+        "one by one, with a boolean": one_by_one(HedgerowClassifier, boolean),
+        "river HT, with a boolean": as_river(peers.RIVER_TREE, boolean),
+        "one by one, with a category": one_by_one(HedgerowClassifier, category),
+        "river HT, with a category": as_river(peers.RIVER_TREE, category),
+        "batch, five trees": in_batch(batch, trees_per_class=5),
+        peers.RIVER_FOREST: as_river(peers.RIVER_FOREST, stream),
         peers.MOA_TREE: in_java(peers.MOA_TREE, stream),
         peers.MOA_FOREST: in_java(peers.MOA_FOREST, stream),
         "Vowpal Wabbit": in_vowpal_wabbit(stream, folder / "rows"),
@@ -136,15 +152,18 @@ def beside_peers(folder: Path) -> None:
         found[stream.name] = rates(shorter, folder)
     rows = [[key, *(f"{one[key] / 1000:,.1f}" for one in found.values())] for key in mean]
     show("Thousands of rows a second", ["", *found], rows)
-    targets = [
-        ("batch", peers.RIVER_FOREST, 40),
-        ("batch", peers.RIVER_TREE, 1.2),
-        ("batch, five trees", peers.RIVER_FOREST, 6),
-        ("one by one", peers.RIVER_FOREST, 5),
-        ("classify", "scikit-learn classify", 1),
+    pairs = [
+        ("batch", peers.RIVER_TREE),
+        ("one by one", peers.RIVER_TREE),
+        ("one by one, with a boolean", "river HT, with a boolean"),
+        ("one by one, with a category", "river HT, with a category"),
+        ("batch", peers.RIVER_FOREST),
+        ("one by one", peers.RIVER_FOREST),
+        ("batch, five trees", peers.RIVER_FOREST),
+        ("classify", "scikit-learn classify"),
     ]
-    rows = [[f"{a} / {b}", f"{mean[a] / mean[b]:.2f}", f"at least {t}"] for a, b, t in targets]
-    show("Ratios of the geometric means", ["", "ratio", "target"], rows)
+    rows = [[f"{a} / {b}", f"{mean[a] / mean[b]:.2f}"] for a, b in pairs]
+    show("Ratios of the geometric means", ["", "ratio"], rows)
 
 
 def clusters(rows: int, features: int, classes: int) -> Batch:
@@ -157,33 +176,41 @@ def clusters(rows: int, features: int, classes: int) -> Batch:
 
 
 def scaling() -> None:
-    def compare(name: str, small: Batch, large: Batch, target: float) -> list[str]:
+    def compare(name: str, small: Batch, large: Batch) -> list[str]:
         # Both sides learn as many rows, or the shorter would dodge more of the machine's noise.
         sides = {"small": in_batch(small, large.rows // small.rows), "large": in_batch(large)}
         seconds = fastest(sides, 5 * ENOUGH_SECONDS)
-        return [name, f"{seconds['large'] / seconds['small']:.2f}", f"at most {target}"]
+        return [name, f"{seconds['large'] / seconds['small']:.2f}"]
 
     base = clusters(20_000, 10, 5)
     rows = [
-        compare("200,000 rows / 20,000", base, clusters(200_000, 10, 5), 1.3),
-        compare("1,000,000 rows / 100,000", *(clusters(n, 10, 5) for n in (10**5, 10**6)), 1.3),
-        compare("100 features / 10", base, clusters(20_000, 100, 5), 12),
-        compare("50 classes / 5", base, clusters(20_000, 10, 50), 12),
+        compare("200,000 rows / 20,000", base, clusters(200_000, 10, 5)),
+        compare("1,000,000 rows / 100,000", *(clusters(n, 10, 5) for n in (10**5, 10**6))),
+        compare("100 features / 10", base, clusters(20_000, 100, 5)),
+        compare("50 classes / 5", base, clusters(20_000, 10, 50)),
     ]
-    show("Cost for each object", ["", "ratio", "target"], rows)
+    show("Cost for each object", ["", "ratio"], rows)
+
+
+def model_bytes() -> int:
+    """What a full model and its view add to the memory that a process holds."""
+
+    def resident() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    batch, model = clusters(3 * Settings.window, 20, 7), Model()
+    before = resident()
+    for start in range(0, batch.rows, 1000):
+        model.learn(batch.take(start, start + 1000))
+        model.view()
+    return resident() - before
 
 
 def memory() -> None:
-    batch, raw = clusters(3 * Settings.window, 20, 7), Settings.window * 20 * 8
-    tracemalloc.start()
-    model = Model()
-    for start in range(0, batch.rows, 1000):
-        model.learn(batch.take(start, start + 1000))
-    model.view()
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    row = [f"{held / 1e6:.1f}", f"{raw / 1e6:.1f}", f"{held / raw:.2f}", "at most 3"]
-    show("Memory, 20 features and 7 classes", ["model, MB", "raw window", "ratio", "target"], [row])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        held, raw = fresh.submit(model_bytes).result(), Settings.window * 20 * 8
+    row = [f"{held / 1e6:.1f}", f"{raw / 1e6:.1f}", f"{held / raw:.2f}"]
+    show("Memory, 20 features and 7 classes", ["model, MB", "raw window", "ratio"], [row])
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hedgerow.core import exponential, log_tail, logarithm
 
 ROOT = Path(__file__).parents[2]
-EXACT_IN_ANY_LIBRARY = {"fabs", "floor", "isfinite", "isinf", "ldexp", "rint", "sqrt"}
+EXACT_IN_ANY_LIBRARY = {"fabs", "fabsf", "floor", "isfinite", "isinf", "ldexp", "rint", "sqrt"}
 WITHOUT_FMA = "glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2,-AVX512F"
 DIGESTS = """
 from tests.engine.test_golden import outcome
@@ -52,9 +52,7 @@ def test_the_core_takes_no_inexact_function_from_the_c_library():
 
 def test_a_processor_without_fused_multiply_add_gives_the_same_digests_and_answers():
     usual, plain = (
-        subprocess.check_output(
-            [sys.executable, "-c", DIGESTS], cwd=ROOT, env=os.environ | more
-        )
+        subprocess.check_output([sys.executable, "-c", DIGESTS], cwd=ROOT, env=os.environ | more)
         for more in ({}, {"GLIBC_TUNABLES": WITHOUT_FMA})
     )
     assert b"digest" in usual

@@ -1,10 +1,11 @@
 """Notice that a node's error rate has risen, and drop the rows that the change made obsolete."""
 
+from libc.math cimport fabsf
 from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.elementary cimport ln
-from hedgerow.core.layout cimport COUNTED, Draft, Window, nodes_on
+from hedgerow.core.layout cimport COUNTED, Draft, Sample, Window, nodes_on
 from hedgerow.core.tree cimport enrol
 from hedgerow.core.window cimport is_alive, serial_at
 
@@ -18,11 +19,13 @@ cdef const double HOPELESS_ERROR = 0.45  # a node that already errs this often c
 cdef void watch(Tree* tree, const Path* path, bint wrong, int64_t serial) noexcept nogil:
     """Advance Page's CUSUM, which weighs each node's error rate so far against a doubled one."""
     cdef Node* node
+    cdef float cusum
     cdef int index
     for index in nodes_on(path)[:path.depth + 1]:
         node = &tree.nodes[index]
         if not wrong:
-            node.cusum = max(0, node.cusum + node.cusum_relief)
+            cusum = node.cusum + node.cusum_relief
+            node.cusum = <float>0.5 * (cusum + fabsf(cusum))  # at least 0, without a branch
         elif node.seen >= WARM_UP_ROWS:
             _add_error(node, serial)
         node.seen += 1
@@ -67,25 +70,26 @@ cdef int set_aside_obsolete(Model* model, int64_t began) except -1 nogil:
     """
     cdef const Window* window = &model.window
     cdef Draft* draft = &model.draft
-    cdef int slot, word, label, kept = 0, start = 0, words = window.labels.width()
+    cdef int word, label, kept = 0, start = 0, words = window.labels.width()
     cdef vector[uint64_t] arrived = vector[uint64_t](words)
-    cdef vector[int] obsolete
+    cdef vector[Sample] obsolete
     cdef bint is_obsolete, classless_arrived = False
-    for slot in draft.order:
-        if 2 * serial_at(window, slot) >= began + model.counters.learned - 1:
+    cdef Sample row
+    for row in draft.order:
+        if 2 * serial_at(window, row.slot) >= began + model.counters.learned - 1:
             for word in range(words):
-                arrived[word] |= window.labels.row(slot)[word]
-            classless_arrived |= _is_classless(window, slot)
+                arrived[word] |= window.labels.row(row.slot)[word]
+            classless_arrived |= _is_classless(window, row.slot)
     for label in range(2):
-        for slot in draft.order.data()[start:draft.bounds[label + 1]]:
-            is_obsolete = serial_at(window, slot) < began
-            is_obsolete &= classless_arrived or not _is_classless(window, slot)
+        for row in draft.order.data()[start:draft.bounds[label + 1]]:
+            is_obsolete = serial_at(window, row.slot) < began
+            is_obsolete &= classless_arrived or not _is_classless(window, row.slot)
             for word in range(words):
-                is_obsolete &= window.labels.row(slot)[word] & ~arrived[word] == 0
+                is_obsolete &= window.labels.row(row.slot)[word] & ~arrived[word] == 0
             if is_obsolete:
-                obsolete.push_back(slot)
+                obsolete.push_back(row)
             else:
-                draft.order[kept] = slot
+                draft.order[kept] = row
                 kept += 1
         start, draft.bounds[label + 1] = draft.bounds[label + 1], kept
     draft.order.resize(kept)
@@ -105,9 +109,10 @@ cdef int drop(Model* model, int tree, int alarm_slot, int depth, int dropped) ex
     cdef Tree* its = &model.trees[tree]
     cdef const int* path = model.paths[tree].nodes
     cdef const Node* kept = &model.draft.nodes[0]
-    cdef int slot, index, lost_members = its.nodes[path[depth]].members - kept.members
-    for slot in model.draft.order.data()[kept.rows:kept.rows + dropped]:
-        its.dropped.edit(slot)[0] = serial_at(&model.window, alarm_slot)
+    cdef Sample row
+    cdef int index, lost_members = its.nodes[path[depth]].members - kept.members
+    for row in model.draft.order.data()[kept.rows:kept.rows + dropped]:
+        its.dropped.edit(row.slot)[0] = serial_at(&model.window, alarm_slot)
     model.window.arrivals.edit(alarm_slot).raised_alarm = True
     for index in path[:depth]:
         its.nodes[index].rows -= dropped

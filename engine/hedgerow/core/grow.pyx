@@ -7,9 +7,8 @@ from libcpp.vector cimport vector
 
 from hedgerow.core.criteria cimport Table, hypothesis_bits, size_cost, table_at
 from hedgerow.core.elementary cimport ln, n_log_n
-from hedgerow.core.layout cimport (
-    NONE, Candidate, Kind, Node, Note, Pages, mix, prefetch, words_for
-)
+from hedgerow.core.lanes cimport find_gap
+from hedgerow.core.layout cimport NONE, Candidate, Kind, Node, Note, Sample, mix, words_for
 from hedgerow.core.records cimport NODE, address, as_array
 from hedgerow.core.schema cimport UNNAMED
 from hedgerow.core.score cimport replay_recent
@@ -24,7 +23,6 @@ from hedgerow.settings import Criterion
 from hedgerow.settings import Stop as StopSetting
 
 cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
-cdef const int AHEAD_ROWS = 24  # a node's rows are far apart in memory, so they are fetched early
 cdef const double LARGEST_EXACT_POWER = 1e22  # of ten
 cdef const double EXTRA_FEATURE_SHARE = 0.4
 cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
@@ -49,17 +47,17 @@ def grow_table(settings, values, nominal, sizes):
     cdef Options options = read_options(settings)
     cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0)
     cdef vector[Kind] kinds = [Kind(is_nominal, False) for is_nominal in nominal]
-    cdef Pages[double] table
     cdef Draft draft
     values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
     codes = values[:, np.array(nominal, bool)]
     if np.isinf(values).any() or ((codes < 0) | (codes > UNNAMED)).any():
         raise ValueError(f"no value may be infinite, and codes must be from 0 to {UNNAMED}")
-    draft.order, draft.bounds = range(len(values)), [0, *np.cumsum(sizes)]
-    table.reset(len(nominal), 0, 1 << 16)
-    table.write(draft.order, <double*>address(values))
-    draft.options, draft.values, draft.kinds = &options, &table, kinds.data()
-    draft.classes = len(sizes)
+    cdef const double* first = <double*>address(values)
+    cdef int row, features = len(nominal)
+    for row in range(len(values)):
+        draft.order.push_back(Sample(first + <size_t>row * features, row, False))
+    draft.options, draft.features, draft.kinds = &options, features, kinds.data()
+    draft.classes, draft.bounds = len(sizes), [0, *np.cumsum(sizes)]
     draft.subsets.reset(words_for(int(np.nanmax(codes, initial=0)) + 1), 0, 1 << 12)
     count = grow(&draft, &task)
     subsets = np.empty((count, draft.subsets.width()), np.uint64)
@@ -78,11 +76,13 @@ cdef double penalty(const Options* options, int features, int rows) noexcept nog
 
 cdef int grow(Draft* draft, const Task* task) except -1 nogil:
     """Grow from the root's `bounds`. Return the nodes used, pruned ones too, or UNBEATEN."""
-    cdef int stop = draft.options.stop, features = draft.values.width()
+    cdef int stop = draft.options.stop, features = draft.features
     cdef int leaves, count = 1, index = 0, best_count = 1
     cdef double bits, cost, best_cost = INFINITY
     prepare_search(draft)
-    draft.spill.resize(draft.order.size() + 1)
+    if draft.spill.size() <= draft.order.size():
+        draft.spill.resize(draft.order.size() + 1)
+        draft.column.resize(draft.order.size())
     _make_room(draft, 1)
     _open(draft, 0, task.depth)
     cdef int rows = draft.nodes[0].rows + task.other_rows
@@ -118,7 +118,7 @@ cdef int _make_room(Draft* draft, size_t nodes) except -1 nogil:
 
 cdef bint _is_full(const Draft* draft, int leaves, int rows) noexcept nogil:
     if draft.options.stop == Stop.PLUS_FIVE:
-        if hypothesis_bits(draft.values.width(), leaves + 1, draft.classes) > rows - 5:
+        if hypothesis_bits(draft.features, leaves + 1, draft.classes) > rows - 5:
             return True
     return 0 < draft.options.max_leaves <= leaves
 
@@ -154,7 +154,7 @@ cdef void _open(Draft* draft, int index, int depth) noexcept nogil:
 
 cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 nogil:
     """Split a leaf into the nodes at `left`, if a test is worth it."""
-    cdef int stop = draft.options.stop, features = draft.values.width()
+    cdef int stop = draft.options.stop, features = draft.features
     _make_room(draft, left + 2)
     cdef Node* node = &draft.nodes[index]
     cdef Note* note = &draft.notes[index]
@@ -203,32 +203,33 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
     cdef const int* bounds = bounds_of(draft, index)
     cdef int* left_bounds = bounds_of(draft, left)
     cdef int* right_bounds = bounds_of(draft, left + 1)
-    cdef int* order = draft.order.data()
-    cdef int* spill = draft.spill.data()
-    cdef int label, position, slot, kept = bounds[0], spilt = 0, last = bounds[draft.classes] - 1
-    cdef double value, below = -INFINITY, above = INFINITY
-    cdef bint is_left, any_missing = False
+    cdef Sample* order = draft.order.data()
+    cdef Sample* spill = draft.spill.data()
+    cdef double* column = draft.column.data()
+    cdef int label, position, kept = bounds[0], spilt = 0, missing = 0
+    cdef double gap[2]
+    cdef bint is_left
+    cdef Sample row
+    for position in range(bounds[0], bounds[draft.classes]):  # alone, so that the loads overlap
+        column[position] = order[position].values[node.feature]
+        missing += column[position] != column[position]
     for label in range(draft.classes):
         left_bounds[label], right_bounds[label] = kept, spilt
         for position in range(bounds[label], bounds[label + 1]):
-            prefetch(draft.values.row(order[min(position + AHEAD_ROWS, last)]) + node.feature)
-            slot = order[position]
-            value = draft.values.row(slot)[node.feature]
-            is_left = goes_left(&node, &draft.subsets, index, value)
-            order[kept], spill[spilt] = slot, slot  # written to both, to avoid a branch
+            row, is_left = order[position], goes_left(&node, &draft.subsets, index, column[position])
+            order[kept] = spill[spilt] = row  # written to both, to avoid a branch
             kept += is_left
             spilt += 1 - is_left
-            any_missing |= value != value
-            below = max(below, value if value <= node.threshold else -INFINITY)
-            above = min(above, value if value > node.threshold else INFINITY)
     left_bounds[draft.classes], right_bounds[draft.classes] = kept, spilt
     for label in range(draft.classes + 1):
         right_bounds[label] += kept
-    memcpy(order + kept, spill, spilt * sizeof(int))
-    if not any_missing:
+    memcpy(order + kept, spill, spilt * sizeof(Sample))
+    if not missing:
         draft.nodes[index].missing_left = kept - bounds[0] > spilt
-    if not node.nominal and below > -INFINITY and above < INFINITY:
-        draft.nodes[index].threshold = _round_between(below, above)
+    if not node.nominal:
+        find_gap(column + bounds[0], node.rows, node.threshold, gap)
+        if gap[0] > -INFINITY and gap[1] < INFINITY:
+            draft.nodes[index].threshold = _round_between(gap[0], gap[1])
 
 
 cdef double _round_between(double below, double above) noexcept nogil:

@@ -1,31 +1,53 @@
-// The loops over many rows that gain most from vector instructions.
+// The arithmetic that gains most from vector instructions.
 //
-// Each is compiled for several kinds of processor, and the loader picks one. They only compare and
-// count, so all give the same result.
+// The loops over rows are compiled for two kinds of processor, and the loader picks one. They only
+// compare and count, so both give the same result.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 
 #if defined(__x86_64__) && defined(__GLIBC__)
-#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx512f", "avx2", "default")))
+#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
 #else
 #define FOR_EACH_PROCESSOR
 #endif
 
 enum { LANES = 16 };
 
-// For each of LANES cuts, count the rows whose value of a feature is at most that cut. This needs
-// no sorting and no bins, so an outlier or a timestamp costs no resolution.
-FOR_EACH_PROCESSOR static inline void count_at_most(
+template <int WIDTH>
+__attribute__((always_inline)) static inline void count_in_lanes(
     const double *const *rows, int count, int feature, const double *cuts, int64_t *counts) {
-    int64_t totals[LANES] = {};
+    int64_t totals[WIDTH] = {};
     for (int row = 0; row < count; row++) {
         double value = rows[row][feature];
 #pragma omp simd
-        for (int lane = 0; lane < LANES; lane++) totals[lane] += value <= cuts[lane];
+        for (int lane = 0; lane < WIDTH; lane++) totals[lane] += value <= cuts[lane];
     }
-    for (int lane = 0; lane < LANES; lane++) counts[lane] = totals[lane];
+    for (int lane = 0; lane < WIDTH; lane++) counts[lane] = totals[lane];
+}
+
+// For the first `used` of LANES cuts, count the rows whose value of a feature is at most that cut.
+// This needs no sorting and no bins, so an outlier or a timestamp costs no resolution.
+FOR_EACH_PROCESSOR static inline void count_at_most(
+    const double *const *rows, int count, int feature, const double *cuts, int used, int64_t *counts) {
+    if (used <= 4) return count_in_lanes<4>(rows, count, feature, cuts, counts);
+    if (used <= 8) return count_in_lanes<8>(rows, count, feature, cuts, counts);
+    count_in_lanes<LANES>(rows, count, feature, cuts, counts);
+}
+
+// The greatest value at or below a threshold, and the least above it.
+FOR_EACH_PROCESSOR static inline void find_gap(
+    const double *values, int count, double threshold, double *ends) {
+    double below = -INFINITY, above = INFINITY;
+#pragma omp simd reduction(max : below) reduction(min : above)
+    for (int row = 0; row < count; row++) {
+        double low = values[row] <= threshold ? values[row] : -INFINITY;
+        double high = values[row] > threshold ? values[row] : INFINITY;
+        below = low > below ? low : below;
+        above = high < above ? high : above;
+    }
+    ends[0] = below, ends[1] = above;
 }
 
 template <int WIDTH>
@@ -58,4 +80,28 @@ FOR_EACH_PROCESSOR static inline void find_ranges(
         if (block == 4) find_some_ranges<4>(rows, count, first, lows, highs, sums);
         if (block == 1) find_some_ranges<1>(rows, count, first, lows, highs, sums);
     }
+}
+
+// Whether any value is below its low or above its high. A missing one is neither.
+FOR_EACH_PROCESSOR static inline bool any_outside(
+    const double *values, const double *lows, const double *highs, int width) {
+    int64_t outside = 0;
+#pragma omp simd reduction(| : outside)
+    for (int at = 0; at < width; at++) outside |= (values[at] < lows[at]) | (values[at] > highs[at]);
+    return outside;
+}
+
+// Four floats, with arithmetic lane by lane. IEEE 754 defines each step, so all processors agree.
+typedef float Quad __attribute__((vector_size(16)));
+typedef int32_t QuadBits __attribute__((vector_size(16)));
+
+static inline Quad quad(float a, float b, float c, float d) { return Quad{a, b, c, d}; }
+
+// Of normal floats above 0: x = 2^k * m with m near 1, and ln m = 2 artanh((m - 1) / (m + 1)).
+static inline Quad quad_ln(Quad x) {
+    QuadBits k = ((QuadBits)x - 0x3F3504F3) >> 23;  // from the square root of a half
+    Quad m = (Quad)((QuadBits)x - k * (1 << 23));
+    Quad z = (m - 1) / (m + 1), z2 = z * z;
+    Quad series = (2 + z2 * (2 / 3.0f)) + z2 * z2 * (2 / 5.0f + z2 * (2 / 7.0f));
+    return __builtin_convertvector(k, Quad) * 0.69314718f + z * series;
 }

@@ -6,8 +6,24 @@ from hedgerow.core.layout cimport Values
 cdef extern from "lanes.h" nogil:
     enum: LANES
     void count_at_most(
-        const Values* rows, int count, int feature, const double* cuts, int64_t* counts
+        const Values* rows, int count, int feature, const double* cuts, int used, int64_t* counts
     )
+    bint any_outside(Values values, const double* lows, const double* highs, int width)
+    void find_gap(const double* values, int count, double threshold, double* ends)
     void find_ranges(
         const Values* rows, int count, int width, double* lows, double* highs, double* sums
     )
+
+    cdef cppclass Quad:
+        Quad operator+(Quad)
+        Quad operator+(float)
+        Quad operator-(Quad)
+        Quad operator-(float)
+        Quad operator*(Quad)
+        Quad operator*(float)
+        Quad operator/(Quad)
+        Quad operator/(float)
+        float& operator[](int)
+
+    Quad quad(float a, float b, float c, float d)
+    Quad quad_ln(Quad x)

@@ -29,7 +29,6 @@ cdef extern from "pages.h" nogil:
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll" (uint64_t word)
-    void prefetch "__builtin_prefetch" (const void* address)
 
 
 cdef enum:
@@ -138,8 +137,8 @@ cdef struct Node:
     int rows
     int members  # the rows that have the tree's class
     float recent_rows  # these four are counts that fade as rows pass, slowly and fast
-    float recent_members
     float latest_rows
+    float recent_members
     float latest_members
     float cusum  # the evidence, in nats, that errors have risen
     float cusum_relief  # what a correctly placed row adds to it; below 0
@@ -315,6 +314,12 @@ cdef cppclass State:  # all that answers, explanations and snapshots are made fr
 
 # Scratch space for growing a subtree. Nothing in it outlives one repair.
 
+cdef struct Sample:  # a row of the window, as the grower handles it
+    Values values
+    int slot
+    bint member  # of the tree's class
+
+
 cdef struct Group:  # one class's part of the sample
     int start
     int size
@@ -325,12 +330,9 @@ cdef struct Group:  # one class's part of the sample
 cdef struct Candidate:  # one feature's best test
     double merit
     double cut  # a threshold, or how many of the ranked categories go left
-    double low  # the nearest cuts tried on each side, between which a better one may lie
-    double high
     double log_subsets  # ln of the number of subsets that a nominal test was chosen from
     int feature
     bint missing_left
-    bint coarse  # some cuts were not tried
 
 
 cdef struct Search:  # for one node's test
@@ -341,6 +343,7 @@ cdef struct Search:  # for one node's test
     vector[double] highs
     vector[double] sums
     vector[double] cuts  # thresholds to try, or the costs of subsets
+    vector[double] ratings  # by the side that missing values take, and by cut
     vector[int64_t] left  # by class and cut: sampled rows with a value that go left
     vector[int] histogram  # by category and class; all zero between uses
     vector[int] ranked  # the categories in the sample
@@ -358,15 +361,16 @@ cdef struct Note:  # what the grower knows of a drafted node
 
 cdef struct Draft:  # a subtree in the making; children come after their parents
     const Options* options
-    const Pages[double]* values  # by slot
+    int features
     const Kind* kinds
     int classes
     vector[Node] nodes
     Pages[uint64_t] subsets
     vector[Note] notes
-    vector[int] order  # slots; within a node and class, oldest first
+    vector[Sample] order  # within a node and class, oldest first
     vector[int] bounds  # by node, where each class starts in `order`, and where the last ends
-    vector[int] spill
+    vector[Sample] spill
+    vector[double] column  # one feature of the rows that are being divided
     Search search
 
 

@@ -207,14 +207,16 @@ cdef inline int _observe(Model* model, int tree, int slot) except -1 nogil:
     cdef Upkeep* upkeep = &model.upkeep[tree]
     cdef const Path* path = &model.paths[tree]
     cdef int index, place = path.nodes[path.depth]
+    cdef Node* node
     cdef Node* leaf = &its.nodes[place]
     cdef bint member = has(model.labels.data(), its.owner)
     cdef int old_side = side(leaf, model.mirrored)
     cdef bint wrong = old_side != (1 if member else -1)
     for index in nodes_on(path)[:path.depth + 1]:
-        its.nodes[index].rows += 1
-        its.nodes[index].members += member
-        its.nodes[index].contradictions += wrong
+        node = &its.nodes[index]
+        node.rows += 1
+        node.members += member
+        node.contradictions += wrong
     note_recent(its, path, member)
     if not model.options.exact:
         watch(its, path, wrong, model.counters.learned - 1)

@@ -8,7 +8,7 @@ from hedgerow.core.events cimport EVENTS_KEPT, open_history, stamp
 from hedgerow.core.frozen cimport Frozen
 from hedgerow.core.grow cimport read_options
 from hedgerow.core.layout cimport (
-    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, State, Step, Tree, Values
+    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, Sample, State, Step, Tree, Values
 )
 from hedgerow.core.learn cimport Remarks, fit_schema, forget_row, learn_row
 from hedgerow.core.marks cimport read_query, start_thresholds
@@ -213,4 +213,5 @@ cdef size_t _nbytes(const Model* model) noexcept:
     for index in range(4):
         total += model.history.series[index // 2][index % 2].periods.nbytes()
     total += model.draft.nodes.capacity() * sizeof(Node)
-    return total + (model.draft.order.capacity() + model.draft.spill.capacity()) * sizeof(int)
+    total += (model.draft.order.capacity() + model.draft.spill.capacity()) * sizeof(Sample)
+    return total + model.draft.column.capacity() * sizeof(double)

@@ -194,8 +194,9 @@ cdef int track_sets(State* state, const Prediction* served, const uint64_t* labe
 
 
 cdef inline void _move(double* thresholds, int hits, double[2]* factors) noexcept nogil:
+    cdef double moved
     cdef int level
     for level in range(LEVELS):
-        thresholds[level] = min(
-            1.0, max(LOWEST_THRESHOLD, thresholds[level] * factors[level][hits >> level & 1])
-        )
+        moved = thresholds[level] * factors[level][hits >> level & 1]
+        moved = moved if moved > LOWEST_THRESHOLD else LOWEST_THRESHOLD
+        thresholds[level] = moved if moved < 1 else 1

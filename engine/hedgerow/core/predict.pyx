@@ -229,7 +229,6 @@ cdef void judge(Model* model, const Prediction* served, const uint64_t* labels) 
     """Count how good the answer was, and let the mixer and the conformal thresholds learn."""
     cdef Tally* totals = &model.totals
     cdef bint member, chosen, yes, any_yes = False, all_held = True
-    cdef bint resting = mixer_rests(&model.counters, _first_class(labels, model.classes.size()))
     cdef const Prediction* its
     cdef int label
     for label in range(<int>model.classes.size()):
@@ -248,8 +247,8 @@ cdef void judge(Model* model, const Prediction* served, const uint64_t* labels) 
             totals.right += member
             model.classes[label].best += 1
             model.classes[label].best_right += member
-        if (label == 0 or not model.mirrored) and not resting:
-            train_mixer(&model.counters, its, member)
+    if not mixer_rests(&model.counters, _first_class(labels, model.classes.size())):
+        train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
     totals.with_yes += any_yes
     totals.set_hits += all_held
     totals.conformal_hits += track_sets(model, served, labels) >> model.query.level & 1

@@ -10,7 +10,20 @@ from hedgerow.core.elementary cimport n_log_n
 from hedgerow.core.events cimport begin_event, count_idle, finish_event, subject
 from hedgerow.core.grow cimport UNBEATEN, Task, grow, penalty, sizes_matter
 from hedgerow.core.layout cimport (
-    AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Stop, Tree, Upkeep, bit, has, lowest_bit, mix
+    AFTER,
+    BEFORE,
+    NONE,
+    Cause,
+    Change,
+    Draft,
+    Node,
+    Sample,
+    Stop,
+    Tree,
+    Upkeep,
+    bit,
+    lowest_bit,
+    mix,
 )
 from hedgerow.core.split cimport bounds_of
 from hedgerow.core.tree cimport (
@@ -161,32 +174,39 @@ cdef int _gather(Model* model, int tree, int root) except -1 nogil:
     """List a subtree, and make its rows the draft's root. Passing through a bit set sorts them."""
     cdef Draft* draft = &model.draft
     cdef const Node* node = &model.trees[tree].nodes[root]
-    cdef int index, entry, word, member, first = 2 * model.window.end, last = 0
-    cdef int places[2]
-    cdef uint64_t remaining
+    cdef int index, entry, word, member, slot, first = 2 * model.window.end, last = 0
+    cdef vector[int]* entries
+    cdef Sample* place
+    cdef Sample* places[2]
+    cdef uint64_t alive, remaining
     model.gathered.resize(max(model.gathered.size(), <size_t>2 * (model.window.end // 64 + 1)))
     cdef uint64_t* gathered = model.gathered.data()
     list_subtree(&model.trees[tree], root, &model.subtree)
     for index in model.subtree:
-        for entry in model.upkeep[tree].leaf_rows[index]:
+        entries = &model.upkeep[tree].leaf_rows[index]
+        for entry in entries.data()[:entries.size()]:
             gathered[2 * (entry >> 7) + (entry & 1)] |= bit(entry >> 1)
             first, last = min(first, entry), max(last, entry)
 
-    draft.options, draft.values = &model.options, &model.window.values
+    draft.options, draft.features = &model.options, model.ranges.size()
     draft.kinds, draft.classes = model.schema.kinds.data(), 2
     draft.subsets.widen(model.subset_words)
     draft.order.resize(node.rows)
     draft.bounds.resize(max(draft.bounds.size(), <size_t>3))
     draft.bounds[0], draft.bounds[1], draft.bounds[2] = 0, node.rows - node.members, node.rows
-    places[0], places[1] = draft.bounds[0], draft.bounds[1]
+    places[0], places[1] = draft.order.data(), draft.order.data() + draft.bounds[1]
     for word in range(first >> 7, (last >> 7) + 1):
+        if not gathered[2 * word] | gathered[2 * word + 1]:
+            continue
+        alive = model.window.alive.row(word)[0]
         for member in range(2):
-            remaining = gathered[2 * word + member] & model.window.alive.row(word)[0]
-            gathered[2 * word + member] = 0
+            remaining, place = gathered[2 * word + member] & alive, places[member]
             while remaining:
-                draft.order[places[member]] = 64 * word + lowest_bit(remaining)
-                places[member] += 1
+                slot = 64 * word + lowest_bit(remaining)
+                place[0] = Sample(model.window.values.row(slot), slot, member)
+                place += 1
                 remaining &= remaining - 1
+            gathered[2 * word + member], places[member] = 0, place
     return 0
 
 
@@ -236,7 +256,7 @@ cdef int _graft(Model* model, int tree, int count) except -1 nogil:
         _start_afresh(model, &its.nodes[place])
         if left == NONE:
             leaves += 1
-            _list_rows(model, tree, index, place)
+            _list_rows(draft, index, &model.upkeep[tree].leaf_rows[place])
             refresh_references(model, tree, place)
             continue
         if draft.nodes[index].nominal:
@@ -247,14 +267,13 @@ cdef int _graft(Model* model, int tree, int count) except -1 nogil:
     return leaves
 
 
-cdef int _list_rows(Model* model, int tree, int drafted, int leaf) except -1 nogil:
-    """Labels are looked up, since a leaf that was pruned no longer has its rows class by class."""
-    cdef const int* slots = model.draft.order.data() + bounds_of(&model.draft, drafted)[0]
-    cdef vector[int]* entries = &model.upkeep[tree].leaf_rows[leaf]
-    cdef int place, owner = model.trees[tree].owner
-    entries.resize(model.draft.nodes[drafted].rows)
-    for place in range(<int>entries.size()):
-        entries[0][place] = 2 * slots[place] + has(model.window.labels.row(slots[place]), owner)
+cdef int _list_rows(Draft* draft, int leaf, vector[int]* entries) except -1 nogil:
+    cdef const Sample* rows = draft.order.data() + bounds_of(draft, leaf)[0]
+    cdef int place
+    entries.reserve(draft.nodes[leaf].rows + 8)  # for the first rows to come
+    entries.resize(draft.nodes[leaf].rows)
+    for place in range(draft.nodes[leaf].rows):
+        entries[0][place] = 2 * rows[place].slot + rows[place].member
     return 0
 
 

@@ -1,14 +1,16 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from hedgerow.core.layout cimport Counters, Node, Path, Prediction, State, Tree
+from hedgerow.core.layout cimport Counters, Node, Path, Prediction, Sample, State, Tree
 
 
 cdef void note_recent(Tree* tree, const Path* path, bint member) noexcept nogil
-cdef void replay_recent(Node* node, const int* others, const int* members) noexcept nogil
+cdef void replay_recent(Node* node, const Sample* others, const Sample* members) noexcept nogil
 cdef void level_recent(Node* node) noexcept nogil
 cdef void fill_recent(Node* node) noexcept nogil
 
 cdef void start_mixer(Counters* counters) noexcept nogil
 cdef void score(const State* state, int label, const Path* paths, Prediction* its) noexcept nogil
 cdef bint mixer_rests(Counters* counters, int64_t label) noexcept nogil
-cdef void train_mixer(Counters* counters, const Prediction* served, bint member) noexcept nogil
+cdef void train_mixer(
+    Counters* counters, const Prediction* served, int classes, const uint64_t* labels
+) noexcept nogil

@@ -7,14 +7,15 @@ that were served, so when labels come late it finds out by itself that quick est
 
 from libc.math cimport fabs
 
-from hedgerow.core.elementary cimport exp, ln
-from hedgerow.core.layout cimport ESTIMATES, nodes_on
+from hedgerow.core.elementary cimport exp
+from hedgerow.core.lanes cimport Quad, quad, quad_ln
+from hedgerow.core.layout cimport ESTIMATES, has, nodes_on
 
 cdef const double RECENT_DECAY = 0.9
 cdef const double LATEST_DECAY = 0.5
 cdef const int REPLAYED_ROWS = 32  # older rows have faded to about 3%
-cdef const double PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
-cdef const double FLOOR = 1e-4  # keeps log-odds finite
+cdef const float PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
+cdef const float FLOOR = 1e-4  # keeps log-odds finite
 cdef const double RATE = 0.003
 cdef const int LONG_RUN_ROWS = 60
 cdef const double RESTING_RATE = 0.01
@@ -23,24 +24,27 @@ cdef double[3] MIXER_AT_REST = [0.9, 0.1, 0.0]
 
 
 cdef void note_recent(Tree* tree, const Path* path, bint member) noexcept nogil:
+    cdef Quad decays = quad(RECENT_DECAY, LATEST_DECAY, RECENT_DECAY, LATEST_DECAY)
+    # Adding 1 more and removing it rounds a vanishing count to 0, before it is a slow subnormal.
+    cdef Quad counts, added = quad(2, 2, member + 1, member + 1)
     cdef Node* node
     cdef int index
     for index in nodes_on(path)[:path.depth + 1]:
         node = &tree.nodes[index]
-        node.recent_rows = RECENT_DECAY * node.recent_rows + 1.0
-        node.latest_rows = LATEST_DECAY * node.latest_rows + 1.0
-        # Adding and removing 1 rounds a vanishing count to 0 before it becomes a slow subnormal.
-        node.recent_members = RECENT_DECAY * node.recent_members + member + 1.0 - 1.0
-        node.latest_members = LATEST_DECAY * node.latest_members + member + 1.0 - 1.0
+        counts = quad(node.recent_rows, node.latest_rows, node.recent_members, node.latest_members)
+        counts = counts * decays + added - <float>1
+        node.recent_rows, node.latest_rows = counts[0], counts[1]
+        node.recent_members, node.latest_members = counts[2], counts[3]
 
 
-cdef void replay_recent(Node* node, const int* others, const int* members) noexcept nogil:
-    """Set a new node's fading counts from the slots of its two classes, each oldest first."""
-    cdef int other = node.rows - node.members - 1, member = node.members - 1
+cdef void replay_recent(Node* node, const Sample* others, const Sample* members) noexcept nogil:
+    """Set a new node's fading counts from the rows of its two classes, each oldest first."""
+    cdef int newest, other = node.rows - node.members - 1, member = node.members - 1
     cdef double recent_weight = 1, latest_weight = 1, recent = 0, latest = 0
     cdef bint is_member
     for _ in range(min(REPLAYED_ROWS, node.rows)):
-        is_member = other < 0 or (member >= 0 and members[member] > others[other])
+        newest = others[other].slot if other >= 0 else -1
+        is_member = (members[member].slot if member >= 0 else -1) > newest
         member -= is_member
         other -= 1 - is_member
         recent += recent_weight * is_member
@@ -69,31 +73,22 @@ cdef void start_mixer(Counters* counters) noexcept nogil:
 
 cdef void score(const State* state, int label, const Path* paths, Prediction* its) noexcept nogil:
     """Fill in the estimates, as means over the class's trees, and their mix."""
-    cdef int tree, index, trees = state.options.trees_per_class
-    cdef double overall, recent, latest, overall_sum = 0, recent_sum = 0, latest_sum = 0
+    cdef int tree, index, estimate, trees = state.options.trees_per_class
+    cdef Quad shares, rows, members, ones = quad(1, 1, 1, 1), total = quad(0, 0, 0, 0)
     cdef const Node* node
     for tree in range(label * trees, (label + 1) * trees):
-        overall = recent = latest = 0.5
+        shares = ones * <float>0.5
         for index in nodes_on(&paths[tree])[:paths[tree].depth + 1]:
             node = &state.trees[tree].nodes[index]
-            overall = _blend(node.members, node.rows, overall)
-            recent = _blend(node.recent_members, node.recent_rows, recent)
-            latest = _blend(node.latest_members, node.latest_rows, latest)
-        overall_sum += overall
-        recent_sum += recent
-        latest_sum += latest
-    its.estimates[0] = _log_odds(overall_sum / trees)
-    its.estimates[1] = _log_odds(recent_sum / trees)
-    its.estimates[2] = _log_odds(latest_sum / trees)
+            rows = quad(node.rows, node.recent_rows, node.latest_rows, 0)
+            members = quad(node.members, node.recent_members, node.latest_members, 0)
+            shares = (members + shares * PARENT_ROWS) * (ones / (rows + PARENT_ROWS))
+        total = total + shares
+    cdef Quad rest = ones * <float>trees - total
+    cdef Quad log_odds = quad_ln(total + FLOOR * trees) - quad_ln(rest + FLOOR * trees)
+    for estimate in range(ESTIMATES):
+        its.estimates[estimate] = log_odds[estimate]
     its.score = _mixed(&state.counters, its)
-
-
-cdef inline double _blend(double members, double rows, double parent) noexcept nogil:
-    return (members + PARENT_ROWS * parent) * (1.0 / (rows + PARENT_ROWS))
-
-
-cdef inline double _log_odds(double share) noexcept nogil:
-    return ln((share + FLOOR) / (1 - share + FLOOR))
 
 
 cdef inline double _mixed(const Counters* counters, const Prediction* prediction) noexcept nogil:
@@ -122,10 +117,16 @@ cdef bint mixer_rests(Counters* counters, int64_t label) noexcept nogil:
     return True
 
 
-cdef void train_mixer(Counters* counters, const Prediction* served, bint member) noexcept nogil:
-    cdef double error = member - _mixed(counters, served)
-    cdef int estimate
+cdef void train_mixer(
+    Counters* counters, const Prediction* served, int classes, const uint64_t* labels
+) noexcept nogil:
+    """One step of gradient descent on the log-loss of the first `classes` predictions."""
+    cdef double[ESTIMATES] steps = [0, 0, 0]
+    cdef double error
+    cdef int label, estimate
+    for label in range(classes):
+        error = has(labels, label) - _mixed(counters, &served[label])
+        for estimate in range(ESTIMATES):  # all zero for a class that was not known
+            steps[estimate] += error * served[label].estimates[estimate]
     for estimate in range(ESTIMATES):
-        counters.mixer[estimate] = max(
-            0.0, counters.mixer[estimate] + RATE * error * served.estimates[estimate]
-        )
+        counters.mixer[estimate] = max(0.0, counters.mixer[estimate] + RATE * steps[estimate])

@@ -5,31 +5,33 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from hedgerow.core.criteria cimport choose_by_listbb, merit, table_at
-from hedgerow.core.elementary cimport ln, log_choose, n_log_n
+from hedgerow.core.elementary cimport N_LOG_N, TABULATED, ln, log_choose
 from hedgerow.core.lanes cimport LANES, count_at_most, find_ranges
 from hedgerow.core.layout cimport (
-    NONE, Candidate, Criterion, Group, Node, Search, Stop, Values, bit, mix
+    NONE, Candidate, Criterion, Group, Node, Sample, Search, Stop, Values, bit, mix
 )
 from hedgerow.core.schema cimport UNNAMED
 
 cdef enum:
-    CUTS = LANES - 1  # the last lane's cut is infinite: it counts the values that are present
+    CUTS = LANES - 1  # and one more that asks whether a value is present
     INNER_CUTS = CUTS - 2  # between the two extremes
 
 cdef double FREE_SUBSETS = ln(8)  # choosing among so few is covered by the penalty of any split
 cdef const double TIE = 1e-9
+cdef double[2] UNLESS_DIVIDED = [-INFINITY, 0]  # in place of a branch, which would be mispredicted
 
 
 cdef int prepare_search(Draft* draft) except -1 nogil:
     """Size the scratch space for the draft's classes, features and categories."""
     cdef Search* search = &draft.search
-    cdef int classes = draft.classes, features = draft.values.width()
+    cdef int classes = draft.classes, features = draft.features
     cdef int cuts = 64 * draft.subsets.width()
     search.groups.resize(classes)
     search.lows.resize(classes * features)
     search.highs.resize(classes * features)
     search.sums.resize(classes * features)
     search.cuts.resize(cuts)
+    search.ratings.resize(2 * cuts)
     search.left.resize(classes * cuts)
     search.histogram.resize(classes * cuts)
     search.ranked.resize(cuts)
@@ -44,6 +46,7 @@ cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil:
     cdef const int* bounds = bounds_of(draft, node)
     cdef bint sampled = bounds[draft.classes] - bounds[0] > 2 * most
     cdef int label, rows, taken, size = 0, largest_rows = -1
+    cdef const Sample* newest
     cdef Group* group
     for label in range(draft.classes):
         group, rows = &search.groups[label], bounds[label + 1] - bounds[label]
@@ -51,10 +54,9 @@ cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil:
         group.start, group.size = size, (rows + group.stride - 1) // group.stride
         size += group.size
         search.sample.resize(size)
+        newest = draft.order.data() + bounds[label + 1] - 1
         for taken in range(group.size):
-            search.sample[group.start + taken] = draft.values.row(
-                draft.order[bounds[label + 1] - 1 - taken * group.stride]
-            )
+            search.sample[group.start + taken] = newest[-taken * group.stride].values
         if group.size * group.stride > largest_rows:
             search.largest, largest_rows = label, group.size * group.stride
     return size
@@ -64,36 +66,39 @@ cdef int best_candidate(Draft* draft, double share, uint64_t seed) noexcept nogi
     """Let a random `share` of the features each propose a test; return the winner, or NONE."""
     cdef Search* search = &draft.search
     cdef Candidate* candidate
-    cdef int feature, count = 0, best = NONE
+    cdef int feature, best, count = 0, criterion = draft.options.criterion
+    cdef bint by_procedure = criterion == Criterion.LISTB or criterion == Criterion.LISTBB
+    cdef bint found
     _survey(draft)
-    for feature in range(draft.values.width()):
+    for feature in range(draft.features):
         if _is_constant(draft, feature) or share < 1 and mix(seed, feature) % 1024 >= 1024 * share:
             continue
         candidate = &search.candidates[count]
         candidate.feature, candidate.merit, candidate.log_subsets = feature, -INFINITY, 0
+        if count and not by_procedure:  # then only a better test is worth writing down
+            candidate.merit = search.candidates[count - 1].merit
         if draft.kinds[feature].nominal:
-            _try_subsets(draft, count)
+            found = _try_subsets(draft, count)
         else:
-            _try_thresholds(draft, count, -INFINITY, INFINITY)
-        if candidate.merit > -INFINITY:
-            if best == NONE or candidate.merit > search.candidates[best].merit + TIE:
-                best = count
-            count += 1
+            found = _try_cuts(draft, count, _propose_cuts(draft, feature))
+        count += found
     if count == 0:
         return NONE
-    if draft.options.criterion == Criterion.LISTB:
+    best = count - 1
+    if criterion == Criterion.LISTB:
         best = (seed >> 1) % count
-    elif draft.options.criterion == Criterion.LISTBB:
+    elif criterion == Criterion.LISTBB:
         best = choose_by_listbb(search.tables.data(), count, draft.classes, draft.options.listbb_p)
     candidate = &search.candidates[best]
-    if not draft.kinds[candidate.feature].nominal and candidate.coarse and candidate.cut < INFINITY:
-        _try_thresholds(draft, best, candidate.low, candidate.high)
+    if not draft.kinds[candidate.feature].nominal and candidate.cut < INFINITY:
+        if 2 * _outsiders(search) > CUTS:  # some cuts were not tried
+            _try_cuts(draft, best, _propose_nearer_cuts(draft, candidate))
     return best
 
 
 cdef void _survey(Draft* draft) noexcept nogil:
     cdef Search* search = &draft.search
-    cdef int label, features = draft.values.width()
+    cdef int label, features = draft.features
     for label in range(draft.classes):
         find_ranges(
             search.sample.data() + search.groups[label].start,
@@ -111,7 +116,7 @@ cdef inline bint _is_constant(const Draft* draft, int feature) noexcept nogil:
     cdef int label
     low, high = _range_without(draft, feature, NONE)
     for label in range(draft.classes if low == high else 0):
-        total = draft.search.sums[label * draft.values.width() + feature]
+        total = draft.search.sums[label * draft.features + feature]
         if total != total:
             return False
     return low == high
@@ -125,8 +130,8 @@ cdef inline (double, double) _range_without(
     cdef int label
     for label in range(draft.classes):
         if label != left_out:
-            low = min(low, draft.search.lows[label * draft.values.width() + feature])
-            high = max(high, draft.search.highs[label * draft.values.width() + feature])
+            low = min(low, draft.search.lows[label * draft.features + feature])
+            high = max(high, draft.search.highs[label * draft.features + feature])
     return low, high
 
 
@@ -134,14 +139,14 @@ cdef inline int64_t* _left_of(Search* search, int label) noexcept nogil:
     return &search.left[label * search.cuts.size()]
 
 
-cdef void _try_thresholds(Draft* draft, int index, double low, double high) noexcept nogil:
-    """Improve a candidate with the cuts between `low` and `high`."""
+cdef bint _try_cuts(Draft* draft, int index, int count) noexcept nogil:
+    """Say whether one of the first `count` cuts, or asking for presence, improves a candidate."""
     cdef Search* search = &draft.search
     cdef Candidate* candidate = &search.candidates[index]
-    cdef int label, best, present = 0, count = _propose_cuts(draft, candidate, low, high)
+    cdef int label, best, present = 0
     cdef Group* group
     cdef int64_t* left
-    cdef double cut
+    search.cuts[count] = INFINITY  # which counts the values that are present
     for label in range(draft.classes):
         group, left = &search.groups[label], _left_of(search, label)
         count_at_most(
@@ -149,69 +154,73 @@ cdef void _try_thresholds(Draft* draft, int index, double low, double high) noex
             group.size,
             candidate.feature,
             search.cuts.data(),
+            count + 1,
             left,
         )
-        group.missing = group.size - left[<int>CUTS]
-        present += left[<int>CUTS]
+        group.missing = group.size - left[count]
+        present += left[count]
     best = _rate(draft, index, count + 1, False) if present else NONE
-    if best == NONE:
-        return
-    candidate.cut, candidate.low, candidate.high = search.cuts[best], low, high
-    for cut in search.cuts.data()[:count if candidate.coarse else 0]:
-        candidate.low = max(candidate.low, cut if cut < candidate.cut else low)
-        candidate.high = min(candidate.high, cut if cut > candidate.cut else high)
+    if best != NONE:
+        candidate.cut = search.cuts[best]
+    return best != NONE
 
 
-cdef int _propose_cuts(Draft* draft, Candidate* candidate, double low, double high) noexcept nogil:
-    """Fill the lanes with cuts, and return how many are finite.
+cdef int _propose_cuts(Draft* draft, int feature) noexcept nogil:
+    """Fill in cuts to try, and return their number.
 
     The best cut lies next to a row outside the largest class, so those rows supply the cuts: both
-    sides of each if they are few, and otherwise their extremes and some of the rest.
+    sides of each if they are few, and otherwise their extremes and some sample quantiles.
     """
     cdef Search* search = &draft.search
     cdef double* cuts = search.cuts.data()
-    cdef int others = search.sample.size() - search.groups[search.largest].size
-    cdef int position, lane, wanted, count = 0
-    cdef double value, least = INFINITY, greatest = -INFINITY
-    candidate.coarse = 2 * others > CUTS
-    if candidate.coarse and low == -INFINITY and high == INFINITY:
-        least, greatest = _range_without(draft, candidate.feature, search.largest)
-        wanted = INNER_CUTS if least < greatest else 1
-        count = _spread_cuts(search, candidate.feature, others, wanted)
-    else:
-        for position in range(others):
-            value = _outsider(search, position)[candidate.feature]
-            if not low <= value <= high or (count and value == cuts[count - 1]):
-                continue
-            least, greatest = min(least, value), max(greatest, value)
-            if not candidate.coarse:
-                cuts[count], cuts[count + 1] = _just_below(value), value
-                count += 2
-            elif count < INNER_CUTS:
-                cuts[count] = value
-                count += 1
-    if candidate.coarse and least <= greatest:
-        cuts[count], cuts[count + 1] = _just_below(least), greatest
-        count += 2
-    for lane in range(count, LANES):
-        cuts[lane] = INFINITY
-    return count
-
-
-cdef inline int _spread_cuts(Search* search, int feature, int others, int wanted) noexcept nogil:
-    """Take the values of evenly spaced rows, which act as sample quantiles. Skip repeats."""
-    cdef int count, position = 0
-    cdef double value, last = NAN
-    for count in range(wanted):
-        position = max(position, (others * (count + 1) - 1) // INNER_CUTS)
-        value = last
-        while value == last or value != value:
-            if position == others:
-                return count
+    cdef int step, position = 0, count = 0, rows = _outsiders(search)
+    cdef double value, least, greatest, last = NAN
+    if 2 * rows <= CUTS:
+        for position in range(rows):
+            value = _outsider(search, position)[feature]
+            cuts[count], cuts[count + 1] = _just_below(value), value
+            count += 2 * ((value == value) & (value != last))
+            last = value
+        return count
+    least, greatest = _range_without(draft, feature, search.largest)
+    for step in range(INNER_CUTS if least < greatest else 0):
+        position = max(position, (rows * (step + 1) - 1) // INNER_CUTS)
+        while position < rows:
             value = _outsider(search, position)[feature]
             position += 1
-        search.cuts[count] = last = value
-    return wanted
+            if (least < value) & (value < greatest) & (value != last):
+                cuts[count] = last = value
+                count += 1
+                break
+    if count < INNER_CUTS and least < greatest:  # the feature has few values
+        cuts[count] = least
+        count += 1
+    cuts[count], cuts[count + 1] = _just_below(least), greatest
+    return count + 2 * (least <= greatest)
+
+
+cdef int _propose_nearer_cuts(Draft* draft, const Candidate* candidate) noexcept nogil:
+    """The same, between the two cuts that were tried on either side of a candidate's."""
+    cdef Search* search = &draft.search
+    cdef double* cuts = search.cuts.data()
+    cdef double value, low = -INFINITY, high = INFINITY, least = INFINITY, greatest = -INFINITY
+    cdef double last = NAN
+    cdef int position, count = 0
+    for value in cuts[:_propose_cuts(draft, candidate.feature)]:
+        low = max(low, value if value < candidate.cut else -INFINITY)
+        high = min(high, value if value > candidate.cut else INFINITY)
+    for position in range(_outsiders(search)):
+        value = _outsider(search, position)[candidate.feature]
+        if (low <= value) & (value <= high) & (value != last):
+            least, greatest = min(least, value), max(greatest, value)
+            cuts[count] = last = value
+            count += count < CUTS - 2
+    cuts[count], cuts[count + 1] = _just_below(least), greatest
+    return count + 2 * (least <= greatest)
+
+
+cdef inline int _outsiders(const Search* search) noexcept nogil:
+    return search.sample.size() - search.groups[search.largest].size
 
 
 cdef inline Values _outsider(const Search* search, int position) noexcept nogil:
@@ -225,8 +234,8 @@ cdef inline double _just_below(double value) noexcept nogil:
     return value - (fabs(value) * 1.12e-16 + 5e-324)
 
 
-cdef void _try_subsets(Draft* draft, int index) noexcept nogil:
-    """Give a candidate the best leading part of the ranked categories."""
+cdef bint _try_subsets(Draft* draft, int index) noexcept nogil:
+    """Say whether some leading part of the ranked categories improves a candidate."""
     cdef Search* search = &draft.search
     cdef Candidate* candidate = &search.candidates[index]
     cdef int label, rank, best, stride = 1, count = _rank_categories(draft, candidate.feature)
@@ -241,6 +250,7 @@ cdef void _try_subsets(Draft* draft, int index) noexcept nogil:
     best = _rate(draft, index, count, charged)
     if best != NONE:
         candidate.cut, candidate.log_subsets = best + 1, _log_subsets(count, best + 1)
+    return best != NONE
 
 
 cdef double subset_cost(double log_subsets) noexcept nogil:
@@ -338,39 +348,43 @@ cdef int write_subset(Draft* draft, int winner, int node) except -1 nogil:
 
 cdef inline int _rate(Draft* draft, int index, int count, bint charged) noexcept nogil:
     """Find the cut that beats a candidate by most, and enter its merit; NONE if none does."""
+    cdef const Group* groups = draft.search.groups.data()
     if draft.options.criterion <= Criterion.INFORMATION_GAIN and draft.classes == 2:
-        return _rate_by_entropy(draft, index, count, charged)
+        if groups[0].size * groups[0].stride + groups[1].size * groups[1].stride < TABULATED:
+            return _rate_by_entropy(draft, index, count, charged)
     return _rate_by_merit(draft, index, count, charged)
 
 
 cdef int _rate_by_entropy(Draft* draft, int index, int count, bint charged) noexcept nogil:
-    """The default case, from a table of n·ln n. The merit is minus the total entropy, in nats."""
+    """The usual case, from a table of n·ln n. The merit is minus the total entropy, in nats."""
     cdef Search* search = &draft.search
     cdef Candidate* candidate = &search.candidates[index]
     cdef Group others = search.groups[0], members = search.groups[1]
     cdef const int64_t* others_left = _left_of(search, 0)
     cdef const int64_t* members_left = _left_of(search, 1)
-    cdef int missing_left, cut, best = NONE
+    cdef const double* table = N_LOG_N
+    cdef double* ratings = search.ratings.data()
+    cdef int missing_left, cut, best = 0
     cdef int64_t a, b, c, d
-    cdef double rating, to_beat = candidate.merit + TIE
+    cdef double rating, most = -INFINITY
     for missing_left in range(2 if others.missing or members.missing else 1):
         for cut in range(count):
             a = (others_left[cut] + missing_left * others.missing) * others.stride
             b = (members_left[cut] + missing_left * members.missing) * members.stride
             c, d = others.size * others.stride - a, members.size * members.stride - b
-            if a + b == 0 or c + d == 0:
-                continue
-            rating = n_log_n(a) + n_log_n(b) - n_log_n(a + b)
-            rating += n_log_n(c) + n_log_n(d) - n_log_n(c + d)
+            rating = (table[a] + table[b] - table[a + b]) + (table[c] + table[d] - table[c + d])
             if charged:
                 rating -= search.cuts[cut]
-            if rating > to_beat:
-                best, to_beat = 2 * cut + missing_left, rating + TIE
-    if best == NONE:
+            rating += UNLESS_DIVIDED[(a + b) * (c + d) != 0]
+            ratings[missing_left * count + cut] = rating
+            most = rating if rating > most else most
+    if not most > candidate.merit + TIE:
         return NONE
-    candidate.merit, candidate.missing_left = to_beat - TIE, best & 1
-    _fill_table(draft, index, best >> 1, best & 1)
-    return best >> 1
+    while ratings[best] < most - TIE:
+        best += 1
+    candidate.merit, candidate.missing_left = most, best >= count
+    _fill_table(draft, index, best % count, best >= count)
+    return best % count
 
 
 cdef int _rate_by_merit(Draft* draft, int index, int count, bint charged) noexcept nogil:

@@ -3,12 +3,13 @@
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from hedgerow.core.lanes cimport find_ranges
+from hedgerow.core.lanes cimport any_outside, find_ranges
 from hedgerow.core.layout cimport COUNTED, HeldWords, Upkeep, bit, nodes_on, words_for
 from hedgerow.core.schema cimport codes_used
 from hedgerow.core.window cimport is_alive, serial_at
 
 cdef const size_t PAGE_BYTES = 2048  # small, since a model may have thousands of trees
+cdef const size_t SPARE_ROWS = 64  # that an unused node keeps room for
 
 
 cdef int list_subtree(const Tree* tree, int root, vector[int]* found) except -1 nogil:
@@ -117,7 +118,9 @@ cdef int take_pair(Model* model, int tree) except -1 nogil:
 cdef int free_pair(Model* model, int tree, int pair) except -1 nogil:
     cdef int node
     for node in range(pair, pair + 2):
-        vector[int]().swap(model.upkeep[tree].leaf_rows[node])
+        model.upkeep[tree].leaf_rows[node].clear()
+        if model.upkeep[tree].leaf_rows[node].capacity() > SPARE_ROWS:
+            model.upkeep[tree].leaf_rows[node].shrink_to_fit()
     model.trees[tree].free_pairs.push_back(pair)
     return 0
 
@@ -166,12 +169,8 @@ cdef int enrol_window(Model* model, int tree) except -1 nogil:
 cdef bint widen_references(Model* model, int tree, int leaf, Values values) except -1 nogil:
     """Make a leaf's reference sets hold a row, and say whether any had to change."""
     cdef Tree* its = &model.trees[tree]
-    cdef Values lows = its.lows.row(leaf)
-    cdef Values highs = its.highs.row(leaf)
     cdef int feature, features = its.lows.width()
-    cdef bint outside = False
-    for feature in range(features):  # a missing value is neither below nor above
-        outside |= (values[feature] < lows[feature]) | (values[feature] > highs[feature])
+    cdef bint outside = any_outside(values, its.lows.row(leaf), its.highs.row(leaf), features)
     for feature in range(features if outside else 0):
         if values[feature] < its.lows.row(leaf)[feature]:
             its.lows.edit(leaf)[feature] = values[feature]
@@ -183,6 +182,8 @@ cdef bint widen_references(Model* model, int tree, int leaf, Values values) exce
 cdef inline bint _hold_categories(
     const State* state, Tree* tree, int leaf, Values values
 ) except -1 nogil:
+    if state.held_words.empty():
+        return False
     cdef const uint64_t* held = tree.held.row(leaf)
     cdef const HeldWords* words
     cdef bint widened = False
