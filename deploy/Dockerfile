@@ -20,7 +20,7 @@ ENV HEDGEROW_LISTEN=0.0.0.0:50051 \
 USER 10001
 VOLUME /data
 EXPOSE 50051 8050
-HEALTHCHECK --interval=15s --start-period=30s \
+HEALTHCHECK --interval=15s --start-period=10s \
     CMD ["python", "-c", "import socket; socket.create_connection(('127.0.0.1', 50051), 3)"]
 ENTRYPOINT ["hedgerow"]
 CMD ["serve"]

@@ -41,7 +41,7 @@ spec:
           startupProbe:
             grpc: {port: 50051}
             periodSeconds: 2
-            failureThreshold: 90
+            failureThreshold: 30
           readinessProbe:
             grpc: {port: 50051}
             periodSeconds: 5

@@ -68,6 +68,14 @@ def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows, in_columns)
     assert digest_of(stored) == digest_of(batch)
 
 
+async def test_objects_that_were_logged_as_columns_are_known_when_retried_as_objects(host):
+    batch = lesson(0, 3)
+    await host.learn("m", batch.in_columns(), "r")
+    assert (await host.learn("m", batch, "r")).replayed
+    with pytest.raises(RequestReusedError):
+        await host.learn("m", lesson(1, 3), "r")
+
+
 async def test_concurrent_writers_on_two_servers_make_one_history(redis_hosts):
     appends = []
     servers = [await redis_hosts.start(on_store_call=lambda n, *_: appends.append(n)) for _ in "ab"]

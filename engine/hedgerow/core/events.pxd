@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from hedgerow.core.layout cimport Change, Event, History, Model, Period, Series
+from hedgerow.core.layout cimport Change, Event, History, Model, Series, Tally
 
 
 cdef int EVENTS_KEPT
@@ -8,7 +8,7 @@ cdef int PERIODS_KEPT
 
 cdef int open_history(History* history) except -1 nogil
 cdef Event* next_event(History* history) except NULL nogil
-cdef int begin_period(Series* series, Period period) except -1 nogil
+cdef int begin_period(Series* series, int64_t start, const Tally* totals) except -1 nogil
 
 cdef int stamp(Model* model, int64_t sequence, int64_t unix_ms) except -1 nogil
 cdef int count_outcome(Model* model, int outcome) except -1 nogil

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint64_t
 
 from hedgerow.core.layout cimport (
-    AFTER, BEFORE, BY_OBJECTS, BY_TIME, Cause, Class, Node, Outcome, Path, Step, Tally, Tree, has
+    AFTER, BEFORE, BY_OBJECTS, BY_TIME, Cause, Class, Node, Outcome, Path, Period, Step, Tree, has
 )
 from hedgerow.core.tree cimport trace
 
@@ -25,7 +25,7 @@ cdef int open_history(History* history) except -1 nogil:
     for scale in range(2):
         by_objects[scale].periods.reset(1, first, PAGE_BYTES)
         by_time[scale].periods.reset(1, first, PAGE_BYTES)
-        begin_period(&by_objects[scale], first)
+        begin_period(&by_objects[scale], 0, &first.totals)
     return 0
 
 
@@ -34,9 +34,10 @@ cdef Event* next_event(History* history) except NULL nogil:
     return history.events.edit(history.last_event % EVENTS_KEPT)
 
 
-cdef int begin_period(Series* series, Period period) except -1 nogil:
-    series.periods.edit(series.count % PERIODS_KEPT)[0] = period
-    series.count, series.due = series.count + 1, period.start + series.step
+cdef int begin_period(Series* series, int64_t start, const Tally* totals) except -1 nogil:
+    cdef Period* period = series.periods.edit(series.count % PERIODS_KEPT)
+    period.start, period.totals = start, totals[0]
+    series.count, series.due = series.count + 1, start + series.step
     return 0
 
 
@@ -48,7 +49,7 @@ cdef int stamp(Model* model, int64_t sequence, int64_t unix_ms) except -1 nogil:
     for scale in range(2 if unix_ms > 0 else 0):
         series = &model.history.series[<int>BY_TIME][scale]
         if unix_ms >= series.due:
-            begin_period(series, Period(unix_ms - unix_ms % series.step, model.totals))
+            begin_period(series, unix_ms - unix_ms % series.step, &model.totals)
     return 0
 
 
@@ -63,7 +64,7 @@ cdef int count_outcome(Model* model, int outcome) except -1 nogil:
     totals.rebuilt += outcome == Outcome.REBUILT
     for scale in range(2):
         if totals.learned == series[scale].due:
-            begin_period(&series[scale], Period(totals.learned, model.totals))
+            begin_period(&series[scale], totals.learned, totals)
     return 0
 
 

@@ -121,7 +121,7 @@ def series(Learner learner not None, bint by_time, tables):
         both[scale].count = 0
         for row in tables[scale]:
             copy_from(row, &period, sizeof(Period) // sizeof(int64_t), np.int64)
-            begin_period(&both[scale], period)
+            begin_period(&both[scale], period.start, &period.totals)
 
 
 cdef Model* _model_of(Learner learner) except NULL:

@@ -19,6 +19,7 @@ from hedgerow.names import canonical, class_names, is_unicode, name_fault, too_m
 from hedgerow.results import Rejection
 
 cdef int FEATURES_MAX = limits.FEATURES_MAX
+cdef int NAME_LENGTH_MAX = limits.NAME_LENGTH_MAX
 cdef const float ESTIMATE_MAX = 100  # far past any real log-odds
 RECEIPT_FORMAT = b"\x01"  # then a Prediction for each class
 
@@ -29,6 +30,10 @@ cdef string to_bytes(str text) except *:
 
 cdef str to_text(const string& text):
     return text.decode("utf-8", "surrogatepass")
+
+
+cdef bint is_sound_name(str name) except -1:
+    return 0 < len(name) <= NAME_LENGTH_MAX and name.isascii() or not name_fault(name)
 
 
 @cython.final
@@ -273,8 +278,8 @@ cdef class Rows:
 
     cdef int _add_id(self, int row, str id) except -1:
         self.ids.push_back(to_bytes(id))
-        if id and (cause := name_fault(id)):
-            self._refuse(row, "id", cause)
+        if id and not is_sound_name(id):
+            self._refuse(row, "id", name_fault(id))
         return 0
 
     cdef Name _name(self, str text, bint sound) except *:
@@ -285,7 +290,7 @@ cdef class Rows:
         found = self._columns_by_name.get(name)
         if found is None:
             found = self._columns_by_name[name] = self.names.size()
-            self.names.push_back(self._name(name, not name_fault(name)))
+            self.names.push_back(self._name(name, is_sound_name(name)))
             self.numerals.resize(self.names.size())
             self._texts_by_column.append({})
         return found
@@ -311,7 +316,7 @@ cdef class Rows:
             return NONE
         if name not in self._classes_by_name:
             self._classes_by_name[name] = self.classes.size()
-            self.classes.push_back(self._name(name, not name_fault(name)))
+            self.classes.push_back(self._name(name, is_sound_name(name)))
         return self._classes_by_name[name]
 
     cdef int _refuse(self, int row, str field, str cause) except -1:
