@@ -32,10 +32,10 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml $(CORE) | $(BIN)/python
 	@echo "Installing, and compiling the core: a minute or two."
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml $(CORE) | $(BIN)/python
 	@echo "Installing, and compiling the core: a minute or two."
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ .venv/.installed

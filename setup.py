@@ -18,12 +18,13 @@ FLAGS = [
     "-fopenmp-simd",  # the pragmas in lanes.h; no threads and no library
 ]
 CHECKS = [
-    "-O1",
+    "-O0",
     "-g1",
     "-fsanitize=address,undefined",
     "-fno-sanitize-recover",
     "-D_GLIBCXX_ASSERTIONS",
 ]
+LEVEL = CHECKS if os.environ.get("HEDGEROW_CHECKED") else ["-O3"]  # `make checked` sets it
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -41,7 +42,8 @@ extensions = [
         include_dirs=[CORE.as_posix()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
         language="c++",
-        extra_compile_args=FLAGS + (CHECKS if os.environ.get("HEDGEROW_CHECKED") else ["-O3"]),
+        extra_compile_args=FLAGS + LEVEL,
+        extra_link_args=LEVEL,
     )
     for source in sorted(CORE.glob("*.pyx"))
 ]

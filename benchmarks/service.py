@@ -151,7 +151,11 @@ async def packed(caller: Caller, data: Sequence[streams.Stream]) -> None:
         model = Model()
         model.learn(stream.batch())
         view = model.view()
-        batches = [b for b in pieces(Batch.from_objects(stream.objects).in_columns()) if b.rows == BATCH_ROWS]
+        batches = [
+            b
+            for b in pieces(Batch.from_objects(stream.objects).in_columns())
+            if b.rows == BATCH_ROWS
+        ]
         requests = [pb.ClassifyRequest(model=stream.name, packed_answers=True) for _ in batches]
         for request, batch in zip(requests, batches, strict=True):
             write_packed(request.packed, batch)

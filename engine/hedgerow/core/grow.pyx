@@ -216,7 +216,8 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
     for label in range(draft.classes):
         left_bounds[label], right_bounds[label] = kept, spilt
         for position in range(bounds[label], bounds[label + 1]):
-            row, is_left = order[position], goes_left(&node, &draft.subsets, index, column[position])
+            row = order[position]
+            is_left = goes_left(&node, &draft.subsets, index, column[position])
             order[kept] = spill[spilt] = row  # written to both, to avoid a branch
             kept += is_left
             spilt += 1 - is_left

@@ -30,7 +30,8 @@ __attribute__((always_inline)) static inline void count_in_lanes(
 // For the first `used` of LANES cuts, count the rows whose value of a feature is at most that cut.
 // This needs no sorting and no bins, so an outlier or a timestamp costs no resolution.
 FOR_EACH_PROCESSOR static inline void count_at_most(
-    const double *const *rows, int count, int feature, const double *cuts, int used, int64_t *counts) {
+    const double *const *rows, int count, int feature, const double *cuts, int used,
+    int64_t *counts) {
     if (used <= 4) return count_in_lanes<4>(rows, count, feature, cuts, counts);
     if (used <= 8) return count_in_lanes<8>(rows, count, feature, cuts, counts);
     count_in_lanes<LANES>(rows, count, feature, cuts, counts);
@@ -54,7 +55,8 @@ template <int WIDTH>
 __attribute__((always_inline)) static inline void find_some_ranges(
     const double *const *rows, int count, int first, double *lows, double *highs, double *sums) {
     double low[WIDTH], high[WIDTH], sum[WIDTH];
-    for (int lane = 0; lane < WIDTH; lane++) low[lane] = INFINITY, high[lane] = -INFINITY, sum[lane] = 0;
+    for (int lane = 0; lane < WIDTH; lane++)
+        low[lane] = INFINITY, high[lane] = -INFINITY, sum[lane] = 0;
     for (int row = 0; row < count; row++) {
         const double *values = rows[row] + first;
 #pragma omp simd
@@ -65,8 +67,11 @@ __attribute__((always_inline)) static inline void find_some_ranges(
             sum[lane] += value;
         }
     }
-    for (int lane = 0; lane < WIDTH; lane++)
-        lows[first + lane] = low[lane], highs[first + lane] = high[lane], sums[first + lane] = sum[lane];
+    for (int lane = 0; lane < WIDTH; lane++) {
+        lows[first + lane] = low[lane];
+        highs[first + lane] = high[lane];
+        sums[first + lane] = sum[lane];
+    }
 }
 
 // Each feature's extremes, which pass over missing values, and its sum, which is NaN with any.
@@ -87,7 +92,8 @@ FOR_EACH_PROCESSOR static inline bool any_outside(
     const double *values, const double *lows, const double *highs, int width) {
     int64_t outside = 0;
 #pragma omp simd reduction(| : outside)
-    for (int at = 0; at < width; at++) outside |= (values[at] < lows[at]) | (values[at] > highs[at]);
+    for (int at = 0; at < width; at++)
+        outside |= (values[at] < lows[at]) | (values[at] > highs[at]);
     return outside;
 }
 

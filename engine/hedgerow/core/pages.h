@@ -85,7 +85,7 @@ public:
     }
 
     size_t nbytes() const {
-        size_t used = std::count_if(pages_.begin(), pages_.end(), [](auto &page) { return !!page; });
+        size_t used = pages_.size() - std::count(pages_.begin(), pages_.end(), nullptr);
         return (used * page_cells() + stride_) * sizeof(T) + pages_.size() * sizeof(pages_[0]);
     }
 
