@@ -71,7 +71,7 @@ class View:
         predicted = self.frozen.predict(rows, alpha, chosen)
         if chosen == Strategy.ADT:
             self._ask_concept_tree(rows, *predicted[:2])
-        return Answers(self.frozen, self._marker, rows, predicted, self.settings.multilabel)
+        return Answers(self.frozen, self._marker, rows, predicted, self.settings)
 
     def classify_one(
         self,

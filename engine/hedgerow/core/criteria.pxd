@@ -13,6 +13,7 @@ cdef inline Table table_at(const int64_t* tables, int test, int classes) noexcep
 
 
 cdef double merit(int criterion, Table table) noexcept nogil
+cdef double table_gain(Table table) noexcept nogil
 cdef int choose_by_listbb(const int64_t* tables, int tests, int classes, int p) noexcept nogil
 
 cpdef int64_t code_length(int features, int leaves) noexcept nogil

@@ -7,7 +7,7 @@ algorithm LISTBB". Logarithms are base 2, and neither side of a table is empty.
 from libc.math cimport INFINITY, M_LN2, fabs, sqrt
 from libcpp.vector cimport vector
 
-from hedgerow.core.elementary cimport ln, log2, log_choose
+from hedgerow.core.elementary cimport ln, log2, log_choose, n_log_n
 from hedgerow.core.layout cimport Criterion, Stop
 
 cdef const double RISK_ODDS = 20  # rule 8's bound fails once in so many samples
@@ -74,6 +74,19 @@ cdef int choose_by_listbb(const int64_t* tables, int tests, int classes, int p) 
         if spread == least and z1(table) > most_z1:
             by_z1, most_z1 = test, z1(table)
     return by_z1 if least != classes and most_z1 > p else by_d
+
+
+cdef double table_gain(Table table) noexcept nogil:
+    """The information gain of all the rows together, in nats."""
+    cdef int64_t a, b, left = 0, right = 0
+    cdef double gain = 0
+    cdef int label
+    for label in range(table.classes):
+        a, b = table.left[label], table.right[label]
+        gain += n_log_n(a) + n_log_n(b) - n_log_n(a + b)
+        left += a
+        right += b
+    return gain + n_log_n(left + right) - n_log_n(left) - n_log_n(right)
 
 
 cdef int64_t z1(Table table) noexcept nogil:

@@ -1,19 +1,32 @@
-"""Notice that a node's error rate has risen, and drop the rows that the change made obsolete."""
+"""Notice that a node's errors have risen, verify that its concept changed, and drop what is obsolete.
 
-from libc.math cimport fabsf
+Errors also rise when the same world is sampled unevenly, as when a week's frauds come together or a
+file is sorted by class. So an alarm alone drops nothing.
+"""
+
+from libc.math cimport INFINITY, fabs, fabsf
 from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
-from hedgerow.core.elementary cimport ln
-from hedgerow.core.layout cimport COUNTED, Draft, Sample, Window, nodes_on
-from hedgerow.core.tree cimport enrol
+from hedgerow.core.elementary cimport exp, ln
+from hedgerow.core.grow cimport Task, gather, grow, open_draft
+from hedgerow.core.layout cimport (
+    COUNTED, NONE, Criterion, Draft, Options, Sample, Stop, Window, Witness, has, nodes_on
+)
+from hedgerow.core.score cimport lean
+from hedgerow.core.tree cimport enrol, goes_left, trace
 from hedgerow.core.window cimport is_alive, serial_at
 
-cdef const double ALARM = 14.0  # nats
-cdef const double SUSPICION = 11.0  # from here on, marks below the node are unknown
-cdef const double STIRRING = 2.0  # from here on, the sum outlives a rebuild
+# All in nats.
+cdef const double STIRRING = 2.0  # from here on, a CUSUM outlives a rebuild
+cdef const double ALARM = 11.0  # here it is verified
+cdef const double SUSPICION = 4.0  # with this much evidence of change, marks below are unknown
+cdef const double PROOF = 8.0  # and with this much, older rows are dropped
+
 cdef const int WARM_UP_ROWS = 30
 cdef const double HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
+cdef const double RECHECK_SHARE = 0.2  # more rows since the change, so that the cost stays linear
+cdef const size_t WITNESSES_MAX = 4096  # an alarm that so many have not confirmed is forgotten
 
 
 cdef void watch(Tree* tree, const Path* path, bint wrong, int64_t serial) noexcept nogil:
@@ -35,22 +48,26 @@ cdef void watch(Tree* tree, const Path* path, bint wrong, int64_t serial) noexce
 cdef inline void _add_error(Node* node, int64_t serial) noexcept nogil:
     cdef double usual = (node.errors + 1.0) / (node.seen + 2.0)
     cdef double raised = min(0.95, max(2 * usual, usual + 0.05))
+    cdef bint waiting
     if usual < HOPELESS_ERROR:
         if node.cusum == 0:
             node.change_began = serial
+        waiting = node.cusum < ALARM and node.seen < node.recheck
         node.cusum = node.cusum + ln(raised / usual)
+        if waiting:  # it stays above ALARM only once verification has left it there
+            node.cusum = min(node.cusum, ALARM - 0.01)
         node.cusum_relief = ln((1 - raised) / (1 - usual))
 
 
 cdef bint is_alarmed(const Node* node) noexcept nogil:
-    return node.cusum >= ALARM
+    return node.cusum >= ALARM and node.seen > node.recheck
 
 
 cdef bint is_suspect(const Tree* tree, const Path* path) noexcept nogil:
     cdef bint suspect = False
     cdef int index
     for index in nodes_on(path)[:path.depth + 1]:
-        suspect |= tree.nodes[index].cusum >= SUSPICION
+        suspect |= tree.nodes[index].cusum >= ALARM
     return suspect
 
 
@@ -58,15 +75,156 @@ cdef void carry_watch(const Node* old, Node* new) noexcept nogil:
     """Keep a rising sum through a rebuild, which would otherwise hide the change."""
     if old.cusum >= STIRRING:
         new.seen, new.errors, new.change_began = old.seen, old.errors, old.change_began
-        new.cusum, new.cusum_relief = old.cusum, old.cusum_relief
+        new.cusum, new.cusum_relief, new.recheck = old.cusum, old.cusum_relief, old.recheck
+
+
+cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
+    """Whether the concept has changed at the alarmed node on the path in hand.
+
+    It has if the node's new rows are told in far fewer nats by a tree of their own than by a tree
+    of all its rows, even when that one is told how the mix and the order of classes have changed.
+    """
+    cdef int root = model.paths[tree].nodes[depth]
+    cdef Node* node = &model.trees[tree].nodes[root]
+    cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0)
+    cdef Options plain = model.options  # whatever the settings, so that costs are code lengths
+    plain.criterion, plain.stop, plain.max_leaves = Criterion.ENTROPY, Stop.PENALTY, 0
+    cdef double share_above = _call_witnesses(model, tree, depth, node.change_began)
+    cdef int inside = _draft_witnesses(model, &plain)
+    grow(&model.draft, &task)
+    cdef double alone = model.draft.notes[0].cost
+    cdef double evidence = _loss_with_offsets(model.witnesses) - alone
+    if evidence > SUSPICION:  # or the standing tree is good enough, and need not be regrown
+        gather(model, tree, root)
+        model.draft.options = &plain
+        grow(&model.draft, &task)
+        _ask_draft(model, share_above)
+        evidence = min(evidence, _loss_with_offsets(model.witnesses) - alone)
+    node.recheck = node.seen + <int>(RECHECK_SHARE * inside)
+    if evidence <= SUSPICION:
+        node.cusum = ALARM / 2 if <size_t>inside < WITNESSES_MAX else 0
+    return evidence > PROOF
+
+
+cdef double _call_witnesses(Model* model, int tree, int depth, int64_t began) except -1 nogil:
+    """List the tree's rows since `began`. Return the estimate just above the alarmed node."""
+    cdef const Window* window = &model.window
+    cdef const Tree* its = &model.trees[tree]
+    cdef int slot, index, first = window.end, root = model.paths[tree].nodes[depth]
+    cdef bint member, follows = False
+    cdef double share
+    cdef Witness witness
+    cdef Path path
+    model.witnesses.clear()
+    for slot in reversed(range(window.oldest, window.end)):
+        if is_alive(window, slot) and serial_at(window, slot) < began:
+            follows = has(window.labels.row(slot), its.owner)
+            break
+        first = slot
+    for slot in range(first, window.end):
+        if not is_alive(window, slot):
+            continue
+        member = has(window.labels.row(slot), its.owner)
+        if its.dropped.row(slot)[0] == COUNTED:
+            witness.row = Sample(window.values.row(slot), slot, member)
+            trace(its, witness.row.values, &path)
+            witness.inside = path.depth >= depth and path.nodes[depth] == root
+            share = 0.5
+            for index in nodes_on(&path)[:path.depth + 1]:
+                share = lean(&its.nodes[index], share)
+            witness.follows, witness.odds = follows, _odds(share)
+            model.witnesses.push_back(witness)
+        follows = member
+    share = 0.5
+    for index in nodes_on(&model.paths[tree])[:depth]:
+        share = lean(&its.nodes[index], share)
+    return share
+
+
+cdef inline double _odds(double share) noexcept nogil:
+    return (share + 1e-6) / (1 - share + 1e-6)
+
+
+cdef int _draft_witnesses(Model* model, const Options* options) except -1 nogil:
+    """Make the witnesses inside the alarmed node the draft's root, and return their number."""
+    cdef Draft* draft = &model.draft
+    cdef Witness witness
+    cdef int member
+    open_draft(model)
+    draft.options = options
+    draft.order.clear()
+    for member in range(2):
+        for witness in model.witnesses:
+            if witness.inside and witness.row.member == member:
+                draft.order.push_back(witness.row)
+        draft.bounds[member + 1] = draft.order.size()
+    return draft.order.size()
+
+
+cdef void _ask_draft(Model* model, double share_above) noexcept nogil:
+    """Give the witnesses inside the alarmed node their odds by the draft."""
+    cdef const Draft* draft = &model.draft
+    cdef const Node* node
+    cdef Witness* witness
+    cdef double share
+    cdef size_t place
+    cdef int index
+    for place in range(model.witnesses.size()):
+        witness, index, share = &model.witnesses[place], 0, share_above
+        while witness.inside:
+            node = &draft.nodes[index]
+            share = lean(node, share)
+            if node.left == NONE:
+                witness.odds = _odds(share)
+                break
+            index = node.left + 1 - goes_left(
+                node, &draft.subsets, index, witness.row.values[node.feature]
+            )
+
+
+cdef double _loss_with_offsets(const vector[Witness]& witnesses) noexcept nogil:
+    """The log-loss of the witnesses inside the node, with their odds multiplied by a factor.
+
+    The factor stands for "only the mix of classes has changed". That would show all over the tree,
+    so it is fitted on all witnesses: one for those that follow a member, and one for the rest.
+    """
+    cdef double factors[2]
+    cdef double odds, loss = 0
+    cdef const Witness* witness
+    cdef size_t place
+    factors[0], factors[1] = _fit_factor(witnesses, False), _fit_factor(witnesses, True)
+    for place in range(witnesses.size()):
+        witness = &witnesses[place]
+        if witness.inside:
+            odds = witness.odds * factors[witness.follows]
+            loss += ln(1 + (1 / odds if witness.row.member else odds))
+    return loss
+
+
+cdef double _fit_factor(const vector[Witness]& witnesses, bint follows) noexcept nogil:
+    """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite."""
+    cdef double factor = 1, offset = 0, chance, slope, curve, step
+    cdef size_t place
+    for _ in range(20):
+        slope, curve = -0.01 * offset, 0.01
+        for place in range(witnesses.size()):
+            if witnesses[place].follows == follows:
+                chance = 1 - 1 / (1 + witnesses[place].odds * factor)
+                slope += witnesses[place].row.member - chance
+                curve += chance * (1 - chance)
+        step = max(-2.0, min(2.0, slope / curve))
+        offset += step
+        factor = exp(offset)
+        if fabs(step * slope) < 0.05:  # nats that are left to gain
+            break
+    return factor
 
 
 cdef int set_aside_obsolete(Model* model, int64_t began) except -1 nogil:
     """Move obsolete rows from the draft's root to the end of its `order`; return their number.
 
-    Only classes that have arrived since the change began lose their older rows. Otherwise a burst
-    of one class, or a file sorted by class, would wipe out all the others. As `began` is often
-    too early, only the later half of the time since then counts for arrivals.
+    A class that has not arrived since the change began keeps its older rows, as nothing shows that
+    it has changed.
     """
     cdef const Window* window = &model.window
     cdef Draft* draft = &model.draft
@@ -74,12 +232,12 @@ cdef int set_aside_obsolete(Model* model, int64_t began) except -1 nogil:
     cdef vector[uint64_t] arrived = vector[uint64_t](words)
     cdef vector[Sample] obsolete
     cdef bint is_obsolete, classless_arrived = False
+    cdef Witness witness
     cdef Sample row
-    for row in draft.order:
-        if 2 * serial_at(window, row.slot) >= began + model.counters.learned - 1:
-            for word in range(words):
-                arrived[word] |= window.labels.row(row.slot)[word]
-            classless_arrived |= _is_classless(window, row.slot)
+    for witness in model.witnesses:
+        for word in range(words):
+            arrived[word] |= window.labels.row(witness.row.slot)[word]
+        classless_arrived |= _is_classless(window, witness.row.slot)
     for label in range(2):
         for row in draft.order.data()[start:draft.bounds[label + 1]]:
             is_obsolete = serial_at(window, row.slot) < began

@@ -3,7 +3,20 @@
 from libc.stdint cimport uint64_t
 
 from hedgerow.core.layout cimport (
-    AFTER, BEFORE, BY_OBJECTS, BY_TIME, Cause, Class, Node, Outcome, Path, Period, Step, Tree, has
+    AFTER,
+    BEFORE,
+    BY_OBJECTS,
+    BY_TIME,
+    Cause,
+    Class,
+    Node,
+    Outcome,
+    Path,
+    Period,
+    Step,
+    Tree,
+    bit,
+    has,
 )
 from hedgerow.core.tree cimport trace
 
@@ -65,6 +78,44 @@ cdef int count_outcome(Model* model, int outcome) except -1 nogil:
     for scale in range(2):
         if totals.learned == series[scale].due:
             begin_period(&series[scale], totals.learned, totals)
+    return 0
+
+
+cdef int amend_periods(Model* model, int64_t serial, const Tally* before) except -1 nogil:
+    """Move what the totals have gained since `before` back to the periods in which a row came."""
+    cdef const int64_t* old = <const int64_t*>before
+    cdef const int64_t* new = <const int64_t*>&model.totals
+    cdef int64_t* counts
+    cdef int64_t number
+    cdef Series* series
+    cdef size_t place
+    cdef int which
+    for which in range(4):
+        series = &model.history.series[which // 2][which % 2]
+        for number in reversed(range(max(0, series.count - PERIODS_KEPT), series.count)):
+            if series.periods.row(number % PERIODS_KEPT).totals.learned <= serial:
+                break
+            counts = <int64_t*>&series.periods.edit(number % PERIODS_KEPT).totals
+            for place in range(sizeof(Tally) // sizeof(int64_t)):
+                counts[place] += new[place] - old[place]
+    return 0
+
+
+cdef int strike_category(History* history, int feature, int code) except -1 nogil:
+    """Take a category out of the events' rules, before its code goes to another."""
+    cdef const Event* event
+    cdef size_t step, word
+    cdef int number
+    for number in range(min(history.last_event, EVENTS_KEPT)):
+        event, word = history.events.row(number), code >> 6
+        for step in range(event.steps.size() if code < 64 * event.subset_words else 0):
+            if not event.steps[step].nominal:
+                continue
+            if event.steps[step].feature == feature and event.subsets[word] & bit(code):
+                history.events.edit(number).subsets[word] ^= bit(code)
+                history.events.edit(number).steps[step].had_more = True
+                event = history.events.row(number)
+            word += event.subset_words
     return 0
 
 
@@ -143,6 +194,7 @@ cdef int _add_rule(const Model* model, Event* event, int tree, int slot, int whe
                 node.nominal,
                 node.missing_left,
                 path.nodes[depth + 1] == node.left,
+                False,
             )
         )
         if node.nominal:

@@ -1,7 +1,7 @@
 """A model as it was at one moment. Nothing changes it, so any thread may read it."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.algorithm cimport lower_bound
 
 from hedgerow.core.elementary cimport exp
@@ -21,6 +21,7 @@ from hedgerow.core.layout cimport (
     Query,
     Series,
     Step,
+    Window,
     has,
 )
 from hedgerow.core.marks cimport log_p_value, read_query
@@ -37,6 +38,7 @@ import numpy as np
 
 ctypedef fused Cell:
     double
+    uint8_t
     uint64_t
 
 
@@ -216,6 +218,39 @@ cdef class Frozen:
                         counts[place] += 1
         return slots[self._breadth_first(tree)]
 
+    def shares(self, vector[int] leaves):
+        """Each class's share of the rows in the leaf that its prediction names."""
+        cdef const Node* leaf
+        cdef int label, members
+        found = []
+        for label in range(<int>leaves.size()):
+            tree = 0 if self.state.mirrored else label * self.state.options.trees_per_class
+            leaf = &self._tree(tree).nodes.at(leaves[label])
+            members = leaf.rows - leaf.members if self.state.mirrored and label else leaf.members
+            found.append(<double>members / max(1, leaf.rows))
+        return found
+
+    def since(self, int tree, int leaf):
+        """The objects learned up to the newest that drift dropped from a leaf, or 0 if none was;
+        and the older rows that the leaf still counts. The leaf is as a prediction names it.
+        """
+        cdef const Tree* its = self._tree(tree)
+        cdef const Window* window = &self.state.window
+        cdef int slot, newest = NONE, older = its.nodes.at(leaf).rows
+        cdef Path path
+        with nogil:
+            for slot in reversed(range(0 if its.dropped.is_blank() else window.end)):
+                if its.dropped.row(slot)[0] != COUNTED and is_alive(window, slot):
+                    if trace(its, window.values.row(slot), &path) == leaf:
+                        newest = slot
+                        break
+            for slot in range(newest + 1, window.end if newest != NONE else 0):
+                if its.dropped.row(slot)[0] == COUNTED and is_alive(window, slot):
+                    older -= trace(its, window.values.row(slot), &path) == leaf
+        if newest == NONE:
+            return 0, 0
+        return serial_at(window, newest) + 1, older
+
     def live_rows(self):
         """The slots of the window's rows, oldest first, and their serials."""
         cdef vector[int] slots = self._live_slots()
@@ -229,6 +264,9 @@ cdef class Frozen:
         """Their values, and their sets of classes."""
         values = _rows_of(&self.state.window.values, slots, float)
         return values, _rows_of(&self.state.window.labels, slots, np.uint64)
+
+    def answers_at(self, vector[int] slots):
+        return _rows_of(&self.state.window.answers, slots, np.uint8)
 
     def ids_at(self, vector[int] slots):
         return [to_text(self.state.window.ids.row(slot)[0]) for slot in slots]

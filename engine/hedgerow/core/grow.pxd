@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.layout cimport Draft, Options, Stop
+from hedgerow.core.layout cimport Draft, Model, Options, Stop
 
 
 cdef enum:
@@ -24,4 +24,6 @@ cdef inline bint sizes_matter(const Options* options) noexcept nogil:
 
 cdef Options read_options(settings) except *
 cdef double penalty(const Options* options, int features, int rows) noexcept nogil
+cdef int open_draft(Model* model) except -1 nogil
+cdef int gather(Model* model, int tree, int root) except -1 nogil
 cdef int grow(Draft* draft, const Task* task) except -1 nogil

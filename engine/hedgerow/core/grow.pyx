@@ -1,21 +1,22 @@
 """Grow a draft from its root's rows, for any number of classes, until a stopping rule says no."""
 
 from libc.math cimport INFINITY, rint
-from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from hedgerow.core.criteria cimport Table, hypothesis_bits, size_cost, table_at
+from hedgerow.core.criteria cimport hypothesis_bits, size_cost, table_at, table_gain
 from hedgerow.core.elementary cimport ln, n_log_n
 from hedgerow.core.lanes cimport find_gap
-from hedgerow.core.layout cimport NONE, Candidate, Kind, Node, Note, Sample, mix, words_for
+from hedgerow.core.layout cimport (
+    NONE, Candidate, Kind, Node, Note, Sample, bit, lowest_bit, mix, words_for
+)
 from hedgerow.core.records cimport NODE, address, as_array
 from hedgerow.core.schema cimport UNNAMED
 from hedgerow.core.score cimport replay_recent
 from hedgerow.core.split cimport (
     best_candidate, bounds_of, draw_sample, prepare_search, subset_cost, write_subset
 )
-from hedgerow.core.tree cimport goes_left
+from hedgerow.core.tree cimport goes_left, list_subtree
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def grow_table(settings, values, nominal, sizes):
     """
     cdef Options options = read_options(settings)
     cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0)
-    cdef vector[Kind] kinds = [Kind(is_nominal, False) for is_nominal in nominal]
+    cdef vector[Kind] kinds = [Kind(is_nominal, False, False) for is_nominal in nominal]
     cdef Draft draft
     values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
     codes = values[:, np.array(nominal, bool)]
@@ -72,6 +73,52 @@ cdef double penalty(const Options* options, int features, int rows) noexcept nog
         return 0
     cdef double share = ENSEMBLE_PENALTY_SHARE if options.trees_per_class > 1 else PENALTY_SHARE
     return share * (ln(max(1, features)) + 0.5 * ln(rows + 1.0))
+
+
+cdef int open_draft(Model* model) except -1 nogil:
+    """Prepare the model's draft for rows of its window, in two classes."""
+    cdef Draft* draft = &model.draft
+    draft.options, draft.features = &model.options, model.ranges.size()
+    draft.kinds, draft.classes = model.schema.kinds.data(), 2
+    draft.subsets.widen(model.subset_words)
+    return _make_room(draft, 1)
+
+
+cdef int gather(Model* model, int tree, int root) except -1 nogil:
+    """List a subtree, and make its rows the draft's root. Passing through a bit set sorts them."""
+    cdef Draft* draft = &model.draft
+    cdef const Node* node = &model.trees[tree].nodes[root]
+    cdef int index, entry, word, member, slot, first = 2 * model.window.end, last = 0
+    cdef vector[int]* entries
+    cdef Sample* place
+    cdef Sample* places[2]
+    cdef uint64_t alive, remaining
+    model.gathered.resize(max(model.gathered.size(), <size_t>2 * (model.window.end // 64 + 1)))
+    cdef uint64_t* gathered = model.gathered.data()
+    list_subtree(&model.trees[tree], root, &model.subtree)
+    for index in model.subtree:
+        entries = &model.upkeep[tree].leaf_rows[index]
+        for entry in entries.data()[:entries.size()]:
+            gathered[2 * (entry >> 7) + (entry & 1)] |= bit(entry >> 1)
+            first, last = min(first, entry), max(last, entry)
+
+    open_draft(model)
+    draft.order.resize(node.rows)
+    draft.bounds[1], draft.bounds[2] = node.rows - node.members, node.rows
+    places[0], places[1] = draft.order.data(), draft.order.data() + draft.bounds[1]
+    for word in range(first >> 7, (last >> 7) + 1):
+        if not gathered[2 * word] | gathered[2 * word + 1]:
+            continue
+        alive = model.window.alive.row(word)[0]
+        for member in range(2):
+            remaining, place = gathered[2 * word + member] & alive, places[member]
+            while remaining:
+                slot = 64 * word + lowest_bit(remaining)
+                place[0] = Sample(model.window.values.row(slot), slot, member)
+                place += 1
+                remaining &= remaining - 1
+            gathered[2 * word + member], places[member] = 0, place
+    return 0
 
 
 cdef int grow(Draft* draft, const Task* task) except -1 nogil:
@@ -161,14 +208,16 @@ cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 
     note.open, note.penalty = False, penalty(draft.options, features, node.rows)
     if _entropy(draft, index) <= note.penalty:
         return False
+    cdef bint must_pay = stop == Stop.PENALTY or stop == Stop.GAIN
+    draft.search.least_gain = note.penalty + 1e-9 if must_pay else -INFINITY
     cdef int winner = _search(draft, task, index)
     if winner == NONE:
         return False
     cdef const Candidate* candidate = &draft.search.candidates[winner]
-    cdef double gain = _table_gain(table_at(draft.search.tables.data(), winner, draft.classes))
+    cdef double gain = table_gain(table_at(draft.search.tables.data(), winner, draft.classes))
     if stop == Stop.PENALTY:
         note.penalty += subset_cost(candidate.log_subsets)
-    if (stop == Stop.PENALTY or stop == Stop.GAIN) and gain <= note.penalty + 1e-9:
+    if must_pay and gain <= note.penalty + 1e-9:
         return False
     if index == 0 and gain < task.gain_to_beat:
         return False
@@ -190,10 +239,10 @@ cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 
 cdef int _search(Draft* draft, const Task* task, int index) except -2 nogil:
     cdef uint64_t seed = mix(task.seed, index)
     cdef int rows = draft.nodes[index].rows, sampled = draw_sample(draft, index, SAMPLE_ROWS)
-    cdef int winner = best_candidate(draft, EXTRA_FEATURE_SHARE if task.extra else 1, seed)
+    cdef int winner = best_candidate(draft, index, EXTRA_FEATURE_SHARE if task.extra else 1, seed)
     if winner == NONE and draft.options.stop != Stop.PENALTY and (task.extra or sampled < rows):
         draw_sample(draft, index, rows)  # purity is owed even where a sample shows no difference
-        return best_candidate(draft, 1, seed)
+        return best_candidate(draft, index, 1, seed)
     return winner
 
 
@@ -289,15 +338,3 @@ cdef double _entropy(Draft* draft, int index) noexcept nogil:
 
 cdef double _first_gain(Draft* draft) noexcept nogil:
     return _entropy(draft, 0) - _entropy(draft, 1) - _entropy(draft, 2)
-
-
-cdef double _table_gain(Table table) noexcept nogil:
-    cdef int64_t a, b, left = 0, right = 0
-    cdef double gain = 0
-    cdef int label
-    for label in range(table.classes):
-        a, b = table.left[label], table.right[label]
-        gain += n_log_n(a) + n_log_n(b) - n_log_n(a + b)
-        left += a
-        right += b
-    return gain + n_log_n(left + right) - n_log_n(left) - n_log_n(right)

@@ -74,13 +74,14 @@ __attribute__((always_inline)) static inline void find_some_ranges(
     }
 }
 
-// Each feature's extremes, which pass over missing values, and its sum, which is NaN with any.
+// Of `width` features: the extremes, which pass over missing values, and the sum, which does not.
 FOR_EACH_PROCESSOR static inline void find_ranges(
-    const double *const *rows, int count, int width, double *lows, double *highs, double *sums) {
+    const double *const *rows, int count, int from, int width, double *lows, double *highs,
+    double *sums) {
     // The last block overlaps the one before it, so that nothing is read past a row's end.
     int block = width >= 8 ? 8 : width >= 4 ? 4 : 1;
     for (int start = 0; start < width; start += block) {
-        int first = start + block <= width ? start : width - block;
+        int first = from + (start + block <= width ? start : width - block);
         if (block == 8) find_some_ranges<8>(rows, count, first, lows, highs, sums);
         if (block == 4) find_some_ranges<4>(rows, count, first, lows, highs, sums);
         if (block == 1) find_some_ranges<1>(rows, count, first, lows, highs, sums);

@@ -11,7 +11,7 @@ cdef extern from "lanes.h" nogil:
     bint any_outside(Values values, const double* lows, const double* highs, int width)
     void find_gap(const double* values, int count, double threshold, double* ends)
     void find_ranges(
-        const Values* rows, int count, int width, double* lows, double* highs, double* sums
+        const Values* rows, int count, int first, int width, double* low, double* high, double* sum
     )
 
     cdef cppclass Quad:

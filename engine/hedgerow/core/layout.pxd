@@ -6,6 +6,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 ctypedef const double* Values  # one row's, by feature
@@ -60,6 +61,10 @@ cdef enum Verdict:
     YES, NO, TOO_FEW_EXAMPLES, MIXED_EVIDENCE, DRIFT_SUSPECTED
 
 
+cdef enum Occasion:  # for a repair
+    ARRIVAL, CORRECTION, DEPARTURE
+
+
 cdef struct Options:  # the settings that shape learning
     int criterion
     int stop
@@ -93,6 +98,7 @@ cdef struct Names:  # of the features, of the classes, or of one feature's categ
 cdef struct Kind:
     bint nominal
     bint pooled  # it has learned the unnamed category
+    bint many  # it has more categories than a sample of rows could tell about
 
 
 cdef struct Schema:
@@ -114,6 +120,7 @@ cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
     Pages[uint64_t] labels
     Pages[Arrival] arrivals
     Pages[string] ids  # empty where a row has none
+    Pages[uint8_t] answers  # that rows with an id were given, by class, in case of a correction
     Pages[uint64_t] alive  # a bit for each slot, and a word in each row
     int rows  # that are alive
     int row_limit
@@ -147,6 +154,7 @@ cdef struct Node:
     int contradictions  # the same, since the last search for a better test
     int searched_rows  # rows at that search
     int64_t change_began  # the serial at which the CUSUM last left 0
+    int64_t recheck  # the value of `seen` before which an alarm is not verified again
     int64_t born  # rows from this serial on did not shape the node: they are fresh
     int fresh_rows
     int fresh_members
@@ -208,6 +216,7 @@ cdef struct Counters:
     uint64_t rows_hash  # the sum of the hashes of the window's rows
     int64_t run_class  # the latest row's class
     int64_t run_rows  # and how many rows before it had the same
+    double flow  # the evidence that such runs come from the world, and not from a sort
     double mixer[ESTIMATES]
     double thresholds[LEVELS]  # of conformal sets
     int64_t conformal_hits[LEVELS]
@@ -278,6 +287,7 @@ cdef struct Step:  # a node's test, and the side that an object took
     uint8_t nominal
     uint8_t missing_left
     uint8_t went_left
+    uint8_t had_more  # its subset had a category whose code has since gone to another
 
 
 cdef struct Event:
@@ -339,6 +349,7 @@ cdef struct Search:  # for one node's test
     vector[Values] sample  # class by class
     vector[Group] groups
     int largest  # the class with the most rows
+    double least_gain  # in nats, for a test to be worth its price
     vector[double] lows  # these three are by class and feature, over the sample
     vector[double] highs
     vector[double] sums
@@ -347,6 +358,8 @@ cdef struct Search:  # for one node's test
     vector[int64_t] left  # by class and cut: sampled rows with a value that go left
     vector[int] histogram  # by category and class; all zero between uses
     vector[int] ranked  # the categories in the sample
+    int named_rows  # the sampled rows that have one of them, other than the unnamed one
+    vector[pair[double, int]] shares  # what they are ranked by
     vector[Candidate] candidates
     vector[int64_t] tables  # rows by candidate, side and class
 
@@ -374,6 +387,13 @@ cdef struct Draft:  # a subtree in the making; children come after their parents
     Search search
 
 
+cdef struct Witness:  # a row that came since a change may have begun
+    Sample row
+    bint inside  # the node that raised the alarm
+    bint follows  # the row before it is a member
+    double odds  # of being a member, by the long-run counts
+
+
 cdef struct Upkeep:  # what only learning needs of a tree
     # By leaf, 2 * slot + 1 for each member and 2 * slot for each other row. Rows that have left
     # the window stay listed until it is next compacted.
@@ -387,6 +407,8 @@ cdef cppclass Model(State):
     Query query  # the model's own, by which its answers are judged
     unordered_map[string, double] class_weights
     unordered_map[string, int] slots_by_id
+    vector[vector[int]] category_rows  # in the window, by nominal feature and code
+    vector[int] categories_in_use  # by feature: the named ones that have rows
     vector[Upkeep] upkeep  # by tree
     int64_t sequence  # these two are the moment that events are stamped with
     int64_t unix_ms
@@ -398,9 +420,11 @@ cdef cppclass Model(State):
     int best
     vector[double] predicted  # the values that those three are for, while `is_predicted`
     bint is_predicted
+    vector[uint8_t] answer  # as in `Window.answers`
     # Scratch space.
     Draft draft
     vector[int] subtree
+    vector[Witness] witnesses
     vector[uint64_t] gathered  # slots, by word and then by membership; all zero between uses
 
 
@@ -418,6 +442,20 @@ cdef inline uint64_t bit(int member) noexcept nogil:
 
 cdef inline bint has(const uint64_t* words, int member) noexcept nogil:
     return words[member >> 6] >> (member & 63) & 1
+
+
+cdef inline int first_member(const uint64_t* words, int count) noexcept nogil:
+    return next_member(words, count, -1)
+
+
+cdef inline int next_member(const uint64_t* words, int count, int after) noexcept nogil:
+    """NONE after the last."""
+    cdef int word = (after + 1) >> 6
+    cdef uint64_t remaining = words[word] & -bit(after + 1) if word < count else 0
+    while not remaining and word + 1 < count:
+        word += 1
+        remaining = words[word]
+    return 64 * word + lowest_bit(remaining) if remaining else NONE
 
 
 cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:

@@ -2,8 +2,9 @@
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
+from hedgerow.core.categories cimport add_categories
 from hedgerow.core.drift cimport restore_dropped, watch
 from hedgerow.core.events cimport begin_event, count_outcome, finish_event
 from hedgerow.core.layout cimport (
@@ -14,6 +15,7 @@ from hedgerow.core.layout cimport (
     Change,
     Class,
     Node,
+    Occasion,
     Outcome,
     Path,
     Range,
@@ -24,21 +26,22 @@ from hedgerow.core.layout cimport (
     nodes_on,
     words_for,
 )
-from hedgerow.core.marks cimport start_thresholds
-from hedgerow.core.predict cimport judge, predict_in_hand, trace_all
+from hedgerow.core.marks cimport start_thresholds, track_sets
+from hedgerow.core.predict cimport predict_in_hand, trace_all
+from hedgerow.core.quality cimport amend, judge
 from hedgerow.core.repair cimport repair
+from hedgerow.core.runs cimport flows, note_run
 from hedgerow.core.schema cimport (
     FAULT,
     NEW_CLASS,
     NEW_FEATURE,
-    add_categories,
     add_features_and_classes,
     class_count,
     encode,
     encode_labelled,
     encode_labels,
 )
-from hedgerow.core.score cimport fill_recent, level_recent, note_recent
+from hedgerow.core.score cimport fill_recent, level_recent, note_recent, train_mixer
 from hedgerow.core.tree cimport (
     enrol_window,
     fit_columns,
@@ -50,10 +53,11 @@ from hedgerow.core.tree cimport (
     refresh_references,
     side,
     trace,
+    unlist,
     widen_references,
 )
 from hedgerow.core.window cimport (
-    append_row, compact_if_sparse, next_to_evict, remove_row, serial_at, slot_of
+    append_row, compact_if_sparse, fill_slot, holds, next_to_evict, remove_row, serial_at, slot_of
 )
 
 cdef string NO_ID
@@ -69,8 +73,14 @@ cdef int learn_row(
     if found & FAULT:
         return Outcome.REJECTED
     cdef const string* id = &NO_ID if rows.ids.empty() else &rows.ids[row]
-    if not id.empty():
-        remarks.replaced += forget_row(model, id[0])
+    if found and slot_of(model, id[0]) != NONE:  # new columns may evict the row that has the id
+        _take_on_names(model, rows, row, found, remarks)
+        found = 0
+    cdef int slot = slot_of(model, id[0])
+    if slot != NONE:
+        remarks.replaced += 1
+        _read_labels(model, rows, row)
+        return _correct(model, slot, id[0])
 
     if served == NULL:  # before the row's class, if it is new, could give itself away
         predict_in_hand(model)
@@ -79,17 +89,12 @@ cdef int learn_row(
         model.predictions = served[0]
     model.is_predicted = False
     if found and _take_on_names(model, rows, row, found, remarks):
-        encode(&model.schema, rows, row, model.values.data())
         trace_all(model, model.values.data(), model.paths.data())
     model.predictions.resize(model.classes.size())
-    memset(model.labels.data(), 0, model.labels.size() * sizeof(uint64_t))
-    encode_labels(&model.schema, rows, row, model.labels.data())
-    judge(model, model.predictions.data(), model.labels.data())
+    _read_labels(model, rows, row)
+    _learn_from_answer(model)
 
-    cdef int slot = _store(model, id[0])
-    cdef int outcome = _pass_gate(model, slot)
-    if outcome == Outcome.EXCEPTION and _mend(model, slot, False):
-        outcome = Outcome.REBUILT
+    cdef int outcome = _admit(model, _store(model, id[0]), Occasion.ARRIVAL)
     _evict_surplus(model)
     count_outcome(model, outcome)
     return outcome
@@ -100,13 +105,51 @@ cdef bint forget_row(Model* model, const string& id) except -1 nogil:
     cdef int feature, slot = slot_of(model, id)
     if slot == NONE:
         return False
-    model.is_predicted = False
-    _remove(model, slot, Cause.FORGET)
-    _mend(model, slot, True)
+    _withdraw(model, slot)
     model.window.ids.edit(slot).clear()
     for feature in range(model.window.values.width()):
         model.window.values.edit(slot)[feature] = NAN
     return True
+
+
+cdef int _withdraw(Model* model, int slot) except -1 nogil:
+    model.is_predicted = False
+    _remove(model, slot, Cause.FORGET)
+    _mend(model, slot, Occasion.DEPARTURE)
+    return 0
+
+
+cdef int _correct(Model* model, int slot, const string& id) except -1 nogil:
+    """Put the row in hand in the place of another. It keeps that one's age, and is no arrival."""
+    cdef Values values = model.values.data()
+    cdef const uint64_t* labels = model.labels.data()
+    cdef int tree
+    if holds(&model.window, slot, values, labels):
+        return Outcome.COVERED
+    amend(model, slot, labels)
+    _note_values(model, model.window.values.row(slot), -1)
+    _note_values(model, values, 1)
+    _withdraw(model, slot)
+    for tree in range(<int>model.trees.size()):
+        unlist(model, tree, slot)
+    fill_slot(model, slot, values, labels, id)
+    trace_all(model, values, model.paths.data())
+    return _admit(model, slot, Occasion.CORRECTION)
+
+
+cdef inline void _read_labels(Model* model, Rows rows, int row) noexcept nogil:
+    memset(model.labels.data(), 0, model.labels.size() * sizeof(uint64_t))
+    encode_labels(&model.schema, rows, row, model.labels.data())
+
+
+cdef inline void _learn_from_answer(Model* model) noexcept nogil:
+    cdef const Prediction* served = model.predictions.data()
+    cdef const uint64_t* labels = model.labels.data()
+    judge(model, served, labels)
+    track_sets(model, served, labels)
+    note_run(model)
+    if flows(&model.counters):
+        train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
 
 
 cdef bint _take_on_names(
@@ -116,12 +159,15 @@ cdef bint _take_on_names(
     cdef bint changed = found & (NEW_FEATURE | NEW_CLASS)
     if changed:
         add_features_and_classes(&model.schema, rows, row)
-    if not (add_categories(&model.schema, rows, row, &remarks.pooled) or changed):
+    if not (add_categories(model, rows, row, &remarks.pooled) or changed):
         return False
     fit_schema(model)
     while <int>model.classes.size() < class_count(&model.schema):
         add_class(model)
         _plant_trees(model)
+    model.predictions.resize(model.classes.size())
+    model.is_predicted = False
+    encode(&model.schema, rows, row, model.values.data())
     return True
 
 
@@ -134,6 +180,8 @@ cdef int fit_schema(Model* model) except -1 nogil:
     _evict_surplus(model)  # before columns come, so that memory stays within its bound meanwhile
     model.window.values.widen(features)
     model.window.labels.widen(words_for(classes))
+    model.window.answers.widen(classes)
+    model.answer.resize(classes)
     model.ranges.resize(features, Range(INFINITY, -INFINITY, 0))
     model.values.resize(features)
     model.labels.resize(words_for(classes))
@@ -177,32 +225,38 @@ cdef int _plant_trees(Model* model) except -1 nogil:
 cdef int _store(Model* model, const string& id) except -1 nogil:
     """Add the row in hand to the window, and return its slot."""
     cdef Values values = model.values.data()
+    cdef int slot = append_row(model, model.counters.learned, values, model.labels.data(), id)
+    _note_values(model, values, 1)
+    model.counters.learned += 1
+    if not id.empty() and not model.answer.empty():
+        memcpy(model.window.answers.edit(slot), model.answer.data(), model.answer.size())
+    return slot
+
+
+cdef inline void _note_values(Model* model, Values values, int change) noexcept nogil:
     cdef Range* about
     cdef size_t feature
     for feature in range(model.ranges.size()):
         about = &model.ranges[feature]
         about.low = values[feature] if values[feature] < about.low else about.low
         about.high = values[feature] if values[feature] > about.high else about.high
-        about.present += values[feature] == values[feature]
-    model.counters.learned += 1
-    return append_row(model, model.counters.learned - 1, values, model.labels.data(), id)
+        about.present += change * (values[feature] == values[feature])
 
 
-cdef int _pass_gate(Model* model, int slot) except -1 nogil:
-    """Count the row in hand along its paths, and mark the trees that it contradicts as due.
-
-    Changes no test. Returns COVERED, WIDENED or, for a row on the wrong side, EXCEPTION.
-    """
+cdef int _admit(Model* model, int slot, Occasion occasion) except -1 nogil:
+    """Count the row in hand along its paths. Only if it contradicts a tree may a test change."""
     cdef int tree, outcome = Outcome.COVERED
     for tree in range(<int>model.trees.size()):
-        outcome = max(outcome, _observe(model, tree, slot))
-    if outcome != Outcome.EXCEPTION and model.options.trees_per_class > 1:
+        outcome = max(outcome, _observe(model, tree, slot, occasion == Occasion.ARRIVAL))
+    if outcome == Outcome.EXCEPTION:
+        return Outcome.REBUILT if _mend(model, slot, occasion) else outcome
+    if model.options.trees_per_class > 1:
         for tree in range(<int>model.trees.size()):  # the gate holds for the extra trees too
             model.upkeep[tree].due = False
     return outcome
 
 
-cdef inline int _observe(Model* model, int tree, int slot) except -1 nogil:
+cdef inline int _observe(Model* model, int tree, int slot, bint arriving) except -1 nogil:
     cdef Tree* its = &model.trees[tree]
     cdef Upkeep* upkeep = &model.upkeep[tree]
     cdef const Path* path = &model.paths[tree]
@@ -217,11 +271,13 @@ cdef inline int _observe(Model* model, int tree, int slot) except -1 nogil:
         node.rows += 1
         node.members += member
         node.contradictions += wrong
-    note_recent(its, path, member)
-    if not model.options.exact:
+    if arriving:
+        note_recent(its, path, member)
+    if arriving and not model.options.exact:
         watch(its, path, wrong, model.counters.learned - 1)
-    leaf.fresh_rows += 1
-    leaf.fresh_members += member
+    if arriving or serial_at(&model.window, slot) >= leaf.born:
+        leaf.fresh_rows += 1
+        leaf.fresh_members += member
     upkeep.leaf_rows[place].push_back(2 * slot + member)
     upkeep.due = wrong
     if its.extra:
@@ -236,7 +292,7 @@ cdef inline int _observe(Model* model, int tree, int slot) except -1 nogil:
     return Outcome.COVERED
 
 
-cdef bint _mend(Model* model, int slot, bint forgetting) except -1 nogil:
+cdef bint _mend(Model* model, int slot, Occasion occasion) except -1 nogil:
     """Repair every tree that is due, and say whether a concept changed."""
     cdef bint changed, any_changed = False
     cdef Upkeep* upkeep
@@ -245,7 +301,7 @@ cdef bint _mend(Model* model, int slot, bint forgetting) except -1 nogil:
         upkeep = &model.upkeep[tree]
         if not upkeep.due:
             continue
-        changed = repair(model, tree, slot, forgetting)
+        changed = repair(model, tree, slot, occasion)
         if upkeep.flipped:  # and no rebuild has reported it
             begin_event(model, tree, slot, model.paths[tree].depth, Cause.GROWTH)
             finish_event(model, tree, slot)

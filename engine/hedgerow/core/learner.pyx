@@ -196,6 +196,7 @@ cdef size_t _nbytes(const Model* model) noexcept:
     cdef const Tree* its
     total += model.window.values.nbytes() + model.window.labels.nbytes()
     total += model.window.arrivals.nbytes() + model.window.ids.nbytes()
+    total += model.window.answers.nbytes()
     total += BYTES_AROUND_NAME * (model.slots_by_id.size() + model.ranges.size())
     for index in range(model.ranges.size()):
         total += BYTES_AROUND_NAME * model.schema.categories.row(index).texts.size()

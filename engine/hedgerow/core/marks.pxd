@@ -12,4 +12,4 @@ cdef void mark(
 cdef Query read_query(double alpha, int strategy) except *
 cdef void start_thresholds(double* thresholds) noexcept nogil
 cdef void choose_set(const State* state, const Query* query, Prediction* predictions) noexcept nogil
-cdef int track_sets(State* state, const Prediction* served, const uint64_t* labels) noexcept nogil
+cdef void track_sets(State* state, const Prediction* served, const uint64_t* labels) noexcept nogil

@@ -11,7 +11,9 @@ from libc.math cimport INFINITY, M_LN2, fabs
 
 from hedgerow.core.drift cimport is_suspect
 from hedgerow.core.elementary cimport exp, ln, log1p, log_choose
-from hedgerow.core.layout cimport BEST, CHOSEN, LEVELS, Strategy, Verdict, has, nodes_on
+from hedgerow.core.layout cimport (
+    BEST, CHOSEN, LEVELS, NONE, Strategy, Verdict, first_member, next_member, nodes_on
+)
 
 from hedgerow.settings import CONFORMAL_ALPHAS
 
@@ -178,19 +180,15 @@ cdef double _tail_key(const State* state, int label, int index) noexcept nogil:
     return -log_tail(leaf.rows - members + 1, leaf.rows) if members else INFINITY
 
 
-cdef int track_sets(State* state, const Prediction* served, const uint64_t* labels) noexcept nogil:
-    """Judge the served conformal sets against a row's classes; return a bit for each that hit."""
-    cdef int label, level, hits = (1 << LEVELS) - 1
-    for label in range(<int>state.classes.size()):
-        for level in range(LEVELS if served[label].level_sets else 0):
-            state.counters.conformal_sizes[level] += served[label].level_sets >> level & 1
-        if has(labels, label):
-            hits &= served[label].level_sets
-            _move(state.classes[label].thresholds, served[label].class_sets, CLASS_FACTORS)
-    for level in range(LEVELS):
-        state.counters.conformal_hits[level] += hits >> level & 1
+cdef void track_sets(State* state, const Prediction* served, const uint64_t* labels) noexcept nogil:
+    """Move the thresholds by whether the conformal sets that were served held a row's classes."""
+    cdef int words = state.window.labels.width(), label = first_member(labels, words)
+    cdef int hits = (1 << LEVELS) - 1
+    while label != NONE:
+        hits &= served[label].level_sets
+        _move(state.classes[label].thresholds, served[label].class_sets, CLASS_FACTORS)
+        label = next_member(labels, words, label)
     _move(state.counters.thresholds, hits, FACTORS)
-    return hits
 
 
 cdef inline void _move(double* thresholds, int hits, double[2]* factors) noexcept nogil:

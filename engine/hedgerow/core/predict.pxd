@@ -1,5 +1,3 @@
-from libc.stdint cimport uint64_t
-
 from hedgerow.core.layout cimport Model, Path, Prediction, Query, State, Values
 from hedgerow.core.rows cimport Rows
 
@@ -14,4 +12,3 @@ cdef int predict_rows(
     int* best,
     unsigned char* novel,
 ) except -1 nogil
-cdef void judge(Model* model, const Prediction* served, const uint64_t* labels) noexcept nogil

@@ -1,14 +1,12 @@
-"""Answer for an object, and later hold that answer against the label that came."""
+"""Answer for one object, or for a batch."""
 
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
-from hedgerow.core.layout cimport (
-    BEST, CHOSEN, ESTIMATES, KNOWN, NONE, Tally, Tree, Verdict, has, lowest_bit, words_for
-)
-from hedgerow.core.marks cimport choose_set, mark, track_sets
+from hedgerow.core.layout cimport BEST, ESTIMATES, KNOWN, NONE, Tree, Verdict
+from hedgerow.core.marks cimport choose_set, mark
 from hedgerow.core.schema cimport FAULT, NEW_FEATURE, encode
-from hedgerow.core.score cimport mixer_rests, score, train_mixer
+from hedgerow.core.score cimport score
 from hedgerow.core.tree cimport child, trace
 
 cdef enum:
@@ -223,40 +221,3 @@ cdef inline bint _is_outside(const State* state, Values values) noexcept nogil:
         outside |= values[feature] < state.ranges[feature].low
         outside |= values[feature] > state.ranges[feature].high
     return outside
-
-
-cdef void judge(Model* model, const Prediction* served, const uint64_t* labels) noexcept nogil:
-    """Count how good the answer was, and let the mixer and the conformal thresholds learn."""
-    cdef Tally* totals = &model.totals
-    cdef bint member, chosen, yes, any_yes = False, all_held = True
-    cdef const Prediction* its
-    cdef int label
-    for label in range(<int>model.classes.size()):
-        its, member = &served[label], has(labels, label)
-        chosen, yes = its.flags & CHOSEN != 0, its.verdict == Verdict.YES
-        all_held &= chosen or not member
-        if not its.flags & KNOWN:
-            continue
-        any_yes |= yes
-        totals.marks += 1
-        totals.yes_marks += yes
-        totals.yes_right += yes and member
-        totals.unknown_marks += its.verdict > Verdict.NO
-        totals.set_classes += chosen
-        if its.flags & BEST:
-            totals.right += member
-            model.classes[label].best += 1
-            model.classes[label].best_right += member
-    if not mixer_rests(&model.counters, _first_class(labels, model.classes.size())):
-        train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
-    totals.with_yes += any_yes
-    totals.set_hits += all_held
-    totals.conformal_hits += track_sets(model, served, labels) >> model.query.level & 1
-
-
-cdef inline int _first_class(const uint64_t* labels, int classes) noexcept nogil:
-    cdef int word
-    for word in range(words_for(classes)):
-        if labels[word]:
-            return 64 * word + lowest_bit(labels[word])
-    return NONE

@@ -1,4 +1,4 @@
-from hedgerow.core.layout cimport Model
+from hedgerow.core.layout cimport Model, Occasion
 
 
-cdef bint repair(Model* model, int tree, int slot, bint forgetting) except -1 nogil
+cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 nogil

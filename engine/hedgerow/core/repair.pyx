@@ -5,25 +5,12 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
-from hedgerow.core.drift cimport carry_watch, drop, is_alarmed, set_aside_obsolete
+from hedgerow.core.drift cimport carry_watch, drop, is_alarmed, set_aside_obsolete, verify
 from hedgerow.core.elementary cimport n_log_n
 from hedgerow.core.events cimport begin_event, count_idle, finish_event, subject
-from hedgerow.core.grow cimport UNBEATEN, Task, grow, penalty, sizes_matter
+from hedgerow.core.grow cimport UNBEATEN, Task, gather, grow, penalty, sizes_matter
 from hedgerow.core.layout cimport (
-    AFTER,
-    BEFORE,
-    NONE,
-    Cause,
-    Change,
-    Draft,
-    Node,
-    Sample,
-    Stop,
-    Tree,
-    Upkeep,
-    bit,
-    lowest_bit,
-    mix,
+    AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Sample, Stop, Tree, Upkeep, mix
 )
 from hedgerow.core.split cimport bounds_of
 from hedgerow.core.tree cimport (
@@ -41,7 +28,7 @@ cdef const double GROWTH_WAIT = 0.25  # of its minority, after a leaf found no s
 cdef const int FIRST_PATIENCE = 4  # contradictions; a leaf that split for each would chase noise
 
 
-cdef bint repair(Model* model, int tree, int slot, bint forgetting) except -1 nogil:
+cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 nogil:
     """Rebuild the highest subtree on a row's path that is due; say whether the tree changed."""
     cdef Tree* its = &model.trees[tree]
     cdef bint restored = model.upkeep[tree].restored
@@ -50,7 +37,12 @@ cdef bint repair(Model* model, int tree, int slot, bint forgetting) except -1 no
     trace(its, model.window.values.row(slot), &model.paths[tree])
     for depth in range(model.paths[tree].depth + 1):
         node = &its.nodes[model.paths[tree].nodes[depth]]
-        cause = Cause.FORGET if restored else _due(model, node, depth, forgetting)
+        if restored:
+            cause = Cause.FORGET
+        elif occasion == Occasion.ARRIVAL and is_alarmed(node) and verify(model, tree, depth):
+            cause = Cause.DRIFT
+        else:
+            cause = _due(model, node, depth, occasion == Occasion.DEPARTURE)
         if cause == NONE:
             continue
         result = _rebuild(model, tree, slot, depth, cause)
@@ -68,8 +60,6 @@ cdef inline int _due(
 ) noexcept nogil:
     """The cause for which a node is to be rebuilt, or NONE."""
     cdef bint ready
-    if not forgetting and is_alarmed(node):
-        return Cause.DRIFT
     if node.left == NONE:
         ready = node.contradictions >= node.patience and minority(node) > 0
         if not ready or depth >= model.options.max_depth:
@@ -77,7 +67,6 @@ cdef inline int _due(
         return Cause.FORGET if forgetting else Cause.GROWTH
     cdef double expected = <double>node.searched_rows * minority(node) / max(1, node.rows)
     ready = node.contradictions >= max(REVIEW_WAIT, REVIEW_SHARE * expected)
-    ready &= not model.options.exact
     if forgetting:
         return Cause.FORGET if ready or minority(node) == 0 else NONE
     return Cause.REVIEW if ready else NONE
@@ -95,7 +84,7 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
     if sizes_matter(&model.options):
         _count_leaves(model, tree, 0, 1, &task)
         _count_leaves(model, tree, root, -1, &task)
-    _gather(model, tree, root)
+    gather(model, tree, root)
     cdef int dropped = set_aside_obsolete(model, old.change_began) if cause == Cause.DRIFT else 0
     cdef int count = grow(&model.draft, &task)
     if cause == Cause.GROWTH and old.left == NONE and _only_moves_a_cut(model, tree, depth):
@@ -170,46 +159,6 @@ cdef inline double _entropy(const Node* node) noexcept nogil:
     return n_log_n(node.rows) - n_log_n(node.members) - n_log_n(node.rows - node.members)
 
 
-cdef int _gather(Model* model, int tree, int root) except -1 nogil:
-    """List a subtree, and make its rows the draft's root. Passing through a bit set sorts them."""
-    cdef Draft* draft = &model.draft
-    cdef const Node* node = &model.trees[tree].nodes[root]
-    cdef int index, entry, word, member, slot, first = 2 * model.window.end, last = 0
-    cdef vector[int]* entries
-    cdef Sample* place
-    cdef Sample* places[2]
-    cdef uint64_t alive, remaining
-    model.gathered.resize(max(model.gathered.size(), <size_t>2 * (model.window.end // 64 + 1)))
-    cdef uint64_t* gathered = model.gathered.data()
-    list_subtree(&model.trees[tree], root, &model.subtree)
-    for index in model.subtree:
-        entries = &model.upkeep[tree].leaf_rows[index]
-        for entry in entries.data()[:entries.size()]:
-            gathered[2 * (entry >> 7) + (entry & 1)] |= bit(entry >> 1)
-            first, last = min(first, entry), max(last, entry)
-
-    draft.options, draft.features = &model.options, model.ranges.size()
-    draft.kinds, draft.classes = model.schema.kinds.data(), 2
-    draft.subsets.widen(model.subset_words)
-    draft.order.resize(node.rows)
-    draft.bounds.resize(max(draft.bounds.size(), <size_t>3))
-    draft.bounds[0], draft.bounds[1], draft.bounds[2] = 0, node.rows - node.members, node.rows
-    places[0], places[1] = draft.order.data(), draft.order.data() + draft.bounds[1]
-    for word in range(first >> 7, (last >> 7) + 1):
-        if not gathered[2 * word] | gathered[2 * word + 1]:
-            continue
-        alive = model.window.alive.row(word)[0]
-        for member in range(2):
-            remaining, place = gathered[2 * word + member] & alive, places[member]
-            while remaining:
-                slot = 64 * word + lowest_bit(remaining)
-                place[0] = Sample(model.window.values.row(slot), slot, member)
-                place += 1
-                remaining &= remaining - 1
-            gathered[2 * word + member], places[member] = 0, place
-    return 0
-
-
 cdef bint _differs(const Tree* tree, int root, Draft* draft, int count) noexcept nogil:
     """Whether the draft has any other test or side than the subtree at `root`."""
     cdef const Node* old
@@ -281,7 +230,7 @@ cdef void _start_afresh(const Model* model, Node* node) noexcept nogil:
     node.born, node.searched_rows = model.counters.learned, node.rows
     node.patience = FIRST_PATIENCE if model.options.stop == Stop.PENALTY else 1
     node.fresh_rows = node.fresh_members = node.contradictions = 0
-    node.seen = node.errors = node.change_began = 0
+    node.seen = node.errors = node.change_began = node.recheck = 0
     node.cusum = node.cusum_relief = 0
     if node.left == NONE:  # a pruned test must not linger, or equal trees would differ in bytes
         node.feature, node.threshold, node.log_choices = 0, 0, 0

@@ -4,7 +4,7 @@ Nothing here checks an index: `snapshot.read` has done that. Counts are worked o
 rows, so that the reader can compare them with the stored ones.
 """
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.events cimport begin_period, next_event
@@ -25,6 +25,7 @@ import numpy as np
 
 ctypedef fused Cell:
     double
+    uint8_t
     uint64_t
 
 
@@ -45,7 +46,7 @@ def schema(Learner learner not None, features, categories, pooled, classes):
     return model.window.row_limit, trees_for(model, len(classes))
 
 
-def rows(Learner learner not None, serials, values, labels, ids):
+def rows(Learner learner not None, serials, values, labels, ids, answers):
     cdef Model* model = _model_of(learner)
     cdef int row, features = model.window.values.width(), words = model.window.labels.width()
     values = _table(values, len(serials), features, np.float64)
@@ -55,6 +56,9 @@ def rows(Learner learner not None, serials, values, labels, ids):
     for row, serial in enumerate(serials):
         id = to_bytes(ids[row] if ids else "")
         append_row(model, serial, values_at + row * features, labels_at + row * words, id)
+    if answers is not None:
+        slots = range(model.window.end - len(serials), model.window.end)
+        _write[uint8_t](&model.window.answers, slots, answers, np.uint8)
 
 
 def tree(Learner learner not None, nodes, subsets, dropped, alarms):

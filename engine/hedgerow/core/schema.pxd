@@ -1,9 +1,8 @@
 from libc.stdint cimport uint64_t
 from libcpp.string cimport string
-from libcpp.vector cimport vector
 
-from hedgerow.core.layout cimport Names, Schema
-from hedgerow.core.rows cimport Rows
+from hedgerow.core.layout cimport NONE, Names, Schema
+from hedgerow.core.rows cimport Cell, Name, Rows
 
 
 cdef int UNNAMED  # the code of every category that has none of its own
@@ -26,7 +25,21 @@ cdef inline int codes_used(const Schema* schema, int feature) noexcept nogil:
     return schema.categories.row(feature).texts.size()
 
 
+cdef void look_up(const Names* names, Name* name) noexcept nogil
+
+
+cdef inline int code_of(const Names* names, Name* name) noexcept nogil:
+    if name.as_of != names.changes:
+        look_up(names, name)
+    return name.code
+
+
+cdef inline bint is_present(const Cell* cell) noexcept nogil:
+    return cell.text != NONE or cell.number == cell.number
+
+
 cdef int add_name(Names* names, const string& text) except -1 nogil
+cdef int rename(Names* names, int code, const string& text) except -1 nogil
 cdef int add_feature(Schema* schema, const string& name, bint nominal) except -1 nogil
 
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil
@@ -35,7 +48,6 @@ cdef int encode_labelled(
 ) except -1 nogil
 cdef void encode_labels(const Schema* schema, Rows rows, int row, uint64_t* labels) noexcept nogil
 cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil
-cdef bint add_categories(Schema* schema, Rows rows, int row, vector[int]* pooled) except -1 nogil
 cdef tuple texts_of(const Names* names)
 cdef list unknown_features(const Schema* schema, Rows rows, int row)
 cdef str category_in(const Schema* schema, Rows rows, int row, int feature)

@@ -11,8 +11,8 @@ from libcpp.set cimport set
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
-from hedgerow.core.layout cimport NONE, Kind, bit
-from hedgerow.core.rows cimport Cell, Fault, Name, Problem, to_text
+from hedgerow.core.layout cimport Kind, bit
+from hedgerow.core.rows cimport Fault, Problem, to_text
 
 from hedgerow import limits
 
@@ -33,25 +33,23 @@ cdef int add_name(Names* names, const string& text) except -1 nogil:
     return 0
 
 
+cdef int rename(Names* names, int code, const string& text) except -1 nogil:
+    names.codes.erase(names.texts[code])
+    names.codes.insert(pair[string, int](text, code))
+    names.texts[code].assign(text)
+    names.changes += 1
+    return 0
+
+
 cdef int add_feature(Schema* schema, const string& name, bint nominal) except -1 nogil:
-    schema.kinds.push_back(Kind(nominal, False))
+    schema.kinds.push_back(Kind(nominal, False, False))
     return add_name(schema.features.edit(0), name)
 
 
-cdef inline int _code(const Names* names, Name* name) noexcept nogil:
-    if name.as_of != names.changes:
-        _look_up(names, name)
-    return name.code
-
-
-cdef void _look_up(const Names* names, Name* name) noexcept nogil:
+cdef void look_up(const Names* names, Name* name) noexcept nogil:
     cdef unordered_map[string, int].const_iterator found = names.codes.const_find(name.text)
     name.code = NONE if found == names.codes.const_end() else dereference(found).second
     name.as_of = names.changes
-
-
-cdef inline bint _is_present(const Cell* cell) noexcept nogil:
-    return cell.text != NONE or cell.number == cell.number
 
 
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil:
@@ -70,10 +68,10 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
     cells, count = rows.cells_of(row)
     for index in range(count):
         cell = &cells[index]
-        feature = _code(features, &names[cell.column])
+        feature = code_of(features, &names[cell.column])
         if feature != NONE and not kinds[feature].nominal and isfinite(cell.number):
             values[feature] = cell.number + 0.0  # one zero, whatever its sign
-        elif not _is_present(cell):
+        elif not is_present(cell):
             continue
         elif isinf(cell.number) or (feature != NONE and not kinds[feature].nominal):
             if faulty == NULL or names[cell.column].text < names[faulty.column].text:
@@ -81,7 +79,7 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
         elif feature == NONE:
             found |= NEW_FEATURE
         else:
-            code = _code(schema.categories.row(feature), rows.category(cell))
+            code = code_of(schema.categories.row(feature), rows.category(cell))
             values[feature] = UNNAMED if code == NONE else code
             found |= NEW_CATEGORY * (code == NONE)
     if faulty == NULL:
@@ -108,7 +106,7 @@ cdef int encode_labelled(
             return _fault(rows, row, Problem.SEVERAL_LABELS, NONE, NONE)
         if not rows.classes[label].sound:
             return _fault(rows, row, Problem.BAD_CLASS, NONE, label)
-        found |= NEW_CLASS * (_code(schema.classes.row(0), &rows.classes[label]) == NONE)
+        found |= NEW_CLASS * (code_of(schema.classes.row(0), &rows.classes[label]) == NONE)
     if found & (NEW_FEATURE | NEW_CLASS) and _check_new_names(schema, rows, row):
         return FAULT
     return found
@@ -137,7 +135,7 @@ cdef void encode_labels(const Schema* schema, Rows rows, int row, uint64_t* labe
     """Add a row's classes, which are all known, to a set."""
     cdef int label, code
     for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
-        code = _code(schema.classes.row(0), &rows.classes[label])
+        code = code_of(schema.classes.row(0), &rows.classes[label])
         labels[code >> 6] |= bit(code)
 
 
@@ -147,11 +145,11 @@ cdef int _find_new_names(const Schema* schema, Rows rows, int row, NewNames* new
     cdef int count, label
     cells, count = rows.cells_of(row)
     for cell in cells[:count]:
-        if _is_present(&cell) and _code(schema.features.row(0), &rows.names[cell.column]) == NONE:
+        if is_present(&cell) and code_of(schema.features.row(0), &rows.names[cell.column]) == NONE:
             new.features[rows.names[cell.column].text] = cell
     if not rows.label_starts.empty():
         for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
-            if _code(schema.classes.row(0), &rows.classes[label]) == NONE:
+            if code_of(schema.classes.row(0), &rows.classes[label]) == NONE:
                 new.classes.insert(rows.classes[label].text)
     return 0
 
@@ -167,30 +165,6 @@ cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 
     for name in new.classes:
         add_name(schema.classes.edit(0), name)
     return 0
-
-
-cdef bint add_categories(Schema* schema, Rows rows, int row, vector[int]* pooled) except -1 nogil:
-    """Say whether the schema changed. `pooled` gets each feature that first learns UNNAMED."""
-    cdef const Cell* cells
-    cdef Cell cell
-    cdef Name* name
-    cdef int count, feature
-    cdef bint changed = False
-    cells, count = rows.cells_of(row)
-    for cell in cells[:count]:
-        feature = _code(schema.features.row(0), &rows.names[cell.column])
-        if not _is_present(&cell) or not schema.kinds[feature].nominal:
-            continue
-        name = rows.category(&cell)
-        if _code(schema.categories.row(feature), name) != NONE:
-            continue
-        if name.sound and <int>schema.categories.row(feature).texts.size() < UNNAMED:
-            add_name(schema.categories.edit(feature), name.text)
-            changed = True
-        elif not schema.kinds[feature].pooled:
-            schema.kinds[feature].pooled = changed = True
-            pooled.push_back(feature)
-    return changed
 
 
 cdef tuple texts_of(const Names* names):
@@ -210,6 +184,6 @@ cdef str category_in(const Schema* schema, Rows rows, int row, int feature):
     cdef int count
     cells, count = rows.cells_of(row)
     for cell in cells[:count]:
-        if _code(schema.features.row(0), &rows.names[cell.column]) == feature:
+        if code_of(schema.features.row(0), &rows.names[cell.column]) == feature:
             return to_text(rows.category(&cell).text)
     return ""

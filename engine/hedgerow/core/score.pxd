@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from hedgerow.core.layout cimport Counters, Node, Path, Prediction, Sample, State, Tree
 
@@ -8,9 +8,9 @@ cdef void replay_recent(Node* node, const Sample* others, const Sample* members)
 cdef void level_recent(Node* node) noexcept nogil
 cdef void fill_recent(Node* node) noexcept nogil
 
+cdef double lean(const Node* node, double parent) noexcept nogil
 cdef void start_mixer(Counters* counters) noexcept nogil
 cdef void score(const State* state, int label, const Path* paths, Prediction* its) noexcept nogil
-cdef bint mixer_rests(Counters* counters, int64_t label) noexcept nogil
 cdef void train_mixer(
     Counters* counters, const Prediction* served, int classes, const uint64_t* labels
 ) noexcept nogil

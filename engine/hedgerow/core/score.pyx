@@ -3,24 +3,21 @@
 Each tree estimates a class's share three times: on all of a node's rows, and on counts that fade
 slowly and fast. A small logistic mixer learns how far to trust each. It learns from the answers
 that were served, so when labels come late it finds out by itself that quick estimates are stale.
+Unless the stream flows, as `runs` decides, the first estimate alone is the score.
 """
-
-from libc.math cimport fabs
 
 from hedgerow.core.elementary cimport exp
 from hedgerow.core.lanes cimport Quad, quad, quad_ln
 from hedgerow.core.layout cimport ESTIMATES, has, nodes_on
+from hedgerow.core.runs cimport flows
 
 cdef const double RECENT_DECAY = 0.9
 cdef const double LATEST_DECAY = 0.5
 cdef const int REPLAYED_ROWS = 32  # older rows have faded to about 3%
 cdef const float PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
 cdef const float FLOOR = 1e-4  # keeps log-odds finite
-cdef const double RATE = 0.003
-cdef const int LONG_RUN_ROWS = 60
-cdef const double RESTING_RATE = 0.01
+cdef const double RATE = 0.02
 cdef double[3] MIXER_START = [0.6, 0.4, 0.0]
-cdef double[3] MIXER_AT_REST = [0.9, 0.1, 0.0]
 
 
 cdef void note_recent(Tree* tree, const Path* path, bint member) noexcept nogil:
@@ -67,6 +64,11 @@ cdef void fill_recent(Node* node) noexcept nogil:
     node.latest_rows = min(node.rows, 1 / (1 - LATEST_DECAY))
 
 
+cdef double lean(const Node* node, double parent) noexcept nogil:
+    """A node's long-run estimate of its class's share, given its parent's."""
+    return (node.members + PARENT_ROWS * parent) / (node.rows + PARENT_ROWS)
+
+
 cdef void start_mixer(Counters* counters) noexcept nogil:
     counters.mixer = MIXER_START
 
@@ -88,7 +90,10 @@ cdef void score(const State* state, int label, const Path* paths, Prediction* it
     cdef Quad log_odds = quad_ln(total + FLOOR * trees) - quad_ln(rest + FLOOR * trees)
     for estimate in range(ESTIMATES):
         its.estimates[estimate] = log_odds[estimate]
-    its.score = _mixed(&state.counters, its)
+    if flows(&state.counters):
+        its.score = _mixed(&state.counters, its)
+    else:
+        its.score = (total[0] + FLOOR * trees) / (trees + 2 * FLOOR * trees)
 
 
 cdef inline double _mixed(const Counters* counters, const Prediction* prediction) noexcept nogil:
@@ -97,24 +102,6 @@ cdef inline double _mixed(const Counters* counters, const Prediction* prediction
     for estimate in range(ESTIMATES):
         total += counters.mixer[estimate] * prediction.estimates[estimate]
     return 1 / (1 + exp(-min(30.0, max(-30.0, total))))
-
-
-cdef bint mixer_rests(Counters* counters, int64_t label) noexcept nogil:
-    """Note a row's class. In a long run of one class, the mixer rests in place of learning.
-
-    Such a run, as in a file sorted by class, rewards the quick estimates alone, and they say
-    nothing once it has ended. So the mixer falls back on the long-run estimate.
-    """
-    cdef double gap
-    cdef int estimate
-    counters.run_rows = counters.run_rows + 1 if label == counters.run_class else 0
-    counters.run_class = label
-    if counters.run_rows < LONG_RUN_ROWS:
-        return False
-    for estimate in range(ESTIMATES):
-        gap = MIXER_AT_REST[estimate] - counters.mixer[estimate]
-        counters.mixer[estimate] += RESTING_RATE * gap if fabs(gap) > 1e-9 else gap  # no subnormals
-    return True
 
 
 cdef void train_mixer(

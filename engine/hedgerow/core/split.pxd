@@ -9,6 +9,6 @@ cdef inline int* bounds_of(Draft* draft, int node) noexcept nogil:
 
 cdef int prepare_search(Draft* draft) except -1 nogil
 cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil
-cdef int best_candidate(Draft* draft, double share, uint64_t seed) noexcept nogil
+cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) except -2 nogil
 cdef double subset_cost(double log_subsets) noexcept nogil
 cdef int write_subset(Draft* draft, int winner, int node) except -1 nogil

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, M_LN2, NAN, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from hedgerow.core.criteria cimport choose_by_listbb, merit, table_at
+from hedgerow.core.criteria cimport Table, choose_by_listbb, merit, table_at, table_gain
 from hedgerow.core.elementary cimport N_LOG_N, TABULATED, ln, log_choose
 from hedgerow.core.lanes cimport LANES, count_at_most, find_ranges
 from hedgerow.core.layout cimport (
@@ -12,11 +12,17 @@ from hedgerow.core.layout cimport (
 )
 from hedgerow.core.schema cimport UNNAMED
 
+cdef extern from "<algorithm>" nogil:
+    void sort "std::sort" [Place](Place first, Place last)
+
 cdef enum:
     CUTS = LANES - 1  # and one more that asks whether a value is present
     INNER_CUTS = CUTS - 2  # between the two extremes
 
 cdef double FREE_SUBSETS = ln(8)  # choosing among so few is covered by the penalty of any split
+cdef const int FEW_CATEGORIES = 4
+cdef const double MOSTLY = 0.6
+cdef const double PRIOR_ROWS = 1  # so that a category seen more often ranks nearer to an end
 cdef const double TIE = 1e-9
 cdef double[2] UNLESS_DIVIDED = [-INFINITY, 0]  # in place of a branch, which would be mispredicted
 
@@ -35,6 +41,7 @@ cdef int prepare_search(Draft* draft) except -1 nogil:
     search.left.resize(classes * cuts)
     search.histogram.resize(classes * cuts)
     search.ranked.resize(cuts)
+    search.shares.resize(cuts)
     search.candidates.resize(features)
     search.tables.resize((features + 1) * 2 * classes)  # the last is spare
     return 0
@@ -62,51 +69,86 @@ cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil:
     return size
 
 
-cdef int best_candidate(Draft* draft, double share, uint64_t seed) noexcept nogil:
-    """Let a random `share` of the features each propose a test; return the winner, or NONE."""
+cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) except -2 nogil:
+    """Let a random `share` of the features each propose a test; return the winner, or NONE.
+
+    A sample cannot show that a set of many categories pays. So if the rows were sampled, features
+    with many categories meet the sample's winner afterwards, on all of the rows.
+    """
     cdef Search* search = &draft.search
-    cdef Candidate* candidate
-    cdef int feature, best, count = 0, criterion = draft.options.criterion
-    cdef bint by_procedure = criterion == Criterion.LISTB or criterion == Criterion.LISTBB
-    cdef bint found
-    _survey(draft)
+    cdef int feature, best, count = 0, rows = draft.nodes[node].rows
+    cdef bint sampled = <int>search.sample.size() < rows, postponed = False
+    _survey(draft, 0, draft.features)
     for feature in range(draft.features):
-        if _is_constant(draft, feature) or share < 1 and mix(seed, feature) % 1024 >= 1024 * share:
+        if not _is_drawn(feature, share, seed):
             continue
-        candidate = &search.candidates[count]
-        candidate.feature, candidate.merit, candidate.log_subsets = feature, -INFINITY, 0
-        if count and not by_procedure:  # then only a better test is worth writing down
-            candidate.merit = search.candidates[count - 1].merit
-        if draft.kinds[feature].nominal:
-            found = _try_subsets(draft, count)
-        else:
-            found = _try_cuts(draft, count, _propose_cuts(draft, feature))
-        count += found
+        if sampled and draft.kinds[feature].many:
+            postponed = True
+        elif not _is_constant(draft, feature):
+            count += _propose(draft, feature, count)
+    best = _choose(draft, count, seed)
+    if not postponed:
+        return best
+    draw_sample(draft, node, rows)
+    count = 0
+    if best != NONE:
+        feature = search.candidates[best].feature
+        _survey(draft, feature, 1)
+        count += _propose(draft, feature, 0)
+    for feature in range(draft.features):
+        if draft.kinds[feature].many and _is_drawn(feature, share, seed):
+            count += _propose(draft, feature, count)
+    return _choose(draft, count, seed)
+
+
+cdef inline bint _is_drawn(int feature, double share, uint64_t seed) noexcept nogil:
+    return share >= 1 or mix(seed, feature) % 1024 < 1024 * share
+
+
+cdef inline bint _by_procedure(const Draft* draft) noexcept nogil:
+    return draft.options.criterion == Criterion.LISTB or draft.options.criterion == Criterion.LISTBB
+
+
+cdef bint _propose(Draft* draft, int feature, int index) noexcept nogil:
+    """Make a feature's best test the next candidate, and say whether it is worth keeping."""
+    cdef Candidate* candidate = &draft.search.candidates[index]
+    candidate.feature, candidate.merit, candidate.log_subsets = feature, -INFINITY, 0
+    if index and not _by_procedure(draft):  # then it must beat those before it
+        candidate.merit = draft.search.candidates[index - 1].merit
+    if draft.kinds[feature].nominal:
+        return _try_subsets(draft, index)
+    return _try_cuts(draft, index, _propose_cuts(draft, feature))
+
+
+cdef int _choose(Draft* draft, int count, uint64_t seed) noexcept nogil:
+    """Pick among the candidates, and refine the winner's cut."""
+    cdef Search* search = &draft.search
+    cdef int best = count - 1
     if count == 0:
         return NONE
-    best = count - 1
-    if criterion == Criterion.LISTB:
+    if draft.options.criterion == Criterion.LISTB:
         best = (seed >> 1) % count
-    elif criterion == Criterion.LISTBB:
+    elif draft.options.criterion == Criterion.LISTBB:
         best = choose_by_listbb(search.tables.data(), count, draft.classes, draft.options.listbb_p)
-    candidate = &search.candidates[best]
+    cdef const Candidate* candidate = &search.candidates[best]
     if not draft.kinds[candidate.feature].nominal and candidate.cut < INFINITY:
         if 2 * _outsiders(search) > CUTS:  # some cuts were not tried
             _try_cuts(draft, best, _propose_nearer_cuts(draft, candidate))
     return best
 
 
-cdef void _survey(Draft* draft) noexcept nogil:
+cdef void _survey(Draft* draft, int first, int features) noexcept nogil:
     cdef Search* search = &draft.search
-    cdef int label, features = draft.features
+    cdef int label
     for label in range(draft.classes):
         find_ranges(
             search.sample.data() + search.groups[label].start,
             search.groups[label].size,
+            first,
             features,
-            search.lows.data() + label * features,
-            search.highs.data() + label * features,
-            search.sums.data() + label * features,
+            search.lows.data() + label * draft.features,
+            search.highs.data() + label * draft.features,
+            search.sums.data() + label * draft.features,
         )
 
 
@@ -239,10 +281,9 @@ cdef bint _try_subsets(Draft* draft, int index) noexcept nogil:
     cdef Search* search = &draft.search
     cdef Candidate* candidate = &search.candidates[index]
     cdef int label, rank, best, stride = 1, count = _rank_categories(draft, candidate.feature)
-    # The cost is in nats, so only the criteria that are can bear it.
-    cdef bint charged = (
-        draft.options.stop == Stop.PENALTY and draft.options.criterion <= Criterion.INFORMATION_GAIN
-    )
+    cdef bint charged = draft.options.stop == Stop.PENALTY
+    if charged and _are_ids(draft, count):
+        return False
     for label in range(draft.classes):
         stride = max(stride, search.groups[label].stride)
     for rank in range(count if charged else 0):
@@ -251,6 +292,11 @@ cdef bint _try_subsets(Draft* draft, int index) noexcept nogil:
     if best != NONE:
         candidate.cut, candidate.log_subsets = best + 1, _log_subsets(count, best + 1)
     return best != NONE
+
+
+cdef inline bint _are_ids(const Draft* draft, int count) noexcept nogil:
+    """Whether the ranked categories hardly recur, so that a set of them only lists rows."""
+    return count > FEW_CATEGORIES and count > MOSTLY * draft.search.named_rows
 
 
 cdef double subset_cost(double log_subsets) noexcept nogil:
@@ -262,7 +308,7 @@ cdef inline double _log_subsets(int count, int size) noexcept nogil:
 
     Without the price of the size, a column of ids would always just pay for its own split.
     """
-    if count <= 4:  # never above the free allowance
+    if count <= FEW_CATEGORIES:  # never above the free allowance
         return 0
     return ln(count / 4.0) + log_choose(count, size)
 
@@ -274,19 +320,20 @@ cdef int _rank_categories(Draft* draft, int feature) noexcept nogil:
     """
     cdef Search* search = &draft.search
     cdef int* ranked = search.ranked.data()
-    cdef double* shares = search.cuts.data()
-    cdef int count = _count_categories(draft, feature), rank, place, code, label
+    cdef int count = _count_categories(draft, feature), rank, rows, label
+    cdef double prior = PRIOR_ROWS * search.groups[search.largest].size / search.sample.size()
     cdef int* counts
     cdef int64_t* left
-    cdef double share
+    search.named_rows = 0
     for rank in range(count):
-        code, place = ranked[rank], rank
-        counts = &search.histogram[code * draft.classes]
-        share = <double>counts[search.largest] / _total(counts, draft.classes)
-        while place and shares[place - 1] > share:
-            shares[place], ranked[place] = shares[place - 1], ranked[place - 1]
-            place -= 1
-        shares[place], ranked[place] = share, code
+        counts = &search.histogram[ranked[rank] * draft.classes]
+        rows = _total(counts, draft.classes)
+        search.named_rows += rows if ranked[rank] != UNNAMED else 1
+        search.shares[rank].first = (counts[search.largest] + prior) / (rows + PRIOR_ROWS)
+        search.shares[rank].second = ranked[rank]
+    sort(search.shares.begin(), search.shares.begin() + count)
+    for rank in range(count):
+        ranked[rank] = search.shares[rank].second
     for label in range(draft.classes):
         left = _left_of(search, label)
         for rank in range(count):
@@ -392,17 +439,21 @@ cdef int _rate_by_merit(Draft* draft, int index, int count, bint charged) noexce
     cdef Candidate* candidate = &search.candidates[index]
     cdef int missing_left, cut, best = NONE, spare = search.candidates.size()
     cdef int64_t on_left, on_right
-    cdef double rating
+    cdef double rating, cost
+    cdef Table table
     for missing_left in range(2):
         for cut in range(count):
             on_left, on_right = _fill_table(draft, spare, cut, missing_left)
             if on_left == 0 or on_right == 0:
                 continue
-            rating = merit(
-                draft.options.criterion, table_at(search.tables.data(), spare, draft.classes)
-            )
-            if charged:  # merits are in bits a row
-                rating -= search.cuts[cut] / (M_LN2 * (on_left + on_right))
+            table = table_at(search.tables.data(), spare, draft.classes)
+            cost = search.cuts[cut] if charged else 0
+            # Otherwise a criterion's favourite could fail to pay, and end growth though others do.
+            if table_gain(table) - cost <= search.least_gain:
+                continue
+            rating = merit(draft.options.criterion, table)
+            if draft.options.criterion <= Criterion.INFORMATION_GAIN:  # in bits a row
+                rating -= cost / (M_LN2 * (on_left + on_right))
             if rating > candidate.merit + TIE:
                 best, candidate.merit, candidate.missing_left = cut, rating, missing_left
                 _fill_table(draft, index, cut, missing_left)

@@ -61,6 +61,7 @@ cdef int take_pair(Model* model, int tree) except -1 nogil
 cdef int free_pair(Model* model, int tree, int pair) except -1 nogil
 cdef int promote_sibling(Model* model, int tree, int parent, int leaf) except -1 nogil
 cdef int enrol(Model* model, int tree, int slot) except -1 nogil
+cdef int unlist(Model* model, int tree, int slot) except -1 nogil
 cdef int enrol_window(Model* model, int tree) except -1 nogil
 
 cdef bint widen_references(Model* model, int tree, int leaf, Values values) except -1 nogil

@@ -9,6 +9,7 @@ from hedgerow.core.schema cimport codes_used
 from hedgerow.core.window cimport is_alive, serial_at
 
 cdef const size_t PAGE_BYTES = 2048  # small, since a model may have thousands of trees
+cdef const int MANY_CATEGORIES = 48
 cdef const size_t SPARE_ROWS = 64  # that an unused node keeps room for
 
 
@@ -83,6 +84,8 @@ cdef int fit_columns(Model* model) except -1 nogil:
     cdef int feature, more, nominal = 0, word = 0, features = model.schema.kinds.size()
     cdef size_t tree
     cdef HeldWords* words
+    model.category_rows.resize(features)
+    model.categories_in_use.resize(features)
     for feature in range(features):
         if not model.schema.kinds[feature].nominal:
             continue
@@ -92,6 +95,8 @@ cdef int fit_columns(Model* model) except -1 nogil:
         more = words_for(codes_used(&model.schema, feature)) - words.count
         for tree in range(model.trees.size() if more else 0):
             model.trees[tree].held.insert_columns(word + words.count, more)
+        model.schema.kinds[feature].many = codes_used(&model.schema, feature) > MANY_CATEGORIES
+        model.category_rows[feature].resize(codes_used(&model.schema, feature))
         words.first, words.count = word, words.count + more
         model.subset_words = max(model.subset_words, words.count)
         nominal, word = nominal + 1, word + words.count
@@ -157,6 +162,21 @@ cdef int enrol(Model* model, int tree, int slot) except -1 nogil:
     return 0
 
 
+cdef int unlist(Model* model, int tree, int slot) except -1 nogil:
+    """Clear away what a tree still has of a row that left the window, so its slot can be filled."""
+    cdef Tree* its = &model.trees[tree]
+    cdef Path path
+    cdef int place, leaf = trace(its, model.window.values.row(slot), &path)
+    cdef vector[int]* entries = &model.upkeep[tree].leaf_rows[leaf]
+    if its.dropped.row(slot)[0] != COUNTED:
+        its.dropped.edit(slot)[0] = COUNTED
+    for place in reversed(range(<int>entries.size())):
+        if entries[0][place] >> 1 == slot:
+            entries.erase(entries.begin() + place)
+            break
+    return 0
+
+
 cdef int enrol_window(Model* model, int tree) except -1 nogil:
     """Count every row into a tree that has none yet, except those marked as dropped from it."""
     cdef int slot
@@ -209,9 +229,8 @@ cdef int refresh_references(Model* model, int tree, int leaf) except -1 nogil:
     cdef int features = its.lows.width()
     cdef Values values
     sums.resize(max(sums.size(), <size_t>features))
-    find_ranges(
-        rows.data(), rows.size(), features, its.lows.edit(leaf), its.highs.edit(leaf), sums.data()
-    )
+    cdef double* lows = its.lows.edit(leaf)
+    find_ranges(rows.data(), rows.size(), 0, features, lows, its.highs.edit(leaf), sums.data())
     if its.held.width():
         memset(its.held.edit(leaf), 0, its.held.width() * sizeof(uint64_t))
         for values in rows[0]:

@@ -15,10 +15,16 @@ cdef inline int64_t serial_at(const Window* window, int slot) noexcept nogil:
 
 cdef int open_window(Window* window) except -1 nogil
 cdef int list_live_slots(const Window* window, vector[int]* slots) except -1 nogil
+cdef bint holds(
+    const Window* window, int slot, Values values, const uint64_t* labels
+) noexcept nogil
 cdef int slot_of(Model* model, const string& id) noexcept nogil
 
 cdef int append_row(
     Model* model, int64_t serial, Values values, const uint64_t* labels, const string& id
+) except -1 nogil
+cdef int fill_slot(
+    Model* model, int slot, Values values, const uint64_t* labels, const string& id
 ) except -1 nogil
 cdef int remove_row(Model* model, int slot) except -1 nogil
 cdef int next_to_evict(Model* model) noexcept nogil

@@ -1,12 +1,13 @@
 """The window of recent rows: their coming and going, their ids, and the totals over them."""
 
 from cython.operator cimport dereference, preincrement
-from libc.math cimport NAN
-from libc.string cimport memcpy
+from libc.math cimport NAN, isnan
+from libc.string cimport memcmp, memcpy
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
-from hedgerow.core.layout cimport NONE, Arrival, Class, bit, lowest_bit, mix
+from hedgerow.core.layout cimport NONE, Arrival, HeldWords, bit, first_member, mix, next_member
+from hedgerow.core.schema cimport UNNAMED
 
 cdef const int PROTECTED_ROWS = 100  # of each class, so that a rare one keeps its rules
 cdef const size_t VALUES_PAGE_BYTES = 32 << 10
@@ -18,6 +19,7 @@ cdef int open_window(Window* window) except -1 nogil:
     window.labels.reset(1, 0, PAGE_BYTES)
     window.arrivals.reset(1, Arrival(0, False), PAGE_BYTES)
     window.ids.reset(1, string(), PAGE_BYTES)
+    window.answers.reset(0, 0, PAGE_BYTES)
     window.alive.reset(1, 0, PAGE_BYTES // 8)
     return 0
 
@@ -32,8 +34,21 @@ cdef int list_live_slots(const Window* window, vector[int]* slots) except -1 nog
     return 0
 
 
+cdef bint holds(
+    const Window* window, int slot, Values values, const uint64_t* labels
+) noexcept nogil:
+    cdef Values held = window.values.row(slot)
+    cdef int feature
+    for feature in range(window.values.width()):
+        if held[feature] != values[feature] and not (isnan(held[feature]) and isnan(values[feature])):
+            return False
+    return not memcmp(window.labels.row(slot), labels, window.labels.width() * sizeof(uint64_t))
+
+
 cdef int slot_of(Model* model, const string& id) noexcept nogil:
     """NONE unless a row in the window has this id."""
+    if id.empty():
+        return NONE
     cdef unordered_map[string, int].iterator found = model.slots_by_id.find(id)
     return NONE if found == model.slots_by_id.end() else dereference(found).second
 
@@ -43,18 +58,27 @@ cdef int append_row(
 ) except -1 nogil:
     """Return the row's slot."""
     cdef Window* window = &model.window
-    cdef int slot = window.end
+    window.arrivals.edit(window.end).serial = serial
+    window.end += 1
+    fill_slot(model, window.end - 1, values, labels, id)
+    return window.end - 1
+
+
+cdef int fill_slot(
+    Model* model, int slot, Values values, const uint64_t* labels, const string& id
+) except -1 nogil:
+    """Put a row into an empty slot, whose serial it takes."""
+    cdef Window* window = &model.window
     memcpy(window.values.edit(slot), values, window.values.width() * sizeof(double))
     memcpy(window.labels.edit(slot), labels, window.labels.width() * sizeof(uint64_t))
-    window.arrivals.edit(slot).serial = serial
     window.alive.edit(slot >> 6)[0] |= bit(slot)
+    window.evictable = min(window.evictable, slot)
     if not id.empty():
         window.ids.edit(slot).assign(id)
         model.slots_by_id.insert(pair[string, int](id, slot))
         window.id_bytes += id.size()
-    window.end += 1
     _count(model, slot, 1)
-    return slot
+    return 0
 
 
 cdef int remove_row(Model* model, int slot) except -1 nogil:
@@ -69,27 +93,29 @@ cdef int remove_row(Model* model, int slot) except -1 nogil:
 
 
 cdef void _count(Model* model, int slot, int change) noexcept nogil:
-    """Add a row to the totals of the window and of its classes (1), or take it away (-1)."""
+    """Add a row to the totals of the window, its classes and its categories (1), or take it away."""
     cdef Window* window = &model.window
     cdef Values values = window.values.row(slot)
-    cdef uint64_t digest = serial_at(window, slot), remaining, value_bits
-    cdef int feature, word, label
-    cdef Class* about
+    cdef const uint64_t* labels = window.labels.row(slot)
+    cdef uint64_t digest = serial_at(window, slot), value_bits
+    cdef int feature, label = first_member(labels, window.labels.width())
+    cdef HeldWords nominal
+    cdef int* rows
     for feature in range(window.values.width()):
         if values[feature] == values[feature]:  # so a feature that appears later changes no hash
             memcpy(&value_bits, &values[feature], sizeof(double))
             digest += mix(value_bits, feature)
-    for word in range(window.labels.width()):
-        remaining = window.labels.row(slot)[word]
-        while remaining:
-            label = 64 * word + lowest_bit(remaining)
-            remaining &= remaining - 1
-            digest = mix(digest, label)
-            about = &model.classes[label]
-            about.rows += change
-            about.learned += change > 0
-            if change > 0 and about.rows == PROTECTED_ROWS + 1:
-                window.evictable = window.oldest
+    for nominal in model.held_words:
+        if values[nominal.feature] < UNNAMED:
+            rows = &model.category_rows[nominal.feature][<int>values[nominal.feature]]
+            model.categories_in_use[nominal.feature] += (rows[0] + change > 0) - (rows[0] > 0)
+            rows[0] += change
+    while label != NONE:
+        digest = mix(digest, label)
+        model.classes[label].rows += change
+        if change > 0 and model.classes[label].rows == PROTECTED_ROWS + 1:
+            window.evictable = window.oldest
+        label = next_member(labels, window.labels.width(), label)
     window.rows += change
     model.counters.rows_hash += digest * <uint64_t><int64_t>change
 
@@ -106,15 +132,11 @@ cdef int next_to_evict(Model* model) noexcept nogil:
 
 
 cdef bint _can_spare(const Model* model, int slot) noexcept nogil:
-    cdef bint spare = is_alive(&model.window, slot)
-    cdef uint64_t remaining
-    cdef int word
-    for word in range(model.window.labels.width()):
-        remaining = model.window.labels.row(slot)[word]
-        while spare and remaining:
-            spare = model.classes[64 * word + lowest_bit(remaining)].rows > PROTECTED_ROWS
-            remaining &= remaining - 1
-    return spare
+    cdef const uint64_t* labels = model.window.labels.row(slot)
+    cdef int words = model.window.labels.width(), label = first_member(labels, words)
+    while label != NONE and model.classes[label].rows > PROTECTED_ROWS:
+        label = next_member(labels, words, label)
+    return label == NONE and is_alive(&model.window, slot)
 
 
 cdef int compact_if_sparse(Model* model) except -1 nogil:
@@ -131,6 +153,7 @@ cdef int compact_if_sparse(Model* model) except -1 nogil:
     window.labels.keep(live)
     window.arrivals.keep(live)
     window.ids.keep(live)
+    window.answers.keep(live)
     window.alive.keep(vector[int]())
     for slot in range(window.rows):
         moved[live[slot]] = slot

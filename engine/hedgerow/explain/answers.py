@@ -14,6 +14,7 @@ from hedgerow.explain.regions import gappy_features, number_text
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import rule_text
 from hedgerow.results import Answer, Flag, Mark, Novelty, Verdict
+from hedgerow.settings import Settings
 
 MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
 _RUNNERS_UP = 5
@@ -57,6 +58,10 @@ class Marker:
         region, (rows, members) = tree.region(leaf, absent), tree.counts(leaf)
         where = f"where {rule_text(region)}" if region else "over all"
         why = f"{members} of {rows} were {tree.name} {where}"
+        dropped_until, older = tree.since(predicted)
+        if dropped_until:
+            why += f", since a drift at object {dropped_until + 1}"
+            why += f" (but for {older} from before it)" if older else ""
         if len(self._reasons) < _MARKS_KEPT:
             self._reasons[label, predicted, absent] = why
         return why
@@ -71,9 +76,9 @@ class Answers:
         marker: Marker,
         rows: Rows,
         predicted: tuple[NDArray[np.void], NDArray[np.int32], NDArray[np.bool_]],
-        multilabel: bool,
+        settings: Settings,
     ) -> None:
-        self._model, self._marker, self._rows, self._multilabel = model, marker, rows, multilabel
+        self._model, self._marker, self._rows, self._settings = model, marker, rows, settings
         self._predictions, self.best, self._novel = predicted
         self._strangers: dict[str, Flag] = {}
         self.classes = model.class_names
@@ -98,7 +103,7 @@ class Answers:
     def doubt(self) -> NDArray[np.float64]:
         """From 0 to 2: how close the scores are, and 1 more if the marks decide nothing."""
         scores, verdicts = self.scores.astype(np.float64), self.verdicts
-        if self._multilabel and self.classes:
+        if self._settings.multilabel and self.classes:
             closeness = 1 - np.abs(2 * scores - 1).min(axis=1)
             undecided = (verdicts > Verdict.NO).any(axis=1)
         else:
@@ -134,8 +139,35 @@ class Answers:
             ranked = [c for c in ranked if c in matter or predictions[c][3] == Verdict.YES]
         make, absent = self._marker.explained if explain else self._marker.plain, self._absent(row)
         marks = {names[c]: make(c, predictions[c], absent) for c in ranked}
+        if aside := self._why_best(best, its):
+            mark = marks[names[best]]
+            marks[names[best]] = dataclasses.replace(mark, why=f"{mark.why}; {aside}")
         classes = tuple([names[c] for c in chosen])
         return Answer(classes, names[best], marks, self.flags(row), len(names) - len(marks))
+
+    def _why_best(self, best: int, predictions: NDArray[np.void]) -> str:
+        """Empty unless another class's rule has better counts than the best class's."""
+        shares = self._model.shares(predictions["leaf"].tolist())
+        rival = shares.index(max(shares))
+        if shares[best] >= shares[rival]:
+            return ""
+        ours, theirs = predictions[best], predictions[rival]
+        weights = self._model.classes["weight"]
+        if ours["score"] < theirs["score"]:
+            cause = "the concept tree chose it"
+        elif self._unweighted(ours, weights[best]) < self._unweighted(theirs, weights[rival]):
+            cause = "of its class weight"
+        elif ours["estimates"][0] < theirs["estimates"][0]:
+            cause = "the latest labels here favour it"
+        elif self._settings.trees_per_class > 1:
+            cause = "the extra trees favour it"
+        else:
+            cause = "the counts are small, and the wider region favours it"
+        return f"it ranks above {self.classes[rival]} because {cause}"
+
+    def _unweighted(self, prediction: np.void, weight: float) -> float:
+        score = float(prediction["score"])
+        return score / (weight * (1 - score) + score if self._settings.multilabel else weight)
 
     def _absent(self, row: int) -> _Absent:
         [values] = self._model.encode(self._rows, row, row + 1).tolist()

@@ -12,6 +12,7 @@ from hedgerow.core import Frozen
 from hedgerow.results import Condition
 
 _CATEGORIES_SHOWN = 12
+_FORMER = -1  # stands for the categories of an old rule whose codes have gone to others
 
 
 class Turn(NamedTuple):
@@ -24,10 +25,10 @@ class Turn(NamedTuple):
     left: bool
 
     @classmethod
-    def of(cls, test: np.void, subset: NDArray[np.uint64], left: bool) -> "Turn":
+    def of(cls, test: np.void, subset: NDArray[np.uint64], left: bool, had_more: bool = False) -> "Turn":
         members = None
         if test["nominal"]:
-            members = frozenset(members_of(subset))
+            members = frozenset(members_of(subset) + [_FORMER] * had_more)
         feature, threshold = int(test["feature"]), float(test["threshold"])
         return cls(feature, threshold, members, bool(test["missing_left"]), left)
 
@@ -74,6 +75,8 @@ def conditions(
 
 def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Condition:
     name, categories = model.feature_names[feature], model.categories(feature) or ()
+    if _FORMER in bounds.none_of or _FORMER in (bounds.one_of or ()):
+        categories = (*categories, "a former category")
     one_of, none_of = None, tuple(sorted(categories[code] for code in bounds.none_of))
     if bounds.one_of is not None:
         one_of, none_of = tuple(sorted(categories[c] for c in bounds.one_of - bounds.none_of)), ()

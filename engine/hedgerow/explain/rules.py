@@ -39,6 +39,9 @@ class ClassTree:
         """The leaf that a prediction names."""
         return int(self._numbers[predicted])
 
+    def since(self, predicted: int) -> tuple[int, int]:
+        return self._model.since(self._tree, predicted)
+
     def counts(
         self, node: int | NDArray[np.intp], kind: str = ""
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -112,7 +112,7 @@ def events(model: Frozen, after: int, cause: str | None) -> list[Event]:
     def turn(place: int) -> Turn:
         step = steps[place]
         subset = subsets[subset_of[place]] if step["nominal"] else subsets[:0]
-        return Turn.of(step, subset, bool(step["went_left"]))
+        return Turn.of(step, subset, bool(step["went_left"]), bool(step["had_more"]))
 
     def rule(index: int, when: int) -> Rule:
         turns = map(turn, range(*starts[2 * index + when :][:2]))

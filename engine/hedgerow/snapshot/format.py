@@ -15,7 +15,7 @@ from hedgerow.reports import Tally
 
 Array: TypeAlias = NDArray[Any]
 
-FORMAT = 1
+FORMAT = 2
 # Raise this with any change that makes the same rows give another state.
 LEARNER_VERSION = 2
 CHUNK_SERIALS = 2048  # the window is stored in chunks, most of which outlast a checkpoint
@@ -33,7 +33,8 @@ _FIELDS = {
     | {"rows_hash": "u8"}
     | _typed("i8", "run_class run_rows")
     | _typed("f8", "mixer thresholds")
-    | _typed("i8", "conformal_hits conformal_sizes"),
+    | _typed("i8", "conformal_hits conformal_sizes")
+    | {"flow": "f8"},
     "range": {"low": "f8", "high": "f8", "present": "i8"},
     "tally": {field.name: "i8" for field in dataclasses.fields(Tally)},
     "class": _typed("i8", "learned rows best best_right idle_attempts drift_alarms rebuilds")
@@ -44,12 +45,15 @@ _FIELDS = {
     | _typed("i8", "seen errors")
     | _typed("f4", "cusum cusum_relief log_choices")
     | _typed("i8", "change_began born")
-    | _typed("i4", "fresh_rows fresh_members searched_rows patience"),
+    | _typed("i4", "fresh_rows fresh_members searched_rows patience")
+    | {"recheck": "i8"},
     "change": _typed("i8", "sequence unix_ms learned began")
     | {"owner": "i4", "cause": "u1", "changed": "?"}
     | _typed("i4", "depth rows_touched rows_dropped leaves steps rows members"),
-    "step": _TEST | {"went_left": "?"},
+    "step": _TEST | _typed("?", "went_left had_more"),
 }
+# These came after format 1. They are left out while they are zero, so a model keeps its digest.
+_LATER_FIELDS = {"flow", "had_more", "recheck"}
 
 _MAGIC = b"HEDGEROW"
 _HEADER_BYTES = len(_MAGIC) + 2 + 32
@@ -93,11 +97,16 @@ def unpack(data: bytes, code: str, *shape: int) -> Array:
 
 
 def pack_records(kind: str, records: Array) -> dict[str, bytes]:
-    return {name: pack(records[name], code) for name, code in _FIELDS[kind].items()}
+    return {
+        name: pack(records[name], code)
+        for name, code in _FIELDS[kind].items()
+        if name not in _LATER_FIELDS or records[name].any()
+    }
 
 
 def unpack_records(kind: str, fields: Mapping[str, bytes], count: int) -> Array:
     records = np.zeros(count, DTYPES[kind])
     for name, code in _FIELDS[kind].items():
-        records[name] = unpack(fields[name], code, *records[name].shape)
+        if name in fields or name not in _LATER_FIELDS:
+            records[name] = unpack(fields[name], code, *records[name].shape)
     return records

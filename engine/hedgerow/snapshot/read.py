@@ -28,6 +28,7 @@ Model = TypeVar("Model", bound=Learner)
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _COUNTS = ("rows", "members", "fresh_rows", "fresh_members")
+_WEIGHTS = ("mixer", "thresholds", "flow")
 _UNNAMED = limits.CATEGORIES_MAX
 _PERIOD_COLUMNS = 1 + DTYPES["tally"].itemsize // 8
 
@@ -99,7 +100,7 @@ def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, byt
     same_rows = counters["rows_hash"] == recounted.counters["rows_hash"]
     require(same_rows, "its rows are not the ones that it learned")
     require(serials.max(initial=-1) < counters["learned"] < 2**62, "it miscounts rows")
-    weights = np.append(counters["mixer"], counters["thresholds"])
+    weights = np.concatenate([counters[name].ravel() for name in _WEIGHTS])
     require((np.abs(weights) < 1e6).all(), "a weight is out of range")
     for label, content in enumerate(classes):
         [its] = unpack_records("class", content["counters"], 1)
@@ -155,7 +156,8 @@ def _read_window(
         require(len(chunk["ids"]) in (0, rows), "its ids do not suit its rows")
         _check_values(schema, values)
         _check_labels(len(schema.classes), labels, multilabel)
-        restore.rows(model, its_serials.tolist(), values, labels, chunk["ids"])
+        answers = unpack(chunk["answers"], "u1", rows, -1) if chunk.get("answers") else None
+        restore.rows(model, its_serials.tolist(), values, labels, chunk["ids"], answers)
     return serials
 
 

@@ -79,6 +79,7 @@ def _chunk(model: Frozen, slots: list[int], serials: Array) -> dict[str, Any]:
         "values": pack(values, "f8"),
         "labels": pack(labels, "u8"),
         "ids": ids if any(ids) else [],
+        "answers": pack(model.answers_at(slots), "u1") if any(ids) else b"",
     }
 
 

@@ -1,0 +1,12 @@
+from hedgerow.core.layout cimport Counters, Model
+
+
+cdef enum:
+    LONG_RUN_ROWS = 60
+
+
+cdef inline bint flows(const Counters* counters) noexcept nogil:
+    return counters.flow >= 0 and counters.run_rows < LONG_RUN_ROWS
+
+
+cdef void note_run(Model* model) noexcept nogil

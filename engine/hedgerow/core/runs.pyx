@@ -1,0 +1,64 @@
+"""Tell why rows of one class come in runs: the world stays as it is for a while, or they were sorted.
+
+Only in the first case, where the stream *flows*, do the latest labels say anything of the next
+object. The sign of it is that a row in a run resembles the row before it more than it resembles an
+earlier row of its class.
+"""
+
+from libc.math cimport fabs
+
+from hedgerow.core.layout cimport NONE, Values, Window, first_member, has
+from hedgerow.core.window cimport is_alive
+
+cdef const int EARLIER = 12  # rows of the class
+cdef const int SEARCHED_ROWS = 1024
+cdef const double MARGIN = 0.08  # so that no likeness counts against a flow
+cdef const double LEAST_FLOW = -4
+cdef const double MOST_FLOW = 6
+cdef const int SETTLED_STRIDE = 8  # at either end, one row in so many is enough to look at
+
+
+cdef void note_run(Model* model) noexcept nogil:
+    """Take note of the row in hand, before it enters the window."""
+    cdef int label = first_member(model.labels.data(), model.labels.size())
+    cdef Counters* counters = &model.counters
+    counters.run_rows = counters.run_rows + 1 if label == counters.run_class else 0
+    counters.run_class = label
+    cdef bint settled = not LEAST_FLOW + 1 < counters.flow < MOST_FLOW - 1
+    if label == NONE or counters.run_rows < 2 or (settled and counters.learned % SETTLED_STRIDE):
+        return
+    cdef Values latest, earlier
+    if _find_rows(&model.window, label, &latest, &earlier) > 2:
+        counters.flow += _vote(model, latest, earlier)
+        counters.flow = max(LEAST_FLOW, min(MOST_FLOW, counters.flow))
+
+
+cdef int _find_rows(const Window* window, int label, Values* latest, Values* earlier) noexcept nogil:
+    """Find the class's latest row and an earlier one, and return how many rows they span."""
+    cdef int slot = window.end, found = 0, searched = 0
+    while slot > window.oldest and found < EARLIER and searched < SEARCHED_ROWS:
+        slot -= 1
+        if not is_alive(window, slot):
+            continue
+        searched += 1
+        if has(window.labels.row(slot), label):
+            earlier[0], found = window.values.row(slot), found + 1
+            if found == 1:
+                latest[0] = earlier[0]
+    return found
+
+
+cdef double _vote(const Model* model, Values latest, Values earlier) noexcept nogil:
+    """From -1 to 1. The feature that is most for a flow has no say: it may be the sort's key."""
+    cdef double near, far, lead, total = 0, most = 0
+    cdef int feature, count = 0
+    for feature in range(<int>model.values.size()):
+        near = fabs(model.values[feature] - latest[feature])
+        far = fabs(model.values[feature] - earlier[feature])
+        if not 0 < near + far < 1e300:
+            continue
+        if model.schema.kinds[feature].nominal:
+            near, far = near > 0, far > 0
+        lead = (far - near) / (far + near)
+        total, most, count = total + lead, max(most, lead), count + 1
+    return ((total - most) / (count - 1) if count > 1 else 0) - MARGIN
