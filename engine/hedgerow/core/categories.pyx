@@ -52,15 +52,15 @@ cdef int _strike_from_trees(Model* model, int feature, int code) except -1 nogil
     cdef HeldWords words
     cdef Tree* tree
     cdef size_t number, index
+    cdef int first = 0
     for words in model.held_words:
-        if words.feature == feature:
-            break
+        first = words.first if words.feature == feature else first
     for number in range(model.trees.size()):
         tree = &model.trees[number]
         for index in range(tree.nodes.size()):
             if tree.nodes[index].nominal and tree.nodes[index].feature == feature:
                 _strike(&tree.subsets, index, code)
-            _strike(&tree.held, index, 64 * words.first + code)
+            _strike(&tree.held, index, 64 * first + code)
     return 0
 
 

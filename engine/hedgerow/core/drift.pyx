@@ -1,4 +1,4 @@
-"""Notice that a node's errors have risen, verify that its concept changed, and drop what is obsolete.
+"""Notice that a node's errors have risen, verify that its concept changed, and drop old rows.
 
 Errors also rise when the same world is sampled unevenly, as when a week's frauds come together or a
 file is sorted by class. So an alarm alone drops nothing.
@@ -11,10 +11,22 @@ from libcpp.vector cimport vector
 from hedgerow.core.elementary cimport exp, ln
 from hedgerow.core.grow cimport Task, gather, grow, open_draft
 from hedgerow.core.layout cimport (
-    COUNTED, NONE, Criterion, Draft, Options, Sample, Stop, Window, Witness, has, nodes_on
+    COUNTED,
+    NONE,
+    Criterion,
+    Draft,
+    Options,
+    Parting,
+    Sample,
+    Stop,
+    Values,
+    Window,
+    Witness,
+    has,
+    nodes_on,
 )
 from hedgerow.core.score cimport lean
-from hedgerow.core.tree cimport enrol, goes_left, trace
+from hedgerow.core.tree cimport child, enrol, goes_left, trace
 from hedgerow.core.window cimport is_alive, serial_at
 
 # All in nats.
@@ -26,7 +38,10 @@ cdef const double PROOF = 8.0  # and with this much, older rows are dropped
 cdef const int WARM_UP_ROWS = 30
 cdef const double HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 cdef const double RECHECK_SHARE = 0.2  # more rows since the change, so that the cost stays linear
-cdef const size_t WITNESSES_MAX = 4096  # an alarm that so many have not confirmed is forgotten
+cdef const int OTHER_WITNESSES = 256  # rows from outside the node that are enough to fit an offset
+cdef const int OLD_ROWS = 1024  # older rows are sampled down to this many,
+cdef const int OLD_PER_NEW = 8  # or to this many for each new one
+cdef const int WITNESSES_MAX = 4096  # an alarm that so many have not confirmed is forgotten
 
 
 cdef void watch(Tree* tree, const Path* path, bint wrong, int64_t serial) noexcept nogil:
@@ -86,59 +101,97 @@ cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
     """
     cdef int root = model.paths[tree].nodes[depth]
     cdef Node* node = &model.trees[tree].nodes[root]
-    cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0)
+    cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0, Parting(NONE, 0))
     cdef Options plain = model.options  # whatever the settings, so that costs are code lengths
     plain.criterion, plain.stop, plain.max_leaves = Criterion.ENTROPY, Stop.PENALTY, 0
-    cdef double share_above = _call_witnesses(model, tree, depth, node.change_began)
-    cdef int inside = _draft_witnesses(model, &plain)
-    grow(&model.draft, &task)
-    cdef double alone = model.draft.notes[0].cost
-    cdef double evidence = _loss_with_offsets(model.witnesses) - alone
+    if not _call_witnesses(model, tree, depth, node.change_began):
+        node.cusum = 0  # the change, if there is one, is a child's
+        return False
+    cdef int stride, count, inside = _draft_witnesses(model, &plain)
+    cdef double alone, evidence = _loss_with_offsets(model.witnesses)
+    if evidence > SUSPICION:
+        grow(&model.draft, &task)
+        alone = model.draft.notes[0].cost
+        evidence -= alone
     if evidence > SUSPICION:  # or the standing tree is good enough, and need not be regrown
         gather(model, tree, root)
+        stride = 1 + node.rows // max(OLD_ROWS, OLD_PER_NEW * inside)
+        _thin(model, node.change_began, stride)
         model.draft.options = &plain
-        grow(&model.draft, &task)
-        _ask_draft(model, share_above)
+        count = grow(&model.draft, &task)
+        _ask_draft(model, count, stride, _share_at(&model.trees[tree], &model.paths[tree], depth))
         evidence = min(evidence, _loss_with_offsets(model.witnesses) - alone)
     node.recheck = node.seen + <int>(RECHECK_SHARE * inside)
     if evidence <= SUSPICION:
-        node.cusum = ALARM / 2 if <size_t>inside < WITNESSES_MAX else 0
+        node.cusum = ALARM / 2 if inside < WITNESSES_MAX else 0
     return evidence > PROOF
 
 
-cdef double _call_witnesses(Model* model, int tree, int depth, int64_t began) except -1 nogil:
-    """List the tree's rows since `began`. Return the estimate just above the alarmed node."""
+cdef bint _call_witnesses(Model* model, int tree, int depth, int64_t began) except -1 nogil:
+    """List the alarmed node's rows since `began`, and a sample of the tree's others.
+
+    Says whether the node is the lowest that holds them all.
+    """
     cdef const Window* window = &model.window
     cdef const Tree* its = &model.trees[tree]
-    cdef int slot, index, first = window.end, root = model.paths[tree].nodes[depth]
+    cdef const Path* alarmed = &model.paths[tree]
+    cdef int slot, shared, first = window.end, since = 0, others = 0, lowest = alarmed.depth
     cdef bint member, follows = False
-    cdef double share
     cdef Witness witness
+    cdef Values values
     cdef Path path
     model.witnesses.clear()
     for slot in reversed(range(window.oldest, window.end)):
-        if is_alive(window, slot) and serial_at(window, slot) < began:
+        if not is_alive(window, slot):
+            continue
+        if serial_at(window, slot) < began:
             follows = has(window.labels.row(slot), its.owner)
             break
-        first = slot
+        first, since = slot, since + 1
+    cdef int stride = 1 + since // OTHER_WITNESSES
     for slot in range(first, window.end):
         if not is_alive(window, slot):
             continue
-        member = has(window.labels.row(slot), its.owner)
+        member, values = has(window.labels.row(slot), its.owner), window.values.row(slot)
         if its.dropped.row(slot)[0] == COUNTED:
-            witness.row = Sample(window.values.row(slot), slot, member)
-            trace(its, witness.row.values, &path)
-            witness.inside = path.depth >= depth and path.nodes[depth] == root
-            share = 0.5
-            for index in nodes_on(&path)[:path.depth + 1]:
-                share = lean(&its.nodes[index], share)
-            witness.follows, witness.odds = follows, _odds(share)
-            model.witnesses.push_back(witness)
+            shared = 0
+            while shared < lowest:
+                if child(its, alarmed.nodes[shared], values) != alarmed.nodes[shared + 1]:
+                    break
+                shared += 1
+            witness.inside = shared >= depth
+            lowest = shared if witness.inside else lowest
+            others += not witness.inside
+            if witness.inside or others % stride == 0:
+                trace(its, values, &path)
+                witness.row, witness.follows = Sample(values, slot, member), follows
+                witness.weight = 1 if witness.inside else stride
+                witness.odds = _odds(_share_at(its, &path, path.depth + 1))
+                model.witnesses.push_back(witness)
         follows = member
-    share = 0.5
-    for index in nodes_on(&model.paths[tree])[:depth]:
-        share = lean(&its.nodes[index], share)
+    return lowest == depth
+
+
+cdef inline double _share_at(const Tree* tree, const Path* path, int nodes) noexcept nogil:
+    cdef double share = 0.5
+    cdef int index
+    for index in nodes_on(path)[:nodes]:
+        share = lean(&tree.nodes[index], share)
     return share
+
+
+cdef int _thin(Model* model, int64_t began, int stride) except -1 nogil:
+    """Leave in the draft's root its rows since `began`, and one in `stride` of the others."""
+    cdef Draft* draft = &model.draft
+    cdef int label, place, kept = 0, start = 0
+    cdef Sample row
+    for label in range(2):
+        for place in range(start, draft.bounds[label + 1]):
+            row = draft.order[kept] = draft.order[place]
+            kept += place % stride == 0 or serial_at(&model.window, row.slot) >= began
+        start, draft.bounds[label + 1] = draft.bounds[label + 1], kept
+    draft.order.resize(kept)
+    return 0
 
 
 cdef inline double _odds(double share) noexcept nogil:
@@ -161,25 +214,31 @@ cdef int _draft_witnesses(Model* model, const Options* options) except -1 nogil:
     return draft.order.size()
 
 
-cdef void _ask_draft(Model* model, double share_above) noexcept nogil:
-    """Give the witnesses inside the alarmed node their odds by the draft."""
-    cdef const Draft* draft = &model.draft
-    cdef const Node* node
+cdef void _ask_draft(Model* model, int count, int stride, double share_above) noexcept nogil:
+    """Give the node's witnesses their odds by a draft in which each older row stands for more."""
+    cdef Draft* draft = &model.draft
+    cdef Node* node
     cdef Witness* witness
     cdef double share
     cdef size_t place
-    cdef int index
-    for place in range(model.witnesses.size()):
-        witness, index, share = &model.witnesses[place], 0, share_above
-        while witness.inside:
-            node = &draft.nodes[index]
-            share = lean(node, share)
-            if node.left == NONE:
-                witness.odds = _odds(share)
-                break
-            index = node.left + 1 - goes_left(
-                node, &draft.subsets, index, witness.row.values[node.feature]
-            )
+    cdef int index, counting
+    for index in range(count):
+        draft.nodes[index].rows *= stride
+        draft.nodes[index].members *= stride
+    for counting in reversed(range(2)):
+        for place in range(model.witnesses.size()):
+            witness, index, share = &model.witnesses[place], 0, share_above
+            while witness.inside:
+                node = &draft.nodes[index]
+                node.rows -= counting * (stride - 1)
+                node.members -= counting * (stride - 1) * witness.row.member
+                share = lean(node, share)
+                if node.left == NONE:
+                    witness.odds = _odds(share)
+                    break
+                index = node.left + 1 - goes_left(
+                    node, &draft.subsets, index, witness.row.values[node.feature]
+                )
 
 
 cdef double _loss_with_offsets(const vector[Witness]& witnesses) noexcept nogil:
@@ -210,8 +269,8 @@ cdef double _fit_factor(const vector[Witness]& witnesses, bint follows) noexcept
         for place in range(witnesses.size()):
             if witnesses[place].follows == follows:
                 chance = 1 - 1 / (1 + witnesses[place].odds * factor)
-                slope += witnesses[place].row.member - chance
-                curve += chance * (1 - chance)
+                slope += witnesses[place].weight * (witnesses[place].row.member - chance)
+                curve += witnesses[place].weight * chance * (1 - chance)
         step = max(-2.0, min(2.0, slope / curve))
         offset += step
         factor = exp(offset)
@@ -232,12 +291,15 @@ cdef int set_aside_obsolete(Model* model, int64_t began) except -1 nogil:
     cdef vector[uint64_t] arrived = vector[uint64_t](words)
     cdef vector[Sample] obsolete
     cdef bint is_obsolete, classless_arrived = False
-    cdef Witness witness
     cdef Sample row
-    for witness in model.witnesses:
-        for word in range(words):
-            arrived[word] |= window.labels.row(witness.row.slot)[word]
-        classless_arrived |= _is_classless(window, witness.row.slot)
+    cdef int slot
+    for slot in reversed(range(window.oldest, window.end)):
+        if serial_at(window, slot) < began:
+            break
+        if is_alive(window, slot):
+            for word in range(words):
+                arrived[word] |= window.labels.row(slot)[word]
+            classless_arrived |= _is_classless(window, slot)
     for label in range(2):
         for row in draft.order.data()[start:draft.bounds[label + 1]]:
             is_obsolete = serial_at(window, row.slot) < began

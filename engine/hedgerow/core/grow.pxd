@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.layout cimport Draft, Model, Options, Stop
+from hedgerow.core.layout cimport Draft, Model, Options, Parting, Stop
 
 
 cdef enum:
@@ -15,6 +15,7 @@ cdef struct Task:  # where a draft will stand
     int other_leaves  # these three describe the rest of the tree
     int other_errors
     int other_rows
+    Parting parting
 
 
 cdef inline bint sizes_matter(const Options* options) noexcept nogil:

@@ -1,7 +1,7 @@
 """Grow a draft from its root's rows, for any number of classes, until a stopping rule says no."""
 
 from libc.math cimport INFINITY, rint
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from hedgerow.core.criteria cimport hypothesis_bits, size_cost, table_at, table_gain
@@ -46,7 +46,7 @@ def grow_table(settings, values, nominal, sizes):
     Returns its nodes, their subsets, and the rows of each class that each node has.
     """
     cdef Options options = read_options(settings)
-    cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0)
+    cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0, Parting(NONE, 0))
     cdef vector[Kind] kinds = [Kind(is_nominal, False, False) for is_nominal in nominal]
     cdef Draft draft
     values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
@@ -102,8 +102,8 @@ cdef int gather(Model* model, int tree, int root) except -1 nogil:
             gathered[2 * (entry >> 7) + (entry & 1)] |= bit(entry >> 1)
             first, last = min(first, entry), max(last, entry)
 
-    open_draft(model)
     draft.order.resize(node.rows)
+    open_draft(model)
     draft.bounds[1], draft.bounds[2] = node.rows - node.members, node.rows
     places[0], places[1] = draft.order.data(), draft.order.data() + draft.bounds[1]
     for word in range(first >> 7, (last >> 7) + 1):
@@ -127,9 +127,6 @@ cdef int grow(Draft* draft, const Task* task) except -1 nogil:
     cdef int leaves, count = 1, index = 0, best_count = 1
     cdef double bits, cost, best_cost = INFINITY
     prepare_search(draft)
-    if draft.spill.size() <= draft.order.size():
-        draft.spill.resize(draft.order.size() + 1)
-        draft.column.resize(draft.order.size())
     _make_room(draft, 1)
     _open(draft, 0, task.depth)
     cdef int rows = draft.nodes[0].rows + task.other_rows
@@ -156,6 +153,9 @@ cdef int grow(Draft* draft, const Task* task) except -1 nogil:
 
 
 cdef int _make_room(Draft* draft, size_t nodes) except -1 nogil:
+    if draft.spill.size() <= draft.order.size():
+        draft.spill.resize(draft.order.size() + 1)
+        draft.column.resize(draft.order.size())
     if draft.nodes.size() < nodes:
         draft.nodes.resize(2 * nodes)
         draft.notes.resize(2 * nodes)
@@ -201,11 +201,38 @@ cdef void _open(Draft* draft, int index, int depth) noexcept nogil:
 
 cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 nogil:
     """Split a leaf into the nodes at `left`, if a test is worth it."""
-    cdef int stop = draft.options.stop, features = draft.features
     _make_room(draft, left + 2)
+    draft.notes[index].open = False
+    if index == 0 and task.parting.feature != NONE:
+        _take_parting(draft, &task.parting)
+    elif not _take_best_test(draft, task, index):
+        return False
+    _partition(draft, index, left)
+    draft.nodes[index].left = left
+    _open(draft, left, draft.notes[index].depth + 1)
+    _open(draft, left + 1, draft.notes[index].depth + 1)
+    return True
+
+
+cdef int _take_parting(Draft* draft, const Parting* parting) except -1 nogil:
+    cdef Node* node = &draft.nodes[0]
+    cdef int code
+    node.feature, node.threshold, node.missing_left = parting.feature, parting.cut, False
+    node.nominal = draft.kinds[node.feature].nominal and parting.cut < INFINITY
+    node.log_choices, draft.notes[0].penalty = ln(2 * draft.features) + ln(32), -1e-6
+    if node.nominal:
+        node.threshold = 0
+        memset(draft.subsets.edit(0), 0, draft.subsets.width() * sizeof(uint64_t))
+        for code in range(<int>parting.cut + 1):
+            draft.subsets.edit(0)[code >> 6] |= bit(code)
+    return 0
+
+
+cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 nogil:
+    cdef int stop = draft.options.stop, features = draft.features
     cdef Node* node = &draft.nodes[index]
     cdef Note* note = &draft.notes[index]
-    note.open, note.penalty = False, penalty(draft.options, features, node.rows)
+    note.penalty = penalty(draft.options, features, node.rows)
     if _entropy(draft, index) <= note.penalty:
         return False
     cdef bint must_pay = stop == Stop.PENALTY or stop == Stop.GAIN
@@ -229,10 +256,6 @@ cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 
         write_subset(draft, winner, index)
         log_tests = max(ln(8), candidate.log_subsets)
     node.log_choices = ln(2 * features) + log_tests
-    _partition(draft, index, left)
-    node.left = left
-    _open(draft, left, note.depth + 1)
-    _open(draft, left + 1, note.depth + 1)
     return True
 
 

@@ -387,10 +387,16 @@ cdef struct Draft:  # a subtree in the making; children come after their parents
     Search search
 
 
+cdef struct Parting:  # a test that a draft must begin with: a value or a code is at most the cut
+    int feature  # or NONE
+    double cut
+
+
 cdef struct Witness:  # a row that came since a change may have begun
     Sample row
     bint inside  # the node that raised the alarm
     bint follows  # the row before it is a member
+    int weight  # the rows that it stands for
     double odds  # of being a member, by the long-run counts
 
 

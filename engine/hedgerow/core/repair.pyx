@@ -10,8 +10,9 @@ from hedgerow.core.elementary cimport n_log_n
 from hedgerow.core.events cimport begin_event, count_idle, finish_event, subject
 from hedgerow.core.grow cimport UNBEATEN, Task, gather, grow, penalty, sizes_matter
 from hedgerow.core.layout cimport (
-    AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Sample, Stop, Tree, Upkeep, mix
+    AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Parting, Sample, Stop, Tree, Upkeep, mix
 )
+from hedgerow.core.parting cimport find_parting
 from hedgerow.core.split cimport bounds_of
 from hedgerow.core.tree cimport (
     free_pair, list_subtree, minority, refresh_references, side, take_pair, trace
@@ -25,6 +26,7 @@ cdef const double REVIEW_WAIT = 4.0  # contradictions at the least
 cdef const double RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
 cdef const double RIVAL_SHARE = 0.1  # and by this share of the standing test's gain
 cdef const double GROWTH_WAIT = 0.25  # of its minority, after a leaf found no split that pays
+cdef const int PARTED_DEPTH = 16  # a clock parts the rows at every change, so that must end
 cdef const int FIRST_PATIENCE = 4  # contradictions; a leaf that split for each would chase noise
 
 
@@ -85,6 +87,11 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
         _count_leaves(model, tree, 0, 1, &task)
         _count_leaves(model, tree, root, -1, &task)
     gather(model, tree, root)
+    if cause == Cause.DRIFT and depth < min(model.options.max_depth // 2, PARTED_DEPTH):
+        task.parting = find_parting(model, old.change_began)
+    if task.parting.feature != NONE:
+        cause, rows_changed = Cause.REVIEW, False
+        its.nodes[root].cusum = old.cusum = 0
     cdef int dropped = set_aside_obsolete(model, old.change_began) if cause == Cause.DRIFT else 0
     cdef int count = grow(&model.draft, &task)
     if cause == Cause.GROWTH and old.left == NONE and _only_moves_a_cut(model, tree, depth):
@@ -132,7 +139,8 @@ cdef Task _task(const Model* model, int tree, int depth, bint reviewing) noexcep
     cdef int root = model.paths[tree].nodes[depth]
     cdef const Node* node = &its.nodes[root]
     cdef uint64_t seed = mix(mix(mix(model.options.seed, model.counters.learned), tree), depth)
-    cdef Task task = Task(depth, its.extra, seed, -INFINITY, 0, 0, its.nodes[0].rows - node.rows)
+    cdef int other_rows = its.nodes[0].rows - node.rows
+    cdef Task task = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, Parting(NONE, 0))
     cdef double gain, price
     if reviewing:
         gain = _entropy(node) - (

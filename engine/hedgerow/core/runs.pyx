@@ -27,7 +27,7 @@ cdef void note_run(Model* model) noexcept nogil:
     cdef bint settled = not LEAST_FLOW + 1 < counters.flow < MOST_FLOW - 1
     if label == NONE or counters.run_rows < 2 or (settled and counters.learned % SETTLED_STRIDE):
         return
-    cdef Values latest, earlier
+    cdef Values latest = NULL, earlier = NULL
     if _find_rows(&model.window, label, &latest, &earlier) > 2:
         counters.flow += _vote(model, latest, earlier)
         counters.flow = max(LEAST_FLOW, min(MOST_FLOW, counters.flow))
