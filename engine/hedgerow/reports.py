@@ -4,7 +4,7 @@ Plain data without numpy, so that the client hands out the same types as the eng
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hedgerow.results import Condition
@@ -20,10 +20,11 @@ class Moment(NamedTuple):
 @dataclass(frozen=True)
 class Feature:
     name: str
-    kind: str  # "numeric" or "nominal"
+    kind: str  # "numeric", "nominal", "time" or "text"
     categories: tuple[str, ...] = ()
     low: float | None = None  # the range of every number learned so far
     high: float | None = None
+    banned: bool = False  # callers may send it, but no rule or adviser uses it
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Concept:
     name: str
     rows: int  # window rows of the class
     complexes: tuple[Complex, ...]
+    words: tuple[str, ...] = ()  # of text features: those that tell most for the class
 
 
 @dataclass(frozen=True)
@@ -222,6 +224,60 @@ class Stats:
     conformal: Sequence[Coverage]
     by_objects: Mapping[int, Sequence[Period]]  # by step: 100 and 10,000 objects; oldest first
     by_time: Mapping[int, Sequence[Period]]  # by step in ms: 10 s and 1 h; idle steps are left out
+
+
+@dataclass(frozen=True)
+class Update:
+    """A change to a live model, made whole or not at all."""
+
+    settings: Mapping[str, str] = field(default_factory=dict)  # as text; the others stay
+    rename: Mapping[str, str] = field(default_factory=dict)  # classes; a taken name merges them
+    drop: tuple[str, ...] = ()  # classes
+    ban: tuple[str, ...] = ()  # features
+    allow: tuple[str, ...] = ()  # features that were banned
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One figure of a trial, without the update and with it."""
+
+    present: float
+    proposed: float
+    margin: float  # half the 95% interval of the difference
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A backtest of an update on the model's own window."""
+
+    rows: int
+    accuracy: Difference
+    log_loss: Difference
+    yes_rate: Difference
+    yes_precision: Difference | None  # None unless both sides gave a yes
+    rebuild_rate: Difference
+
+
+@dataclass(frozen=True)
+class Version:
+    """A saved state of a model, which is read as MODEL@NAME."""
+
+    name: str
+    revision: str
+    unix_ms: int
+    learned: int
+    by: str  # the token's name or role
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that a person did to a model, shown with its events."""
+
+    at: Moment
+    learned: int  # objects learned by then
+    kind: str  # such as "update", "save", "rollback" or "import"
+    by: str  # the token's name or role
+    text: str
 
 
 def rule_text(conditions: Sequence[Condition]) -> str:

@@ -123,6 +123,45 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Clue:
+    """A word or a value of the object that weighed for or against its best class."""
+
+    feature: str
+    text: str  # such as '"refund"' or 'amount is 900'
+    weight: float  # in log-odds; above 0 is for the best class
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """A labelled object that is near the one that was classified."""
+
+    id: str  # empty if it was learned without one
+    classes: tuple[str, ...]
+    distance: float
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one of an object's values. None stands for a missing value."""
+
+    feature: str
+    was: float | str | None
+    to: float | str | None
+    text: str  # the same for people
+
+
+@dataclass(frozen=True)
+class Toward:
+    """The smallest change to an object that would earn a yes for a class."""
+
+    class_name: str
+    possible: bool
+    edits: tuple[Edit, ...] = ()  # none if the object has its yes already, or cannot get one
+    why: str = ""  # the rule that would give the yes, with its counts, or why there is none
+    explanation: Explanation | None = None  # of that rule
+
+
+@dataclass(frozen=True)
 class Answer:
     """A set of classes for one object. `answer["fraud"]` is that class's mark."""
 
@@ -133,6 +172,9 @@ class Answer:
     omitted: int = 0  # marks left out, as happens with many classes unless all are asked for
     revision: str = ""  # set by the service
     stale: bool = False  # the service could not check its store for newer objects
+    clues: tuple[Clue, ...] = ()  # under `explain`
+    precedents: tuple[Precedent, ...] = ()  # under `explain`; nearest first
+    toward: Toward | None = None  # on request
 
     def __getitem__(self, name: object) -> Mark:
         return self.marks[canonical(name)]

@@ -197,7 +197,7 @@ def test_nothing_is_an_empty_batch(model):
         (lambda m: m.events(-1), "range"),
         (lambda m: m.class_tree("frod"), "frod"),
         (lambda m: m.create({"windw": 5}), "Did you mean window"),
-        (lambda m: m.create(None, {"x": "text"}), "numeric or nominal"),
+        (lambda m: m.create(None, {"x": "words"}), "numeric, nominal, time or text"),
     ],
 )
 def test_misuse_names_its_cause_and_changes_nothing(model, small_parts, misuse, cause):

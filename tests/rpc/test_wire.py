@@ -10,8 +10,9 @@ import hedgerow_service
 from hedgerow import reports, results
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow_service import errors
-from hedgerow_service.v1 import answers_pb2, concepts_pb2, objects_pb2, stats_pb2
+from hedgerow_service.v1 import answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2
 from hedgerow_service.wire import mirror, status
+from hedgerow_service.wire.answers import read_answer, write_answer
 from hedgerow_service.wire.objects import read_objects, read_packed, write_object, write_packed
 
 words = st.text(max_size=3)
@@ -53,7 +54,7 @@ def test_maps_and_packed_columns_carry_the_same_objects(rows, start):
 @pytest.mark.parametrize("home", [reports, results])
 def test_every_field_of_a_mirrored_type_has_a_place_on_the_wire(home):
     messages = {}
-    for module in answers_pb2, concepts_pb2, objects_pb2, stats_pb2:
+    for module in answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2:
         messages |= module.DESCRIPTOR.message_types_by_name
     mirrored = [k for n, k in vars(home).items() if dataclasses.is_dataclass(k) and n in messages]
     assert mirrored
@@ -68,6 +69,20 @@ def test_a_condition_keeps_apart_unset_and_empty(one_of, above):
     condition = results.Condition("x", above=above, one_of=one_of)
     data = mirror.encode(condition, answers_pb2.Condition).SerializeToString()
     assert mirror.decode(answers_pb2.Condition.FromString(data), results.Condition) == condition
+
+
+@pytest.mark.parametrize("value", [None, 0.0, 1.5, "", "web"])
+def test_an_answer_crosses_the_wire_whole(value):
+    answer = results.Answer(
+        clues=(results.Clue("body", '"refund"', -0.5),),
+        precedents=(results.Precedent("p1", ("a", "b"), 0.25),),
+        toward=results.Toward("a", True, (results.Edit("x", value, value, "x changes"),), "why"),
+    )
+    message = answers_pb2.Answer()
+    write_answer(message, answer)
+    assert (
+        read_answer(answers_pb2.Answer.FromString(message.SerializeToString()), "", False) == answer
+    )
 
 
 @pytest.mark.parametrize("name", [n for n in hedgerow_service.__all__ if n.endswith("Error")])

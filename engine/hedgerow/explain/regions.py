@@ -25,7 +25,9 @@ class Turn(NamedTuple):
     left: bool
 
     @classmethod
-    def of(cls, test: np.void, subset: NDArray[np.uint64], left: bool, had_more: bool = False) -> "Turn":
+    def of(
+        cls, test: np.void, subset: NDArray[np.uint64], left: bool, had_more: bool = False
+    ) -> "Turn":
         members = None
         if test["nominal"]:
             members = frozenset(members_of(subset) + [_FORMER] * had_more)

@@ -160,10 +160,12 @@ def creating(
     if not isinstance(settings, Settings):
         settings = Settings.parse(settings or {})
     changed = dict(settings.as_text().items() - Settings().as_text().items())
-    for name, kind in declared.items():
-        if kind not in ("numeric", "nominal"):
-            raise InputError(f"feature {name!r} must be declared numeric or nominal, not {kind!r}")
     numbers = mirror.enum_numbers(FeatureKind.DESCRIPTOR)
+    for name, kind in declared.items():
+        if not isinstance(kind, str) or not numbers.get(kind):
+            raise InputError(
+                f"feature {name!r} must be declared numeric, nominal, time or text, not {kind!r}"
+            )
     kinds = {str(name): numbers[kind] for name, kind in declared.items()}
     return pb.CreateModelRequest(model=model, settings=changed, declared=kinds)
 

@@ -6,6 +6,7 @@ What a model says about an object."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
@@ -94,6 +95,9 @@ class Answer(_message.Message):
     MARKS_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
     OMITTED_FIELD_NUMBER: _builtins.int
+    CLUES_FIELD_NUMBER: _builtins.int
+    PRECEDENTS_FIELD_NUMBER: _builtins.int
+    TOWARD_FIELD_NUMBER: _builtins.int
     best: _builtins.str
     """The top-scoring class. Empty before anything is learned, and for a rejected object."""
     omitted: _builtins.int
@@ -108,6 +112,18 @@ class Answer(_message.Message):
 
     @_builtins.property
     def flags(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flag]: ...
+    @_builtins.property
+    def clues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Clue]:
+        """If `explain` was set: what weighed most for and against the best class."""
+
+    @_builtins.property
+    def precedents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Precedent]:
+        """If `explain` was set: the nearest labelled objects, nearest first."""
+
+    @_builtins.property
+    def toward(self) -> Global___Toward:
+        """Set if `toward` was."""
+
     def __init__(
         self,
         *,
@@ -116,14 +132,148 @@ class Answer(_message.Message):
         marks: _abc.Iterable[Global___Mark] | None = ...,
         flags: _abc.Iterable[Global___Flag] | None = ...,
         omitted: _builtins.int = ...,
+        clues: _abc.Iterable[Global___Clue] | None = ...,
+        precedents: _abc.Iterable[Global___Precedent] | None = ...,
+        toward: Global___Toward | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["toward", b"toward"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "classes", b"classes", "flags", b"flags", "marks", b"marks", "omitted", b"omitted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "classes", b"classes", "clues", b"clues", "flags", b"flags", "marks", b"marks", "omitted", b"omitted", "precedents", b"precedents", "toward", b"toward"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Answer: _TypeAlias = Answer  # noqa: Y015
+
+@_typing.final
+class Clue(_message.Message):
+    """A word or a value of the object that weighed for or against its best class."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEATURE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    feature: _builtins.str
+    text: _builtins.str
+    """A word in quotes, or a value such as "amount is 900"."""
+    weight: _builtins.float
+    """In log-odds. Above 0 is for the best class."""
+    def __init__(
+        self,
+        *,
+        feature: _builtins.str = ...,
+        text: _builtins.str = ...,
+        weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["feature", b"feature", "text", b"text", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Clue: _TypeAlias = Clue  # noqa: Y015
+
+@_typing.final
+class Precedent(_message.Message):
+    """A labelled object that is near the one that was classified."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Empty if it was learned without one."""
+    distance: _builtins.float
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        classes: _abc.Iterable[_builtins.str] | None = ...,
+        distance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "distance", b"distance", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Precedent: _TypeAlias = Precedent  # noqa: Y015
+
+@_typing.final
+class Toward(_message.Message):
+    """The smallest change to an object that would earn a yes for a class."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLASS_NAME_FIELD_NUMBER: _builtins.int
+    POSSIBLE_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    class_name: _builtins.str
+    possible: _builtins.bool
+    why: _builtins.str
+    """The rule that would give the yes, with its counts, or why there is none."""
+    @_builtins.property
+    def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edit]:
+        """None if the object has its yes already, or cannot get one."""
+
+    @_builtins.property
+    def explanation(self) -> Global___Explanation:
+        """Of that rule."""
+
+    def __init__(
+        self,
+        *,
+        class_name: _builtins.str = ...,
+        possible: _builtins.bool = ...,
+        edits: _abc.Iterable[Global___Edit] | None = ...,
+        why: _builtins.str = ...,
+        explanation: Global___Explanation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_name", b"class_name", "edits", b"edits", "explanation", b"explanation", "possible", b"possible", "why", b"why"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Toward: _TypeAlias = Toward  # noqa: Y015
+
+@_typing.final
+class Edit(_message.Message):
+    """A change to one of an object's values. An unset value is a missing one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEATURE_FIELD_NUMBER: _builtins.int
+    WAS_FIELD_NUMBER: _builtins.int
+    TO_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    feature: _builtins.str
+    text: _builtins.str
+    """The same for people."""
+    @_builtins.property
+    def was(self) -> _struct_pb2.Value: ...
+    @_builtins.property
+    def to(self) -> _struct_pb2.Value: ...
+    def __init__(
+        self,
+        *,
+        feature: _builtins.str = ...,
+        was: _struct_pb2.Value | None = ...,
+        to: _struct_pb2.Value | None = ...,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["to", b"to", "was", b"was"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["feature", b"feature", "text", b"text", "to", b"to", "was", b"was"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Edit: _TypeAlias = Edit  # noqa: Y015
 
 @_typing.final
 class Mark(_message.Message):

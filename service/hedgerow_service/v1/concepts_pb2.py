@@ -25,25 +25,25 @@ _sym_db = _symbol_database.Default()
 from hedgerow_service.v1 import answers_pb2 as hedgerow_dot_v1_dot_answers__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahedgerow/v1/concepts.proto\x12\x0bhedgerow.v1\x1a\x19hedgerow/v1/answers.proto\"\x89\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.hedgerow.v1.FeatureKind\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x10\n\x03low\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x06\n\x04_lowB\x07\n\x05_high\"`\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\'\n\tcomplexes\x18\x03 \x03(\x0b\x32\x14.hedgerow.v1.Complex\x12\x10\n\x08\x66\x61\x63tored\x18\x04 \x01(\t\"\xb6\x01\n\x07\x43omplex\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12&\n\x06region\x18\x02 \x03(\x0b\x32\x16.hedgerow.v1.Condition\x12(\n\tselectors\x18\x03 \x03(\x0b\x32\x15.hedgerow.v1.Selector\x12\x0f\n\x07support\x18\x04 \x01(\x04\x12\x12\n\nexceptions\x18\x05 \x01(\x04\x12\x0f\n\x07p_value\x18\x06 \x01(\x01\x12\x15\n\rexception_ids\x18\x07 \x03(\t\"U\n\x08Selector\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12(\n\tintervals\x18\x03 \x03(\x0b\x32\x15.hedgerow.v1.Interval\"%\n\x08Interval\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\"\x82\x01\n\x08TreeNode\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12\x14\n\x07members\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x08\x63hildren\x18\x05 \x03(\x0b\x32\x15.hedgerow.v1.TreeNodeB\n\n\x08_members*_\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x45\x41TURE_KIND_NUMERIC\x10\x01\x12\x18\n\x14\x46\x45\x41TURE_KIND_NOMINAL\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahedgerow/v1/concepts.proto\x12\x0bhedgerow.v1\x1a\x19hedgerow/v1/answers.proto\"\x99\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.hedgerow.v1.FeatureKind\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x10\n\x03low\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06\x62\x61nned\x18\x06 \x01(\x08\x42\x06\n\x04_lowB\x07\n\x05_high\"o\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\'\n\tcomplexes\x18\x03 \x03(\x0b\x32\x14.hedgerow.v1.Complex\x12\x10\n\x08\x66\x61\x63tored\x18\x04 \x01(\t\x12\r\n\x05words\x18\x05 \x03(\t\"\xb6\x01\n\x07\x43omplex\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12&\n\x06region\x18\x02 \x03(\x0b\x32\x16.hedgerow.v1.Condition\x12(\n\tselectors\x18\x03 \x03(\x0b\x32\x15.hedgerow.v1.Selector\x12\x0f\n\x07support\x18\x04 \x01(\x04\x12\x12\n\nexceptions\x18\x05 \x01(\x04\x12\x0f\n\x07p_value\x18\x06 \x01(\x01\x12\x15\n\rexception_ids\x18\x07 \x03(\t\"U\n\x08Selector\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12(\n\tintervals\x18\x03 \x03(\x0b\x32\x15.hedgerow.v1.Interval\"%\n\x08Interval\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\"\x82\x01\n\x08TreeNode\x12\x0e\n\x06\x62ranch\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12\x14\n\x07members\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x08\x63hildren\x18\x05 \x03(\x0b\x32\x15.hedgerow.v1.TreeNodeB\n\n\x08_members*\x8d\x01\n\x0b\x46\x65\x61tureKind\x12\x1c\n\x18\x46\x45\x41TURE_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46\x45\x41TURE_KIND_NUMERIC\x10\x01\x12\x18\n\x14\x46\x45\x41TURE_KIND_NOMINAL\x10\x02\x12\x15\n\x11\x46\x45\x41TURE_KIND_TIME\x10\x03\x12\x15\n\x11\x46\x45\x41TURE_KIND_TEXT\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hedgerow_service.v1.concepts_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FEATUREKIND']._serialized_start=752
-  _globals['_FEATUREKIND']._serialized_end=847
+  _globals['_FEATUREKIND']._serialized_start=784
+  _globals['_FEATUREKIND']._serialized_end=925
   _globals['_FEATURE']._serialized_start=71
-  _globals['_FEATURE']._serialized_end=208
-  _globals['_CONCEPT']._serialized_start=210
-  _globals['_CONCEPT']._serialized_end=306
-  _globals['_COMPLEX']._serialized_start=309
-  _globals['_COMPLEX']._serialized_end=491
-  _globals['_SELECTOR']._serialized_start=493
-  _globals['_SELECTOR']._serialized_end=578
-  _globals['_INTERVAL']._serialized_start=580
-  _globals['_INTERVAL']._serialized_end=617
-  _globals['_TREENODE']._serialized_start=620
-  _globals['_TREENODE']._serialized_end=750
+  _globals['_FEATURE']._serialized_end=224
+  _globals['_CONCEPT']._serialized_start=226
+  _globals['_CONCEPT']._serialized_end=337
+  _globals['_COMPLEX']._serialized_start=340
+  _globals['_COMPLEX']._serialized_end=522
+  _globals['_SELECTOR']._serialized_start=524
+  _globals['_SELECTOR']._serialized_end=609
+  _globals['_INTERVAL']._serialized_start=611
+  _globals['_INTERVAL']._serialized_end=648
+  _globals['_TREENODE']._serialized_start=651
+  _globals['_TREENODE']._serialized_end=781
 # @@protoc_insertion_point(module_scope)

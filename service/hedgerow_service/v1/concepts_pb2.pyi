@@ -29,6 +29,10 @@ class _FeatureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeatureKi
     FEATURE_KIND_UNSPECIFIED: _FeatureKind.ValueType  # 0
     FEATURE_KIND_NUMERIC: _FeatureKind.ValueType  # 1
     FEATURE_KIND_NOMINAL: _FeatureKind.ValueType  # 2
+    FEATURE_KIND_TIME: _FeatureKind.ValueType  # 3
+    """An instant, sent as ISO 8601 text or as Unix seconds."""
+    FEATURE_KIND_TEXT: _FeatureKind.ValueType  # 4
+    """Free text, such as a message."""
 
 class FeatureKind(_FeatureKind, metaclass=_FeatureKindEnumTypeWrapper):
     """Unless it is declared, a feature takes its kind from its first value."""
@@ -36,6 +40,10 @@ class FeatureKind(_FeatureKind, metaclass=_FeatureKindEnumTypeWrapper):
 FEATURE_KIND_UNSPECIFIED: FeatureKind.ValueType  # 0
 FEATURE_KIND_NUMERIC: FeatureKind.ValueType  # 1
 FEATURE_KIND_NOMINAL: FeatureKind.ValueType  # 2
+FEATURE_KIND_TIME: FeatureKind.ValueType  # 3
+"""An instant, sent as ISO 8601 text or as Unix seconds."""
+FEATURE_KIND_TEXT: FeatureKind.ValueType  # 4
+"""Free text, such as a message."""
 Global___FeatureKind: _TypeAlias = FeatureKind  # noqa: Y015
 
 @_typing.final
@@ -49,11 +57,14 @@ class Feature(_message.Message):
     CATEGORIES_FIELD_NUMBER: _builtins.int
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
+    BANNED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: Global___FeatureKind.ValueType
     low: _builtins.float
     """The range of every number learned so far."""
     high: _builtins.float
+    banned: _builtins.bool
+    """Callers may send it, but no rule or adviser uses it."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -64,10 +75,11 @@ class Feature(_message.Message):
         categories: _abc.Iterable[_builtins.str] | None = ...,
         low: _builtins.float | None = ...,
         high: _builtins.float | None = ...,
+        banned: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "low", b"low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "categories", b"categories", "high", b"high", "kind", b"kind", "low", b"low", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "banned", b"banned", "categories", b"categories", "high", b"high", "kind", b"kind", "low", b"low", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
     _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
@@ -90,6 +102,7 @@ class Concept(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     COMPLEXES_FIELD_NUMBER: _builtins.int
     FACTORED_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     rows: _builtins.int
     """Window rows of the class."""
@@ -99,6 +112,10 @@ class Concept(_message.Message):
     def complexes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Complex]:
         """Largest support first."""
 
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of text features: the words that tell most for the class."""
+
     def __init__(
         self,
         *,
@@ -106,10 +123,11 @@ class Concept(_message.Message):
         rows: _builtins.int = ...,
         complexes: _abc.Iterable[Global___Complex] | None = ...,
         factored: _builtins.str = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complexes", b"complexes", "factored", b"factored", "name", b"name", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complexes", b"complexes", "factored", b"factored", "name", b"name", "rows", b"rows", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hedgerow_service.v1 import answers_pb2 as _answers_pb2
+from hedgerow_service.v1 import changes_pb2 as _changes_pb2
 from hedgerow_service.v1 import concepts_pb2 as _concepts_pb2
 from hedgerow_service.v1 import objects_pb2 as _objects_pb2
 from hedgerow_service.v1 import stats_pb2 as _stats_pb2
@@ -1016,22 +1017,28 @@ class WatchEventsResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     """Every event up to this revision has now been sent or missed."""
     missed: _builtins.int
     """How many events before these left the model's bounded history unseen, at most."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_stats_pb2.Event]: ...
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[_changes_pb2.Action]:
+        """Updates, saves, rollbacks and imports over the same stretch, oldest first."""
+
     def __init__(
         self,
         *,
         events: _abc.Iterable[_stats_pb2.Event] | None = ...,
         revision: _builtins.str = ...,
         missed: _builtins.int = ...,
+        actions: _abc.Iterable[_changes_pb2.Action] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "missed", b"missed", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "events", b"events", "missed", b"missed", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

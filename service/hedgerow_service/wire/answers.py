@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hedgerow.results import Answer, Explanation, Flag, Mark
+from hedgerow.results import Answer, Clue, Explanation, Flag, Mark, Precedent, Toward
 from hedgerow_service.v1 import answers_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.objects import pack
@@ -38,13 +38,28 @@ def write_answer(message: pb.Answer, answer: Answer) -> None:
     if answer.flags:
         message.flags.extend(_write_flags(answer.flags))
     message.omitted = answer.omitted
+    for clue in answer.clues:
+        message.clues.append(mirror.encode(clue, pb.Clue))
+    for precedent in answer.precedents:
+        message.precedents.append(mirror.encode(precedent, pb.Precedent))
+    if answer.toward:
+        message.toward.CopyFrom(mirror.encode(answer.toward, pb.Toward))
 
 
 def read_answer(message: pb.Answer, revision: str, stale: bool) -> Answer:
     marks = {mark.name: mark for mark in map(_read_mark, message.marks)}
-    flags = read_flags(message.flags)
-    best = message.best or None
-    return Answer(tuple(message.classes), best, marks, flags, message.omitted, revision, stale)
+    return Answer(
+        tuple(message.classes),
+        message.best or None,
+        marks,
+        read_flags(message.flags),
+        message.omitted,
+        revision,
+        stale,
+        tuple([mirror.decode(clue, Clue) for clue in message.clues]),
+        tuple([mirror.decode(precedent, Precedent) for precedent in message.precedents]),
+        mirror.decode(message.toward, Toward) if message.HasField("toward") else None,
+    )
 
 
 def _read_mark(message: pb.Mark) -> Mark:

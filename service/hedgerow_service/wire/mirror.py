@@ -1,7 +1,8 @@
 """Converts the results and reports whose messages mirror them field for field.
 
 An enum value stands for its name in lower case, and a message with the single field `values` for
-a tuple. The few messages on the hot path are converted by hand, in `objects` and `answers`.
+a tuple. A `Value` stands for a number or a text.
+The few messages on the hot path are converted by hand, in `objects` and `answers`.
 """
 
 import dataclasses
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Value
 
 from hedgerow import reports, results
 
@@ -73,6 +75,8 @@ def _write(value: Any, field: Any) -> object:
 
 
 def _write_one(value: Any, field: Any) -> object:
+    if field.message_type is Value.DESCRIPTOR:
+        return Value(string_value=value) if isinstance(value, str) else Value(number_value=value)
     if field.message_type:
         return _arguments(value, field.message_type)
     return enum_numbers(field.enum_type)[value] if field.enum_type else value
@@ -93,6 +97,8 @@ def _read_one(value: Any, field: Any) -> object:
         return enum_names(field.enum_type).get(value, "")  # a newer server may know more
     if not field.message_type:
         return value
+    if field.message_type is Value.DESCRIPTOR:
+        return value.string_value if value.HasField("string_value") else value.number_value
     name = field.message_type.name
     if name in _TUPLES:
         return _TUPLES[name](*(_read(value, part) for part in field.message_type.fields))
