@@ -200,6 +200,7 @@ class ClassStats:
     best: int  # answers that had it as the best class
     best_right: int
     bounds: Bounds
+    recent_share: float = 0.0  # of the objects in `Stats.recent`, those that have the class
 
 
 @dataclass(frozen=True)

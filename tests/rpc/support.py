@@ -1,6 +1,7 @@
 """What the tests of the server and of the client share."""
 
 import contextlib
+import json
 import random
 import uuid
 
@@ -10,9 +11,10 @@ import pytest
 from hedgerow_service import connect
 from hedgerow_service.client.transport import stubs
 from hedgerow_service.v1 import service_pb2 as pb
-from hedgerow_service.wire.methods import METHODS
+from hedgerow_service.wire.methods import METHODS, SERVICE
 from hedgerow_service.wire.objects import write_object
-from tests.servers import running
+from tests.monitoring.support import fetch
+from tests.servers import ANY_PORT, running
 
 PATIENCE = 120
 FRAUD = {"amount": 950.0, "country": "fr"}
@@ -64,6 +66,14 @@ def raw_channel(address):
         yield Raw(channel)
 
 
+def post(server, method, body, **headers):
+    """The status and the JSON of a call over HTTP."""
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    headers = {"Content-Type": "application/json"} | headers
+    status, text, _ = fetch(server, f"/{SERVICE}/{method}", data, **headers)
+    return status, json.loads(text)
+
+
 @contextlib.contextmanager
 def refused(code, words=""):
     with pytest.raises(grpc.RpcError) as caught:
@@ -73,7 +83,7 @@ def refused(code, words=""):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("store")) as server:
+    with running(tmp_path_factory.mktemp("store"), http=ANY_PORT) as server:
         yield server
 
 

@@ -23,7 +23,7 @@ from hedgerow_service.server.access import Access, Role
 from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
-from tests.rpc.support import FRAUD, PATIENCE, refused
+from tests.rpc.support import FRAUD, PATIENCE, post, refused
 from tests.servers import ANY_PORT, running
 
 TOKENS = {role: f"{role.name.lower()}-0123456789abcdef" for role in Role}
@@ -73,6 +73,15 @@ def test_a_token_for_some_models_reaches_no_other(raw, name, method):
         "PERMISSION_DENIED",
         "UNAUTHENTICATED",
     )
+
+
+@pytest.mark.parametrize("method", [m.name for m in METHODS.values() if m.shape == "unary_unary"])
+def test_each_method_needs_the_same_role_over_http(server, name, method):
+    body = {} if method == "ListModels" else {"model": name}
+    assert post(server, method, body)[0] == 401
+    for role, token in TOKENS.items():
+        status, _ = post(server, method, body, Authorization=f"Bearer {token}")
+        assert status in ({403} if role < NEEDS[method] else {200, 400, 404, 409}), role
 
 
 def test_each_request_of_a_stream_is_checked(raw, name):
@@ -144,6 +153,8 @@ def test_tokens_cover_http(server):
         "SECRET-0123456789abcdef",
         "SECRET-0123456789abcdef read",
         "read SECRET",
+        "read: SECRET-0123456789abcdef",
+        "read:<SECRET> SECRET-0123456789abcdef",
         "read SECRET-0123456789abcdef\nadmin SECRET-0123456789abcdef",
         "read SECRET-0123456789abcdef # for the dashboard",
     ],

@@ -12,6 +12,7 @@ from hedgerow_service.errors import InputError, PermissionDeniedError, Unauthent
 
 TOKEN_LENGTH_MIN = 16
 _TOKEN = re.compile(rf"[!-~]{{{TOKEN_LENGTH_MIN},}}")
+_NAME = re.compile(r"[\w.@-]{1,64}")
 
 
 class Role(IntEnum):
@@ -28,8 +29,16 @@ class Grant:
 
     role: Role
     models: tuple[str, ...] = ()  # shell-style patterns; with none, every model
+    label: str = ""  # the name that the list of tokens gives it
+
+    @property
+    def name(self) -> str:
+        """Who a change is put down to."""
+        return self.label or self.role.name.lower()
 
     def covers(self, model: str) -> bool:
+        """A saved version, MODEL@VERSION, goes with its model."""
+        model = model.partition("@")[0]
         return not self.models or any(fnmatchcase(model, pattern) for pattern in self.models)
 
     def require(self, role: Role, model: str | None) -> None:
@@ -56,15 +65,20 @@ class Access:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read lines of `ROLE TOKEN [MODEL ...]`. An error quotes no word: any might be a token."""
+        """Read lines of `ROLE[:NAME] TOKEN [MODEL ...]`. Errors quote nothing: it may be secret."""
         grants = {}
         for number, line in enumerate(text.splitlines(), 1):
             if not line.strip() or line.lstrip().startswith("#"):
                 continue
-            role, *words = line.split()
+            first, *words = line.split()
+            role, colon, name = first.partition(":")
             where = f"line {number} of the tokens"
             if role.upper() not in Role.__members__ or not words:
                 raise InputError(f"{where} must be read, write or admin, then a token")
+            if colon and not _NAME.fullmatch(name):
+                raise InputError(
+                    f"{where}: a name is 1 to 64 letters, digits, '_', '.', '@' or '-'"
+                )
             token, *models = words
             if not _TOKEN.fullmatch(token):
                 raise InputError(f"{where}: a token is {TOKEN_LENGTH_MIN} or more ASCII characters")
@@ -72,7 +86,7 @@ class Access:
                 raise InputError(f"{where} repeats an earlier token")
             if any(model.startswith("#") for model in models):
                 raise InputError(f"{where}: a comment needs a line of its own")
-            grants[token] = Grant(Role[role.upper()], tuple(models))
+            grants[token] = Grant(Role[role.upper()], tuple(models), name)
         if not grants:
             raise InputError("tokens were asked for, but their list is empty")
         return cls(grants)

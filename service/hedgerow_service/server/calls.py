@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError, Message
@@ -18,39 +18,47 @@ from hedgerow_service.wire.methods import Method
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
-Observer = Callable[[str, str, float], None]  # the method, the status code's name, and seconds
+Observer: TypeAlias = Callable[[str, str, float], None]  # the method, its status, and seconds
+Handler: TypeAlias = Callable[..., Awaitable[Any]]
 
 
 class Call:
-    """One RPC, as its handler sees it."""
+    """One request, by gRPC or HTTP, as its handler sees it."""
 
-    __slots__ = ("_calls", "_context", "_method", "_starts", "grant", "request_bytes")
+    __slots__ = ("grant", "request_bytes")
+
+    def __init__(self, grant: Grant, request_bytes: int) -> None:
+        self.grant = grant
+        self.request_bytes = request_bytes
+
+
+class Stream(Call):
+    """A gRPC call with many requests or many replies. `request_bytes` is of the latest request."""
+
+    __slots__ = ("_calls", "_context", "_method", "starts")
 
     def __init__(self, calls: "Calls", method: Method, context: Any) -> None:
         self._calls = calls
         self._method = method
         self._context = context
-        self._starts: list[float] = []  # of the requests that have had no reply
-        self.grant: Grant
-        self.request_bytes = 0  # of the latest request
-
-    def decode(self, data: bytes) -> Any:
-        self.request_bytes = len(data)
-        try:
-            return self._method.request.FromString(data)
-        except DecodeError:
-            raise InputError(f"the request is not a {self._method.request.__name__}") from None
+        self.request_bytes = 0
+        # When each request that has had no reply came. A one-way stream counts as one request.
+        self.starts = [] if method.shape == "stream_stream" else [perf_counter()]
 
     async def requests(self) -> AsyncIterator[Any]:
         while (data := await self.unless_draining(self._context.read)) is not grpc.aio.EOF:
             if self._method.shape == "stream_stream":
-                self._starts.append(perf_counter())
-            yield self.decode(data)
+                self.starts.append(perf_counter())
+            self.request_bytes = len(data)
+            yield _decode(self._method, data)
 
     async def reply(self, message: Message) -> None:
         await self._context.write(message.SerializeToString())
-        if self._starts:
-            self.observe("OK")
+        self.succeeded()
+
+    def succeeded(self) -> None:
+        if self.starts:
+            self._calls.observe(self._method, "OK", self.starts.pop(0))
 
     async def unless_draining(self, wait: Callable[[], Awaitable[_T]]) -> _T:
         """Wait for what may never come, without holding up a shutdown."""
@@ -65,39 +73,15 @@ class Call:
                 self._calls.waits.discard(waiting)
         raise UnavailableError("the server is shutting down")
 
-    def begin(self) -> None:
-        if self._method.shape != "stream_stream":
-            self._starts.append(perf_counter())
-        access = self._calls.access
-        headers = {} if access.open else dict(self._context.invocation_metadata())
-        self.grant = access.authenticate(headers.get("authorization"))
-
-    def observe(self, code: str) -> None:
-        """Count the oldest request that has had no reply, or else a failure between requests."""
-        if self._starts or code != "OK":
-            seconds = perf_counter() - self._starts.pop(0) if self._starts else 0.0
-            if self._calls.observer:
-                self._calls.observer(self._method.name, code, seconds)
-
-    async def fail(self, error: Exception) -> None:
-        if not isinstance(error, HedgerowError):
-            if self._context.done() or isinstance(error, grpc.aio.InternalError):
-                return  # the caller has gone, and writing to it failed
-            _log.error("%s failed", self._method.name, exc_info=error)
-            error = HedgerowError("the server failed unexpectedly; its log says why")
-        code, message, name = status.write_error(error)
-        self.observe(code.name)
-        await self._context.abort(code, message, ((status.TRAILER, name),))
-
 
 class Calls:
     """The calls of one server."""
 
     def __init__(self, access: Access, observer: Observer | None) -> None:
         self.access = access
-        self.observer = observer
         self.draining = False
         self.waits: set[asyncio.Timeout] = set()
+        self._observer = observer
         self._streams = 0
 
     def drain(self) -> None:
@@ -106,25 +90,76 @@ class Calls:
         for waiting in self.waits:
             waiting.reschedule(0)
 
-    def wrap(self, method: Method, handler: Callable[..., Awaitable[Message | None]]) -> Any:
+    def wrap(self, method: Method, handler: Handler) -> Any:
         """A handler takes the call, and the request unless there is a stream of them."""
-        one_request, streaming = method.shape.startswith("unary"), method.shape != "unary_unary"
+        serve = self._serve_one if method.shape == "unary_unary" else self._serve_stream
+        return getattr(grpc, f"{method.shape}_rpc_method_handler")(serve(method, handler))
 
-        async def serve(data: Any, context: Any) -> bytes | None:
-            call = Call(self, method, context)
-            self._streams += streaming
+    def observe(self, method: Method, code: str, start: float) -> None:
+        if self._observer:
+            self._observer(method.name, code, perf_counter() - start)
+
+    def failed(self, method: Method, error: Exception, start: float) -> HedgerowError:
+        """Count a failure, and return what the caller may be told of it."""
+        if not isinstance(error, HedgerowError):
+            _log.error("%s failed", method.name, exc_info=error)
+            error = HedgerowError("the server failed unexpectedly; its log says why")
+        self.observe(method, status.write_error(error)[0].name, start)
+        return error
+
+    def _serve_one(self, method: Method, handler: Handler) -> Handler:
+        async def serve(data: bytes, context: Any) -> bytes | None:
+            start = perf_counter()
             try:
-                call.begin()
-                if streaming and self._streams > limits.STREAMS_MAX:
-                    raise BusyError(f"{limits.STREAMS_MAX} streams are open already (streams_max)")
-                reply = await (handler(call, call.decode(data)) if one_request else handler(call))
-                encoded = None if reply is None else reply.SerializeToString()
+                reply = await handler(Call(self._grant(context), len(data)), _decode(method, data))
+                encoded: bytes = reply.SerializeToString()
+            except asyncio.CancelledError:  # the caller has gone, or its deadline has passed
+                self.observe(method, "CANCELLED", start)
+                raise
             except Exception as error:
-                await call.fail(error)
+                await _abort(context, self.failed(method, error, start))
                 return None
-            finally:
-                self._streams -= streaming
-            call.observe("OK")
+            self.observe(method, "OK", start)
             return encoded
 
-        return getattr(grpc, f"{method.shape}_rpc_method_handler")(serve)
+        return serve
+
+    def _serve_stream(self, method: Method, handler: Handler) -> Handler:
+        async def serve(data: Any, context: Any) -> bytes | None:
+            stream = Stream(self, method, context)
+            self._streams += 1
+            try:
+                stream.grant = self._grant(context)
+                if self._streams > limits.STREAMS_MAX:
+                    raise BusyError(f"{limits.STREAMS_MAX} streams are open already (streams_max)")
+                request = [_decode(method, data)] if method.shape == "unary_stream" else []
+                reply = await handler(stream, *request)
+                encoded = None if reply is None else reply.SerializeToString()
+            except Exception as error:
+                caller_left = context.done() or isinstance(error, grpc.aio.InternalError)
+                if isinstance(error, HedgerowError) or not caller_left:
+                    start = stream.starts[0] if stream.starts else perf_counter()
+                    await _abort(context, self.failed(method, error, start))
+                return None
+            finally:
+                self._streams -= 1
+            stream.succeeded()
+            return encoded
+
+        return serve
+
+    def _grant(self, context: Any) -> Grant:
+        headers = {} if self.access.open else dict(context.invocation_metadata())
+        return self.access.authenticate(headers.get("authorization"))
+
+
+def _decode(method: Method, data: bytes) -> Any:
+    try:
+        return method.request.FromString(data)
+    except DecodeError:
+        raise InputError(f"the request is not a {method.request.__name__}") from None
+
+
+async def _abort(context: Any, error: HedgerowError) -> None:
+    code, message, name = status.write_error(error)
+    await context.abort(code, message, ((status.TRAILER, name),))

@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
@@ -13,7 +13,7 @@ from hedgerow_service.host import Host
 from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.server import replies
 from hedgerow_service.server.access import Role
-from hedgerow_service.server.calls import Call
+from hedgerow_service.server.calls import Call, Handler, Stream
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.v1.concepts_pb2 import FeatureKind
 from hedgerow_service.wire import mirror
@@ -32,7 +32,7 @@ class Handlers:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    def by_method(self) -> dict[str, Callable[..., Awaitable[Any]]]:
+    def by_method(self) -> dict[str, Handler]:
         return {
             "CreateModel": self.create_model,
             "GetModel": self.get_model,
@@ -84,7 +84,7 @@ class Handlers:
         written = await self._host.learn(*await self._learn_request(call, ask))
         return pb.LearnResponse(acknowledgement=replies.acknowledgement(written))
 
-    async def learn_stream(self, call: Call) -> None:
+    async def learn_stream(self, call: Stream) -> None:
         async def requests() -> AsyncIterator[LearnRequest]:
             async for message in call.requests():
                 yield await self._learn_request(call, message.request)
@@ -111,7 +111,7 @@ class Handlers:
             return await self._host.run(write, len(classified.answers.flagged), marks)
         return await self._host.run(write, marks)
 
-    async def classify_stream(self, call: Call) -> None:
+    async def classify_stream(self, call: Stream) -> None:
         async for message in call.requests():
             response = await self.classify(call, message.request)
             await call.reply(pb.ClassifyStreamResponse(response=response))
@@ -146,7 +146,7 @@ class Handlers:
         current = await self._host.read(ask.model, ask.min_revision)
         return await self._slowly(replies.stats, current, ask.history)
 
-    async def watch_events(self, call: Call, ask: pb.WatchEventsRequest) -> None:
+    async def watch_events(self, call: Stream, ask: pb.WatchEventsRequest) -> None:
         call.grant.require(Role.READ, ask.model)
         await self._host.read(ask.model, ask.min_revision)
         after = ask.after_event if ask.HasField("after_event") else None
@@ -157,14 +157,14 @@ class Handlers:
                 if ask.once:
                     return
 
-    async def export_model(self, call: Call, ask: pb.ExportModelRequest) -> None:
+    async def export_model(self, call: Stream, ask: pb.ExportModelRequest) -> None:
         call.grant.require(Role.ADMIN, ask.model)
         data, revision = await self._host.export_model(ask.model, ask.min_revision)
         for start in range(0, len(data), FILE_PIECE_BYTES):
             piece = data[start : start + FILE_PIECE_BYTES]
             await call.reply(pb.ExportModelResponse(data=piece, revision=revision))
 
-    async def import_model(self, call: Call) -> pb.ImportModelResponse:
+    async def import_model(self, call: Stream) -> pb.ImportModelResponse:
         pieces = call.requests()
         first = await anext(pieces, pb.ImportModelRequest())
         call.grant.require(Role.ADMIN, first.model)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Sequence
@@ -18,25 +17,19 @@ from hedgerow_service.host import Host
 from hedgerow_service.monitoring.metrics import Metrics
 from hedgerow_service.monitoring.scrape import Exposition, Worker, with_other_workers
 from hedgerow_service.server.access import Access, Role
+from hedgerow_service.server.calls import Calls
 from hedgerow_service.server.page_routes import Api
+from hedgerow_service.server.rpc_routes import LOCAL_NAME, RpcRoutes
+from hedgerow_service.wire import status
 
 _STATIC = Path(__file__).parents[1] / "monitoring" / "static"
 _SHUTDOWN_SECONDS = 2
-_LOCAL_NAME = re.compile(r"(localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
-_STATUSES = {
-    errors.UnauthenticatedError: 401,
-    errors.PermissionDeniedError: 403,
-    errors.NotFoundError: 404,
-    errors.InputError: 400,
-    errors.UnavailableError: 503,
-    errors.BusyError: 503,
-    errors.HedgerowError: 500,
-}
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 @contextlib.asynccontextmanager
@@ -47,12 +40,18 @@ async def serving(
     sockets: Sequence[socket.socket],
     tls: ssl.SSLContext | None = None,
     worker: Worker | None = None,
+    grpc_address: str = "",
 ) -> AsyncIterator[None]:
     """Serve on bound sockets. Workers after the first only hand their metrics to the first."""
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(app: web.Application) -> web.AppRunner:
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
+            runner = web.AppRunner(
+                app,
+                access_log=None,
+                shutdown_timeout=_SHUTDOWN_SECONDS,
+                handler_cancellation=True,  # work whose caller has gone stops
+            )
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             return runner
@@ -64,6 +63,7 @@ async def serving(
             app = _metrics_app(host, metrics, access, worker)
             app.add_routes([web.get("/", _page), web.static("/static", _STATIC)])
             app.add_routes(Api(host, access).routes())
+            app.add_routes(RpcRoutes(host, Calls(access, metrics.observe_rpc)).routes())
             if access.open and all(ip_address(s.getsockname()[0]).is_loopback for s in sockets):
                 app.middlewares.append(_refuse_foreign_names)
             runner = await start(app)
@@ -104,15 +104,19 @@ async def _report_errors(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except errors.HedgerowError as error:
-        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
-        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-        return web.json_response({"error": str(error)}, status=status, headers=headers)
+        code, message, kind = status.write_error(error)
+        body, number = {"error": message, "code": code.name, "kind": kind}, status.for_http(kind)
+        return web.json_response(body, status=number, headers=_ERROR_HEADERS.get(number))
+    except web.HTTPMethodNotAllowed as error:
+        allowed = ", ".join(sorted(error.allowed_methods))
+        body = {"error": f"this path takes {allowed}", "code": "UNIMPLEMENTED", "kind": "input"}
+        return web.json_response(body, status=error.status, headers={"Allow": allowed})
 
 
 @web.middleware
 async def _refuse_foreign_names(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Only loopback guards an open server, and any web site can point its own name there."""
-    if not _LOCAL_NAME.fullmatch(request.host):
+    if not LOCAL_NAME.fullmatch(request.host):
         raise errors.PermissionDeniedError(
             "a server without tokens answers only to localhost or an IP address,"
             f" not to {request.host!r:.80}"

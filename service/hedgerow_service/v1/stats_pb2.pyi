@@ -345,6 +345,7 @@ class ClassStats(_message.Message):
     BEST_FIELD_NUMBER: _builtins.int
     BEST_RIGHT_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
+    RECENT_SHARE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     learned: _builtins.int
     window_rows: _builtins.int
@@ -357,6 +358,8 @@ class ClassStats(_message.Message):
     best: _builtins.int
     """Answers that had it as the best class, and those of them that were right."""
     best_right: _builtins.int
+    recent_share: _builtins.float
+    """Of the objects in `Stats.recent`, those that have the class."""
     @_builtins.property
     def rebuilds(self) -> _containers.MessageMap[_builtins.str, Global___Rebuilds]:
         """By cause: growth, review, drift, eviction or forget."""
@@ -379,10 +382,11 @@ class ClassStats(_message.Message):
         best: _builtins.int = ...,
         best_right: _builtins.int = ...,
         bounds: Global___Bounds | None = ...,
+        recent_share: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_right", b"best_right", "bounds", b"bounds", "complexes", b"complexes", "depth", b"depth", "drift_alarms", b"drift_alarms", "exceptions", b"exceptions", "idle_attempts", b"idle_attempts", "learned", b"learned", "leaves", b"leaves", "name", b"name", "rebuilds", b"rebuilds", "window_rows", b"window_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_right", b"best_right", "bounds", b"bounds", "complexes", b"complexes", "depth", b"depth", "drift_alarms", b"drift_alarms", "exceptions", b"exceptions", "idle_attempts", b"idle_attempts", "learned", b"learned", "leaves", b"leaves", "name", b"name", "rebuilds", b"rebuilds", "recent_share", b"recent_share", "window_rows", b"window_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

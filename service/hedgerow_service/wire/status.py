@@ -1,4 +1,4 @@
-"""Errors to and from gRPC statuses: the only place that pairs them."""
+"""Errors to and from gRPC and HTTP statuses: the only place that pairs them."""
 
 from grpc import StatusCode
 
@@ -10,25 +10,25 @@ TRAILER = "hedgerow-error"
 # gRPC drops trailers past 8 KiB, and sends a byte outside ASCII as three.
 _MESSAGE_BYTES_MAX = 2000
 
-_ERRORS: dict[str, tuple[type[errors.HedgerowError], StatusCode]] = {
-    "input": (errors.InputError, StatusCode.INVALID_ARGUMENT),
-    "limit": (errors.LimitError, StatusCode.INVALID_ARGUMENT),
-    "snapshot": (errors.SnapshotError, StatusCode.INVALID_ARGUMENT),
-    "request-reused": (errors.RequestReusedError, StatusCode.INVALID_ARGUMENT),
-    "not-found": (errors.NotFoundError, StatusCode.NOT_FOUND),
-    "already-exists": (errors.AlreadyExistsError, StatusCode.ALREADY_EXISTS),
-    "revision-lost": (errors.RevisionLostError, StatusCode.FAILED_PRECONDITION),
-    "version": (errors.VersionError, StatusCode.FAILED_PRECONDITION),
-    "unavailable": (errors.UnavailableError, StatusCode.UNAVAILABLE),
-    "busy": (errors.BusyError, StatusCode.RESOURCE_EXHAUSTED),
-    "store-full": (errors.StoreFullError, StatusCode.RESOURCE_EXHAUSTED),
-    "quarantined": (errors.QuarantinedError, StatusCode.INTERNAL),
-    "damaged": (errors.DamagedError, StatusCode.DATA_LOSS),
-    "unauthenticated": (errors.UnauthenticatedError, StatusCode.UNAUTHENTICATED),
-    "permission-denied": (errors.PermissionDeniedError, StatusCode.PERMISSION_DENIED),
-    "internal": (errors.HedgerowError, StatusCode.INTERNAL),
+_ERRORS: dict[str, tuple[type[errors.HedgerowError], StatusCode, int]] = {
+    "input": (errors.InputError, StatusCode.INVALID_ARGUMENT, 400),
+    "limit": (errors.LimitError, StatusCode.INVALID_ARGUMENT, 400),
+    "snapshot": (errors.SnapshotError, StatusCode.INVALID_ARGUMENT, 400),
+    "request-reused": (errors.RequestReusedError, StatusCode.INVALID_ARGUMENT, 409),
+    "not-found": (errors.NotFoundError, StatusCode.NOT_FOUND, 404),
+    "already-exists": (errors.AlreadyExistsError, StatusCode.ALREADY_EXISTS, 409),
+    "revision-lost": (errors.RevisionLostError, StatusCode.FAILED_PRECONDITION, 409),
+    "version": (errors.VersionError, StatusCode.FAILED_PRECONDITION, 409),
+    "unavailable": (errors.UnavailableError, StatusCode.UNAVAILABLE, 503),
+    "busy": (errors.BusyError, StatusCode.RESOURCE_EXHAUSTED, 503),
+    "store-full": (errors.StoreFullError, StatusCode.RESOURCE_EXHAUSTED, 507),
+    "quarantined": (errors.QuarantinedError, StatusCode.INTERNAL, 500),
+    "damaged": (errors.DamagedError, StatusCode.DATA_LOSS, 500),
+    "unauthenticated": (errors.UnauthenticatedError, StatusCode.UNAUTHENTICATED, 401),
+    "permission-denied": (errors.PermissionDeniedError, StatusCode.PERMISSION_DENIED, 403),
+    "internal": (errors.HedgerowError, StatusCode.INTERNAL, 500),
 }
-_NAMES: dict[type, str] = {kind: name for name, (kind, _) in _ERRORS.items()}
+_NAMES: dict[type, str] = {kind: name for name, (kind, _, _) in _ERRORS.items()}
 
 
 def write_error(error: errors.HedgerowError) -> tuple[StatusCode, str, str]:
@@ -38,6 +38,10 @@ def write_error(error: errors.HedgerowError) -> tuple[StatusCode, str, str]:
     return _ERRORS[name][1], message, name
 
 
+def for_http(name: str) -> int:
+    return _ERRORS[name][2]
+
+
 def read_error(name: str, message: str) -> errors.HedgerowError:
-    kind, _ = _ERRORS.get(name, _ERRORS["internal"])  # a newer server may know more
+    kind, _, _ = _ERRORS.get(name, _ERRORS["internal"])  # a newer server may know more
     return kind(message)

@@ -1,0 +1,119 @@
+"""The RPCs over HTTP, as curl and a browser send them."""
+
+import gzip
+import json
+
+import pytest
+from google.protobuf import json_format
+
+from hedgerow_service import limits
+from hedgerow_service.host import Host
+from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.wire.methods import SERVICE
+from tests.monitoring.support import Scrape, fetch
+from tests.rpc.support import FRAUD, classify_request, post
+
+
+def test_an_answer_is_the_one_that_grpc_gives(server, raw, model):
+    request = classify_request(model.name, FRAUD, {}, explain=True)
+    status, reply = post(server, "Classify", json_format.MessageToDict(request))
+    assert (status, reply["answers"][0]["best"], reply["stale"]) == (200, "fraud", False)
+    assert json_format.ParseDict(reply, pb.ClassifyResponse()) == raw("Classify", request)
+
+
+def test_a_help_desk_classifies_and_labels_and_a_retry_applies_once(server, model):
+    ticket = {"model": model.name, "objects": [{"id": "T-1", "features": FRAUD}]}
+    assert post(server, "Classify", ticket)[0] == 200
+    label = {"model": model.name, "labels": [{"id": "T-1", "classes": ["é"]}], "request_id": "r"}
+    replies = [post(server, "Label", label)[1]["acknowledgement"] for _ in range(2)]
+    assert [reply["duplicate"] for reply in replies] == [False, True]
+    assert (model.info().learned, model.info().classes[-1]) == (401, "é")
+    status, reply = post(server, "Label", label | {"labels": []})
+    assert (status, reply["code"], reply["kind"]) == (409, "INVALID_ARGUMENT", "request-reused")
+    assert Scrape(server).total("rpcs_total", method="Label", code="INVALID_ARGUMENT") == 1
+
+
+def test_a_bad_row_stops_no_other(server, name):
+    values = 1, [1], {"y": 1}, None, 10**400, 2
+    objects = [{"features": {"x": value, "y": 1}, "classes": ["a"]} for value in values]
+    reply = post(server, "Learn", {"model": name, "objects": objects})[1]["acknowledgement"]
+    assert [(one["row"], one["field"]) for one in reply["rejections"]] == [
+        (row, "x") for row in (1, 2, 4)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "status", "cause"),
+    [
+        ("Classify", b"{", 400, "not JSON"),
+        ("Classify", b"\xff", 400, "not JSON"),
+        ("Classify", b"[" * 100_000, 400, "not JSON"),
+        ("Classify", b"[1]", 400, "JSON object"),
+        ("Classify", b'{"model": "a", "model": "b"}', 400, "'model' is given twice"),
+        ("Classify", {"modle": "m"}, 400, "modle"),
+        ("Classify", {"model": 7}, 400, "model"),
+        ("Classify", {"model": "\ud800"}, 400, "model"),
+        ("Classify", {"objects": [FRAUD]}, 400, "amount"),
+        ("Classify", {"objects": [7]}, 400, "objects"),
+        ("Classify", {"objects": [{"features": [1]}]}, 400, "features"),
+        ("Classify", {"objects": [{"features": {"x": "\ud800"}}]}, 400, "Classify"),
+        ("Classify", {"model": "absent"}, 404, "absent"),
+        ("Forget", {"ids": [""] * (limits.BATCH_ROWS_MAX + 1)}, 400, "batch_rows_max"),
+        ("Clasify", {}, 404, "Classify"),
+        ("LearnStream", {}, 400, "only over gRPC"),
+    ],
+    ids=lambda value: f"{value!a:.30}",
+)
+def test_a_bad_request_gets_a_fitting_status_and_its_cause(server, method, body, status, cause):
+    found, reply = post(server, method, body)
+    assert (found, cause in reply["error"]) == (status, True), reply
+
+
+def test_bodies_may_be_empty_compressed_or_begin_with_a_byte_order_mark(server, model):
+    text = json.dumps({"model": model.name})
+    assert model.name in post(server, "ListModels", b"")[1]["models"]
+    assert post(server, "GetModel", text.encode("utf-8-sig"))[0] == 200
+    packed = {"Content-Encoding": "gzip"}
+    assert post(server, "GetModel", gzip.compress(text.encode()), **packed)[0] == 200
+
+
+def test_a_message_past_the_limit_is_refused_however_it_is_sent(server, monkeypatch):
+    monkeypatch.setattr(limits, "MESSAGE_BYTES_MAX", 1000)
+    body = b"{}" + b" " * 2000
+    for data, headers in (body, {}), (gzip.compress(body), {"Content-Encoding": "gzip"}):
+        assert "message_bytes_max" in post(server, "ListModels", data, **headers)[1]["error"]
+
+
+def test_only_post_is_taken(server):
+    status, text, headers = fetch(server, f"/{SERVICE}/ListModels")
+    assert (status, headers["Allow"], "POST" in json.loads(text)["error"]) == (405, "POST", True)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Content-Type": "text/plain"}, 400),
+        ({"Content-Type": "application/x-www-form-urlencoded"}, 400),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://localhost:1", "Host": "localhost:2"}, 403),
+        ({"Origin": "http://rebound.example", "Host": "rebound.example"}, 403),
+        ({"Origin": "https://other.example", "Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Origin": "https://sibling.example", "Sec-Fetch-Site": "same-site"}, 403),
+        ({"Origin": "http://10.0.0.1:8050", "Host": "10.0.0.1:8050"}, 200),
+        ({"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, 200),
+    ],
+)
+def test_only_an_open_servers_own_page_may_write(server, client, name, headers, status):
+    assert post(server, "CreateModel", {"model": name}, **headers)[0] == status
+    assert (name in client.list_models()) == (status == 200)
+
+
+def test_an_unexpected_failure_is_logged_and_not_shown(server, name, monkeypatch, caplog):
+    async def fail(*_):
+        raise KeyError("a private detail")
+
+    monkeypatch.setattr(Host, "delete", fail)
+    status, reply = post(server, "DeleteModel", {"model": name})
+    assert (status, "private" in reply["error"]) == (500, False)
+    assert "a private detail" in caplog.text
