@@ -62,8 +62,9 @@ def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
     for name, kind in kinds.items():
         if fault := name_fault(name):
             raise InputError(f"feature {name!r:.80}: {fault}")
-        if kind not in ("numeric", "nominal"):
-            raise InputError(f"feature {name!r} must be numeric or nominal, not {kind!r:.80}")
+        if kind not in ("numeric", "nominal", "text", "time"):
+            kinds_known = "numeric, nominal, text or time"
+            raise InputError(f"feature {name!r} must be {kinds_known}, not {kind!r:.80}")
     return dict(sorted(kinds.items()))
 
 

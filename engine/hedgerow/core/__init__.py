@@ -9,8 +9,9 @@ from hedgerow.core.geometry import Complexes, covered, separate, widen_star
 from hedgerow.core.grow import grow_table
 from hedgerow.core.learner import Learner
 from hedgerow.core.marks import CONFORMAL_STEP, log_tail
+from hedgerow.core.receipts import RECEIPT_FORMAT
 from hedgerow.core.records import BEST, CHOSEN, DTYPES, KNOWN, NONE
-from hedgerow.core.rows import RECEIPT_FORMAT, Rows, raise_first
+from hedgerow.core.rows import Rows, raise_first
 
 __all__ = [
     "BEST",

@@ -8,7 +8,7 @@ from hedgerow.core.criteria cimport hypothesis_bits, size_cost, table_at, table_
 from hedgerow.core.elementary cimport ln, n_log_n
 from hedgerow.core.lanes cimport find_gap
 from hedgerow.core.layout cimport (
-    NONE, Candidate, Kind, Node, Note, Sample, bit, lowest_bit, mix, words_for
+    NONE, Candidate, Kind, Node, Note, Role, Sample, bit, lowest_bit, mix, new_kind, words_for
 )
 from hedgerow.core.records cimport NODE, address, as_array
 from hedgerow.core.schema cimport UNNAMED
@@ -37,6 +37,8 @@ cdef Options read_options(settings) except *:
         "stop": Stop.PURITY if exact else StopSetting[settings.stop.upper()],
         "exact": exact,
         "honest": settings.evidence == "honest",
+        "scorecard": False,
+        "precedents": False,
     }
 
 
@@ -47,7 +49,7 @@ def grow_table(settings, values, nominal, sizes):
     """
     cdef Options options = read_options(settings)
     cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0, Parting(NONE, 0))
-    cdef vector[Kind] kinds = [Kind(is_nominal, False, False) for is_nominal in nominal]
+    cdef vector[Kind] kinds = [new_kind(is_nominal, Role.PLAIN) for is_nominal in nominal]
     cdef Draft draft
     values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
     codes = values[:, np.array(nominal, bool)]

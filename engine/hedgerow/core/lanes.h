@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #if defined(__x86_64__) && defined(__GLIBC__)
 #define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
@@ -98,11 +99,61 @@ FOR_EACH_PROCESSOR static inline bool any_outside(
     return outside;
 }
 
+enum { BLOCK = 64, DIFFERENCE_MAX = 96, CATEGORY_DIFFERENCE = 48, DISTANCE_MAX = 65000 };
+
+// The distances from a point to a block of others, and the least of them. The block has a run of
+// bytes that are not 0 at its vacant places, and then a run for each feature, numbers first.
+FOR_EACH_PROCESSOR static inline int measure_block(
+    const uint8_t *block, const uint8_t *point, int numbers, int features, uint16_t *distances) {
+    uint16_t sums[BLOCK], least = DISTANCE_MAX;
+    for (int lane = 0; lane < BLOCK; lane++) sums[lane] = 0;
+    for (int first = 0; first < features; first += 2) {  // two differences fit in a byte
+        uint8_t pair[BLOCK] = {};
+        for (int feature = first; feature < first + 2 && feature < features; feature++) {
+            const uint8_t *run = block + (feature + 1) * BLOCK, value = point[feature];
+            if (feature < numbers) {
+#pragma omp simd
+                for (int lane = 0; lane < BLOCK; lane++) {
+                    uint8_t high = run[lane] > value ? run[lane] : value;
+                    uint8_t low = run[lane] < value ? run[lane] : value, gap = high - low;
+                    pair[lane] += gap < DIFFERENCE_MAX ? gap : uint8_t(DIFFERENCE_MAX);
+                }
+            } else {
+#pragma omp simd
+                for (int lane = 0; lane < BLOCK; lane++)
+                    pair[lane] += run[lane] != value ? CATEGORY_DIFFERENCE : 0;
+            }
+        }
+#pragma omp simd
+        for (int lane = 0; lane < BLOCK; lane++) {
+            uint16_t sum = sums[lane] + pair[lane];
+            sums[lane] = sum < DISTANCE_MAX - 1 ? sum : uint16_t(DISTANCE_MAX - 1);
+        }
+    }
+    for (int lane = 0; lane < BLOCK; lane++) sums[lane] = block[lane] ? DISTANCE_MAX : sums[lane];
+    for (int lane = 0; lane < BLOCK; lane++) least = sums[lane] < least ? sums[lane] : least;
+    std::memcpy(distances, sums, sizeof sums);
+    return least;
+}
+
 // Four floats, with arithmetic lane by lane. IEEE 754 defines each step, so all processors agree.
 typedef float Quad __attribute__((vector_size(16)));
 typedef int32_t QuadBits __attribute__((vector_size(16)));
 
 static inline Quad quad(float a, float b, float c, float d) { return Quad{a, b, c, d}; }
+
+static inline Quad quad_at(const float *cells) {
+    Quad loaded;
+    std::memcpy(&loaded, cells, sizeof loaded);
+    return loaded;
+}
+
+static inline void quad_put(float *cells, Quad x) { std::memcpy(cells, &x, sizeof x); }
+
+static inline Quad quad_sqrt(Quad x) {
+    for (int lane = 0; lane < 4; lane++) x[lane] = __builtin_sqrtf(x[lane]);
+    return x;
+}
 
 // Of normal floats above 0: x = 2^k * m with m near 1, and ln m = 2 artanh((m - 1) / (m + 1)).
 static inline Quad quad_ln(Quad x) {

@@ -1,10 +1,10 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 from hedgerow.core.layout cimport Values
 
 
 cdef extern from "lanes.h" nogil:
-    enum: LANES
+    enum: LANES, BLOCK, DIFFERENCE_MAX, DISTANCE_MAX
     void count_at_most(
         const Values* rows, int count, int feature, const double* cuts, int used, int64_t* counts
     )
@@ -12,6 +12,9 @@ cdef extern from "lanes.h" nogil:
     void find_gap(const double* values, int count, double threshold, double* ends)
     void find_ranges(
         const Values* rows, int count, int first, int width, double* low, double* high, double* sum
+    )
+    int measure_block(
+        const uint8_t* block, const uint8_t* point, int numbers, int features, uint16_t* distances
     )
 
     cdef cppclass Quad:
@@ -27,3 +30,6 @@ cdef extern from "lanes.h" nogil:
 
     Quad quad(float a, float b, float c, float d)
     Quad quad_ln(Quad x)
+    Quad quad_at(const float* cells)
+    void quad_put(float* cells, Quad x)
+    Quad quad_sqrt(Quad x)

@@ -3,7 +3,7 @@
 # A value is a double: NaN if it is missing, and a category's code if its feature is nominal. A set
 # is a run of 64-bit words.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
@@ -36,6 +36,7 @@ cdef enum:
     NONE = -1
     LEVELS = 5  # of significance, at which conformal sets are tracked
     ESTIMATES = 3  # of a class's share at a leaf: over the window, of late, and just now
+    VOICES = 3  # in a score: the trees, the scorecard and the precedents
     PATH_NODES = 65  # one more than `limits.DEPTH_MAX`
 
 
@@ -79,6 +80,8 @@ cdef struct Options:  # the settings that shape learning
     int min_rows
     int listbb_p
     int seed
+    bint scorecard
+    bint precedents
 
 
 cdef struct Query:
@@ -95,10 +98,24 @@ cdef struct Names:  # of the features, of the classes, or of one feature's categ
     int64_t changes  # so that a code which was looked up is known to be current
 
 
+cdef enum Role:
+    PLAIN, TIME, TEXT  # users' own features
+    HOUR, WEEKDAY, MONTH  # derived from a time
+    RECORD, SUGGESTION  # what an id's past, or an object's text, says for one class
+
+
 cdef struct Kind:
     bint nominal
     bint pooled  # it has learned the unnamed category
     bint many  # it has more categories than a sample of rows could tell about
+    bint undeclared  # a nominal feature that may yet prove to be text
+    bint worded  # the scorecard reads its words
+    bint tracked  # its categories are ids with track records
+    bint banned
+    bint idle  # no test may use it
+    int role
+    int source  # the feature that a derived one comes from, or NONE
+    int label  # the class of a RECORD or a SUGGESTION, or NONE
 
 
 cdef struct Schema:
@@ -106,13 +123,21 @@ cdef struct Schema:
     Pages[Names] classes
     Pages[Names] categories  # by feature
     vector[Kind] kinds
+    vector[int] derived  # the features with a role from HOUR on
+    bint has_texts  # some feature is worded or tracked
 
 
 # The window
 
+cdef struct Text:  # a row's message or id, which no code stands for
+    int feature
+    string text
+
+
 cdef struct Arrival:
     int64_t serial  # the row's place in the stream
     bint raised_alarm  # some tree has dropped rows on its account
+    int precedent  # its place among the precedents, or NONE
 
 
 cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
@@ -120,6 +145,7 @@ cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
     Pages[uint64_t] labels
     Pages[Arrival] arrivals
     Pages[string] ids  # empty where a row has none
+    Pages[vector[Text]] texts  # in the order of their features
     Pages[uint8_t] answers  # that rows with an id were given, by class, in case of a correction
     Pages[uint64_t] alive  # a bit for each slot, and a word in each row
     int rows  # that are alive
@@ -128,6 +154,7 @@ cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
     int oldest  # no row before this slot is alive
     int evictable  # no row before this slot may be evicted yet
     int64_t id_bytes
+    int64_t text_bytes
 
 
 # Trees
@@ -206,6 +233,78 @@ cdef struct Prediction:  # what a model says of one class for one object
     uint8_t flags
     uint8_t level_sets  # a bit for each conformal level whose set holds the class
     uint8_t class_sets  # the same, by the class's own thresholds
+    float voices[VOICES]  # as logarithms of chances or, if multilabel, of odds
+    int numbering  # `Counters.numbering` at the time
+
+
+# Advisers
+
+cdef struct Moments:  # of a numeric feature, over about a window's worth of rows
+    double rows
+    double mean
+    double variance
+    double scale  # one over the deviation, or 0
+
+
+cdef struct Weights:  # an input has a run of cells in a row, one for each class
+    Pages[float] weights
+    Pages[float] squares  # the sums of squared gradients
+
+
+cdef struct Scorecard:
+    Weights tables[2]  # with a row for each input, and hashed
+    bint crowded  # the first would be too large, so all inputs are hashed
+    Pages[uint32_t] documents  # by hashed term, the rows that had it
+    int64_t rows  # that had any text
+
+
+cdef struct Precedents:  # some rows of the window: the newest, and a sample of the rest
+    vector[int] slots  # by place; NONE where it is vacant
+    Pages[uint8_t] points  # by block of places: vacancies, and then each feature's coarse values
+    vector[int] features  # that distances are measured in
+    vector[Moments] moments  # by feature, as they were when the points were last made
+    vector[int] members  # by class
+
+
+cdef enum:
+    RECORD_CLASSES = 3
+
+
+cdef struct Record:  # of one id: fading counts of its rows, and of their commonest classes
+    uint64_t key  # 0 if it is vacant
+    int64_t run  # the serial at which the run of its latest rows began
+    float rows
+    float members[RECORD_CLASSES]
+    int16_t labels[RECORD_CLASSES]
+    int16_t run_label  # those latest rows are counted apart
+    int run_rows
+
+
+cdef struct Term:  # a word, two words or four letters
+    uint64_t key
+    int start  # these two are the bytes of its word or words
+    int end
+
+
+cdef struct Input:
+    int table
+    int row
+    int column
+    float value
+
+
+cdef struct Counsel:  # the advisers' work on one object
+    vector[Text] texts
+    vector[Term] terms
+    vector[Input] inputs  # those of the terms come first
+    vector[int] sources  # the feature of each input, if `explaining`
+    bint explaining
+    vector[float] logits  # by class
+    vector[float] text_logits
+    vector[float] chances
+    vector[float] votes
+    vector[uint8_t] point
+    vector[uint16_t] distances  # by place
 
 
 # Counts and history
@@ -221,6 +320,9 @@ cdef struct Counters:
     double thresholds[LEVELS]  # of conformal sets
     int64_t conformal_hits[LEVELS]
     int64_t conformal_sizes[LEVELS]
+    double trust[VOICES]  # the weights of the voices
+    double trust_squares[VOICES]
+    int64_t numbering  # how often classes have been given other codes
 
 
 cdef struct Range:  # of one feature, over all that was ever learned
@@ -320,6 +422,10 @@ cdef cppclass State:  # all that answers, explanations and snapshots are made fr
     Counters counters
     Tally totals
     History history
+    vector[Moments] moments  # by feature
+    Scorecard scorecard
+    Precedents precedents
+    Pages[Record] records
 
 
 # Scratch space for growing a subtree. Nothing in it outlives one repair.
@@ -376,6 +482,9 @@ cdef struct Draft:  # a subtree in the making; children come after their parents
     const Options* options
     int features
     const Kind* kinds
+    int owner  # the tree's class
+    bint shared  # the other class has the tree too
+    int choices  # the features that it may test
     int classes
     vector[Node] nodes
     Pages[uint64_t] subsets
@@ -416,6 +525,7 @@ cdef cppclass Model(State):
     vector[vector[int]] category_rows  # in the window, by nominal feature and code
     vector[int] categories_in_use  # by feature: the named ones that have rows
     vector[Upkeep] upkeep  # by tree
+    vector[int] holes  # the window's empty slots, in rising order
     int64_t sequence  # these two are the moment that events are stamped with
     int64_t unix_ms
     # The row in hand.
@@ -424,11 +534,15 @@ cdef cppclass Model(State):
     vector[Path] paths  # by tree
     vector[Prediction] predictions  # by class
     int best
-    vector[double] predicted  # the values that those three are for, while `is_predicted`
+    Counsel counsel
+    vector[double] predicted  # the values and texts that those are for, while `is_predicted`
+    vector[Text] predicted_texts
+    vector[double] completed  # the same values, with the derived ones
     bint is_predicted
     vector[uint8_t] answer  # as in `Window.answers`
     # Scratch space.
     Draft draft
+    Counsel rehearsal
     vector[int] subtree
     vector[Witness] witnesses
     vector[uint64_t] gathered  # slots, by word and then by membership; all zero between uses
@@ -470,3 +584,8 @@ cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
     mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
     mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
     return mixed ^ (mixed >> 31)
+
+
+cdef inline Kind new_kind(bint nominal, int role) noexcept nogil:
+    cdef bint is_text = role == Role.TEXT
+    return Kind(nominal, False, False, False, is_text, False, False, is_text, role, NONE, NONE)

@@ -8,7 +8,7 @@ from hedgerow.core.events cimport EVENTS_KEPT, open_history, stamp
 from hedgerow.core.frozen cimport Frozen
 from hedgerow.core.grow cimport read_options
 from hedgerow.core.layout cimport (
-    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, Sample, State, Step, Tree, Values
+    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, Role, Sample, State, Step, Tree, Values
 )
 from hedgerow.core.learn cimport Remarks, fit_schema, forget_row, learn_row
 from hedgerow.core.marks cimport read_query, start_thresholds
@@ -45,7 +45,8 @@ cdef class Learner:
         start_thresholds(model.counters.thresholds)
         model.draft.subsets.reset(1, 0, 4096)
         for name, kind in sorted(declared.items()):
-            add_feature(&model.schema, to_bytes(name), kind == "nominal")
+            role = {"time": Role.TIME, "text": Role.TEXT}.get(kind, Role.PLAIN)
+            add_feature(&model.schema, to_bytes(name), kind in ("nominal", "text"), role)
         fit_schema(model)
         self._one = Rows()
 

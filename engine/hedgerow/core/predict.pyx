@@ -60,7 +60,8 @@ cdef inline void _read_class(
     cdef int tree = label * state.options.trees_per_class
     mark(state, &state.trees[tree], &paths[tree], query.log_alpha, its)
     score(state, label, paths, its)
-    its.flags = KNOWN
+    its.flags, its.numbering = KNOWN, state.counters.numbering
+    memset(its.voices, 0, sizeof(its.voices))
 
 
 cdef int _conclude(const State* state, const Query* query, Prediction* predictions) noexcept nogil:

@@ -33,7 +33,7 @@ def schema(Learner learner not None, features, categories, pooled, classes):
     """The declared features are the first. Returns the window's limit, and the number of trees."""
     cdef Model* model = _model_of(learner)
     for feature in range(model.schema.kinds.size(), len(features)):
-        add_feature(&model.schema, to_bytes(features[feature]), feature in categories)
+        add_feature(&model.schema, to_bytes(features[feature]), feature in categories, 0)
     for feature, names in categories.items():
         model.schema.kinds.at(feature).pooled = feature in pooled
         for name in names:

@@ -2,10 +2,10 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs, floor
-from libc.string cimport memcpy
 from libcpp.string cimport to_string
 
 from hedgerow.core.layout cimport NONE
+from hedgerow.core.receipts cimport read_receipt
 from hedgerow.core.records cimport address
 
 import numbers
@@ -20,8 +20,6 @@ from hedgerow.results import Rejection
 
 cdef int FEATURES_MAX = limits.FEATURES_MAX
 cdef int NAME_LENGTH_MAX = limits.NAME_LENGTH_MAX
-cdef const float ESTIMATE_MAX = 100  # far past any real log-odds
-RECEIPT_FORMAT = b"\x01"  # then a Prediction for each class
 
 
 cdef string to_bytes(str text) except *:
@@ -324,23 +322,6 @@ cdef class Rows:
             self.unreadable[row] = True
             self._rejections[row] = Rejection(row, field[:300], cause)
         return 0
-
-
-cdef vector[Prediction] read_receipt(const string& receipt) except *:
-    """The answer in a receipt; none if it is not sound, since a NaN would poison the mixer."""
-    cdef vector[Prediction] served
-    cdef Prediction prediction
-    cdef float estimate
-    if receipt.size() % sizeof(Prediction) != 1 or receipt[0] != RECEIPT_FORMAT[0]:
-        return served
-    # An empty model's answer is one blank prediction, to tell it from no answer.
-    served.resize(max(<size_t>1, receipt.size() // sizeof(Prediction)))
-    memcpy(served.data(), receipt.data() + 1, receipt.size() - 1)
-    for prediction in served:
-        for estimate in prediction.estimates:
-            if not fabs(estimate) < ESTIMATE_MAX:
-                return vector[Prediction]()
-    return served
 
 
 cdef tuple describe(Rows rows, Fault fault):

@@ -40,7 +40,7 @@ cdef inline bint is_present(const Cell* cell) noexcept nogil:
 
 cdef int add_name(Names* names, const string& text) except -1 nogil
 cdef int rename(Names* names, int code, const string& text) except -1 nogil
-cdef int add_feature(Schema* schema, const string& name, bint nominal) except -1 nogil
+cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil
 
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil
 cdef int encode_labelled(

@@ -11,7 +11,7 @@ from libcpp.set cimport set
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
-from hedgerow.core.layout cimport Kind, bit
+from hedgerow.core.layout cimport Kind, Role, bit, new_kind
 from hedgerow.core.rows cimport Fault, Problem, to_text
 
 from hedgerow import limits
@@ -41,8 +41,8 @@ cdef int rename(Names* names, int code, const string& text) except -1 nogil:
     return 0
 
 
-cdef int add_feature(Schema* schema, const string& name, bint nominal) except -1 nogil:
-    schema.kinds.push_back(Kind(nominal, False, False))
+cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil:
+    schema.kinds.push_back(new_kind(nominal, role))
     return add_name(schema.features.edit(0), name)
 
 
@@ -161,7 +161,7 @@ cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 
     cdef string name
     _find_new_names(schema, rows, row, &new)
     for feature in new.features:
-        add_feature(schema, feature.first, feature.second.text != NONE)
+        add_feature(schema, feature.first, feature.second.text != NONE, Role.PLAIN)
     for name in new.classes:
         add_name(schema.classes.edit(0), name)
     return 0

@@ -17,7 +17,7 @@ cdef const size_t PAGE_BYTES = 8 << 10
 cdef int open_window(Window* window) except -1 nogil:
     window.values.reset(0, NAN, VALUES_PAGE_BYTES)
     window.labels.reset(1, 0, PAGE_BYTES)
-    window.arrivals.reset(1, Arrival(0, False), PAGE_BYTES)
+    window.arrivals.reset(1, Arrival(0, False, NONE), PAGE_BYTES)
     window.ids.reset(1, string(), PAGE_BYTES)
     window.answers.reset(0, 0, PAGE_BYTES)
     window.alive.reset(1, 0, PAGE_BYTES // 8)
