@@ -1,7 +1,9 @@
 """What a user can say about a file. No heavy imports, so that the command's help stays quick."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -11,6 +13,9 @@ STDIN = "-"
 LABEL_SEPARATOR = "|"
 NUMERIC = "numeric"
 NOMINAL = "nominal"
+TIME = "time"
+TEXT = "text"
+KINDS = (NUMERIC, NOMINAL, TIME, TEXT)
 
 _OUTPUT_SUFFIXES = ("", ".csv", ".txt", ".jsonl", ".ndjson", ".json")
 
@@ -32,6 +37,9 @@ class Dialect:
     skip_rows: int = 0
     decimal: str = "."
     thousands: str = ""
+    date_format: str | None = None  # for `strptime`; ISO 8601 is read without it
+    missing: Sequence[str] = ()  # words that stand for a missing value in any feature or class
+    currency: str | None = None  # a sign that may stand before or after a number
 
     def __post_init__(self) -> None:
         delimiter = self.delimiter
@@ -41,6 +49,24 @@ class Dialect:
             raise InputError("--decimal takes '.' or ','")
         if self.thousands not in ("", ".", ",", " ", "'") or self.thousands == self.decimal:
             raise InputError("--thousands takes one of . , ' or a space, and not --decimal's mark")
+        if self.currency and any(character.isdigit() for character in self.currency):
+            raise InputError("--currency takes a sign or a code, such as '$' or EUR")
+        if self.date_format:
+            _check_date_format(self.date_format)
+
+
+def _check_date_format(layout: str) -> None:
+    if "%Z" in layout:  # which `strptime` reads by this machine's zone, and then ignores
+        raise InputError("--date-format cannot read a zone's name (%Z); %z reads an offset")
+    sample = datetime(2024, 12, 31, tzinfo=UTC)
+    try:
+        sound = datetime.strptime(sample.strftime(layout), layout).year == sample.year
+    except (ValueError, re.error):
+        sound = False
+    if not sound:
+        raise InputError(
+            f"--date-format takes a pattern with a year, such as '%d/%m/%Y %H:%M': {layout!r:.80}"
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +78,8 @@ class Roles:
     ignore: Sequence[str] = ()
     nominal: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    text: Sequence[str] = ()
+    time: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         flags: dict[str, str] = {}
@@ -61,7 +89,7 @@ class Roles:
 
     @property
     def declared(self) -> dict[str, str]:
-        return dict.fromkeys(self.nominal, NOMINAL) | dict.fromkeys(self.numeric, NUMERIC)
+        return {name: kind for kind in KINDS for name in getattr(self, kind)}
 
     def named(self) -> list[tuple[str, str]]:
         """Each column that an option names, after its flag."""
@@ -71,6 +99,8 @@ class Roles:
             "--ignore": self.ignore,
             "--nominal": self.nominal,
             "--numeric": self.numeric,
+            "--text": self.text,
+            "--time": self.time,
         }
         return [(flag, name) for flag, names in by_flag.items() for name in names if name]
 

@@ -24,6 +24,7 @@ from hedgerow_service.cli.files.source import Source
 
 WHOLE_ROW = ""  # the field of a rejection that no one cell is to blame for
 NOT_A_NUMBER = "is not a number"
+NOT_A_TIME = "is not a time in ISO 8601 or in the --date-format"
 _NAMES_LISTED = 40
 
 
