@@ -1,18 +1,25 @@
-"""Backtests: classify each row of a stream, learn it later, and report how that went."""
+"""Backtests: classify each row of a stream, learn it later, and report how that went.
+
+Rows that are held out may then be tested, and the report is of those.
+"""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import BEST, CHOSEN, NONE, Delay, Rows
+from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Delay, Rows
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.model import Model
+from hedgerow.names import canonical
 from hedgerow.reports import Tally
-from hedgerow.results import Cause, Outcome, Rejection
+from hedgerow.results import Cause, Outcome, Rejection, Verdict
+from hedgerow.scoring import Bin, Curve, Scores
 from hedgerow.settings import Settings
 
 DELAY_MAX = 1_000_000
@@ -32,7 +39,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Report:
-    """Shares run from 0 to 1. Scores judge the best class or, if multilabel, the set."""
+    """Shares run from 0 to 1. Scores judge the best class or, if multilabel, the set.
+
+    After a test, the figures of quality are those of the test rows. `outcomes`, `rebuilds`,
+    `rows_touched`, `rows_per_second` and `history` are always those of learning.
+    """
 
     rows: int
     accuracy: float  # the best class is one of the row's
@@ -55,6 +66,25 @@ class Report:
     previous_label_accuracy: float  # of repeating the latest label that had arrived
     rows_per_second: float | None
     history: Sequence[Step]
+    log_loss: float  # in nats, by row or, if multilabel, by row and class
+    calibration_error: float
+    calibration: Sequence[Bin]
+    average_precision: Mapping[str, float]  # of the classes that have members
+    roc_auc: Mapping[str, float]  # of those that have other rows too
+    curves: Mapping[str, Curve]
+    learned: int
+    tested: bool
+
+
+class _Answered(NamedTuple):
+    """Rows' labels beside their answers, each by row and class."""
+
+    truth: NDArray[np.bool_]
+    known: NDArray[np.bool_]
+    best: NDArray[np.bool_]
+    chosen: NDArray[np.bool_]
+    verdicts: NDArray[np.uint8]
+    scores: NDArray[np.float32]
 
 
 class Backtest:
@@ -76,10 +106,14 @@ class Backtest:
         self._model, self._by_concept_tree = Model(settings, declared), settings.strategy == "adt"
         self._stream, self._delay, self._fed = Delay(self._model, delay), delay, 0
         self._clock, self._seconds = clock or (lambda: 0.0), 0.0
-        self._figures = _Figures(settings.multilabel, delay)
+        self._quality, self._history = _Quality(settings.multilabel), _History()
+        self._latest_labels = np.full(delay + 1, NONE, np.intp)
+        self._test_classes: dict[str, int] | None = None  # the model's, then those it never learned
 
     def feed(self, batch: Batch) -> Sequence[Rejection]:
         """Ids are left out, so that every row counts once."""
+        if self._test_classes is not None:
+            raise InputError("a backtest cannot learn more rows once it has been tested")
         rejections, start = list[Rejection](), 0
         batch = dataclasses.replace(batch, ids=None)
         while start < batch.rows:
@@ -90,18 +124,77 @@ class Backtest:
             rows = Rows(part, labelled=True)
             learned = self._stream.feed(rows)
             self._seconds += self._clock() - began
-            self._figures.add(*learned)
+            self._add_learned(*learned)
             rejections += [fault.moved(start) for fault in rows.rejections()]
             start, self._fed = start + part.rows, self._fed + part.rows
         return rejections
 
+    def test(self, batch: Batch) -> Sequence[Rejection]:
+        """Score held-out rows against the model that all the fed rows made, and learn nothing."""
+        if self._test_classes is None:
+            self._learn_waiting()
+            self._test_classes = {name: code for code, name in enumerate(self._model.class_names)}
+            self._quality = _Quality(self._model.settings.multilabel)
+        rejections, size = list[Rejection](), _PREDICTIONS_AT_ONCE // max(1, self._stream.classes)
+        for start in range(0, batch.rows, size):
+            faults = self._test(batch.take(start, start + size), self._test_classes)
+            rejections += [fault.moved(start) for fault in faults]
+        return rejections
+
     def finish(self) -> Report:
+        self._learn_waiting()
+        totals, tested = self._model.view().totals, self._test_classes is not None
+        return Report(
+            **self._quality.figures(list(self._test_classes or self._model.class_names)),
+            outcomes=totals.outcomes,
+            rebuilds={cause.name.lower(): getattr(totals, cause.name.lower()) for cause in Cause},
+            rows_touched=totals.rows_touched,
+            rows_per_second=self._history.rows / self._seconds if self._seconds > 0 else None,
+            history=self._history.steps(),
+            learned=self._history.rows,
+            tested=tested,
+        )
+
+    def _learn_waiting(self) -> None:
         began = self._clock()
         learned = self._stream.finish()
         self._seconds += self._clock() - began
-        self._figures.add(*learned)
-        view = self._model.view()
-        return self._figures.report(view.classes, view.totals, self._seconds)
+        self._add_learned(*learned)
+
+    def _add_learned(
+        self, truth: NDArray[np.bool_], served: NDArray[np.void], outcomes: NDArray[np.uint8]
+    ) -> None:
+        if not len(truth):
+            return
+        known, best, chosen = (served["flags"] & flag != 0 for flag in (KNOWN, BEST, CHOSEN))
+        # A last column of true stands for the rows that have no class.
+        firsts = np.pad(truth, ((0, 0), (0, 1)), constant_values=True).argmax(axis=1)
+        labels = np.append(self._latest_labels, np.where(truth.any(axis=1), firsts, NONE))
+        previous, self._latest_labels = np.split(labels, [len(truth)])
+        answered = _Answered(truth, known, best, chosen, served["verdict"], served["score"])
+        self._quality.add(answered, previous)
+        self._history.add((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
+
+    def _test(self, batch: Batch, classes: dict[str, int]) -> list[Rejection]:
+        answers, rows = self._model.view().classify(batch), Rows(batch, labelled=True)
+        # A stream whose labels never arrive finds the faults that learning would, and no more.
+        Delay(self._model, batch.rows).feed(rows)
+        rejections = rows.rejections()
+        sound = np.delete(np.arange(batch.rows), [fault.row for fault in rejections])
+        labels = batch.labels.by_row() if batch.labels else []
+        members = [
+            (place, classes.setdefault(canonical(name), len(classes)))
+            for place, row in enumerate(sound.tolist())
+            for name in filter(None, labels[row])
+        ]
+        truth = np.zeros((len(sound), len(classes)), np.bool_)
+        truth[tuple(np.array(members, np.intp).reshape(-1, 2).T)] = True
+        best = answers.best[:, None] == np.arange(len(answers.classes))
+        tables = np.ones_like(best), best, answers.chosen, answers.verdicts, answers.scores
+        unlearned = (0, 0), (0, len(classes) - len(answers.classes))
+        answered = _Answered(truth, *(np.pad(table[sound], unlearned) for table in tables))
+        self._quality.add(answered, np.full(len(sound), self._latest_labels[-1]))
+        return rejections
 
     def _rows_at_once(self) -> int:
         classes, learned = self._stream.classes, self._fed - self._delay
@@ -111,48 +204,87 @@ class Backtest:
         return most
 
 
-class _Figures:
+class _Quality:
     """Scores answers against labels, beside two baselines that need no model."""
 
-    def __init__(self, multilabel: bool, delay: int) -> None:
-        self._multilabel, self._rows = multilabel, 0
+    def __init__(self, multilabel: bool) -> None:
+        self._multilabel, self._scores = multilabel, Scores(multilabel)
         self._by_class: NDArray[np.int64] = np.zeros((3, 0), np.int64)  # true, answered, both
-        self._steps: NDArray[np.int64] = np.zeros((_STEPS_MAX, 3), np.int64)  # rows, right, rebuilt
-        self._step_rows = _FIRST_STEP_ROWS
-        self._latest_labels = np.full(delay + 1, NONE, np.intp)
+        self._tally = Counter[str]()  # by field of a `Tally`
         self._repeats, self._several, self._weighted = 0, 0, 0.0
 
-    def add(
-        self, truth: NDArray[np.bool_], served: NDArray[np.void], outcomes: NDArray[np.uint8]
-    ) -> None:
-        """Take rows in the stream's order. The first two tables are by row and class."""
-        if not len(truth):
-            return
-        best, chosen = served["flags"] & BEST != 0, served["flags"] & CHOSEN != 0
+    def add(self, rows: _Answered, previous: NDArray[np.intp]) -> None:
+        """`previous` is the latest label that had arrived when each row was answered."""
+        truth, known, best, chosen, verdicts, scores = rows
         answered = chosen if self._multilabel else best
         self._by_class = self._widened(truth.shape[1])
         self._by_class += [table.sum(axis=0) for table in (truth, answered, truth & answered)]
-        sizes = chosen.sum(axis=1)
+        sizes, yes = chosen.sum(axis=1), known & (verdicts == Verdict.YES)
         self._several += int((sizes > 1).sum())
         self._weighted += float(((truth & chosen).sum(axis=1) / np.maximum(1, sizes)).sum())
-        self._add_repeats(truth)
-        self._add_steps((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
+        self._repeats += int((truth & (previous[:, None] == np.arange(truth.shape[1]))).sum())
+        counted = {
+            "right": truth & best,
+            "with_yes": yes.any(axis=1),
+            "marks": known,
+            "yes_marks": yes,
+            "yes_right": truth & yes,
+            "unknown_marks": known & (verdicts > Verdict.NO),
+            "set_classes": chosen,
+            "set_hits": (chosen | ~truth).all(axis=1),
+        }
+        self._tally.update({name: int(its.sum()) for name, its in counted.items()})
+        self._tally["learned"] += len(truth)
+        self._scores.add(truth, scores)
 
     def _widened(self, classes: int) -> NDArray[np.int64]:
         return np.pad(self._by_class, ((0, 0), (0, classes - self._by_class.shape[1])))
 
-    def _add_repeats(self, truth: NDArray[np.bool_]) -> None:
-        truth = np.pad(truth, ((0, 0), (0, 1)))  # NONE picks this last, false column
-        labels = np.append(
-            self._latest_labels, np.where(truth.any(axis=1), truth.argmax(axis=1), NONE)
-        )
-        self._repeats += int(truth[np.arange(len(truth)), labels[: len(truth)]].sum())
-        self._latest_labels = labels[len(truth) :]
+    def figures(self, classes: Sequence[str]) -> dict[str, Any]:
+        """By field of a `Report`."""
+        tally = Tally(**self._tally)
+        rows, shares = max(1, tally.learned), tally.shares
+        true, answered, both = self._widened(len(classes)).tolist()
+        by_class = dict(zip(classes, zip(true, answered, both, strict=True), strict=True))
+        f1 = [2 * b / (t + a) for t, a, b in by_class.values() if t + a]
+        ranked = {c: its for code, c in enumerate(classes) if (its := self._scores.ranking(code))}
+        return {
+            "rows": tally.learned,
+            "accuracy": shares["accuracy"] or 0.0,
+            "macro_f1": sum(f1) / max(1, len(f1)),
+            "micro_f1": 2 * sum(both) / max(1, sum(true) + sum(answered)),
+            "precision": {c: b / a for c, (_, a, b) in by_class.items() if a},
+            "recall": {c: b / t for c, (t, _, b) in by_class.items() if t},
+            "support": dict(zip(classes, true, strict=True)),
+            "coverage": shares["coverage"] or 0.0,
+            "mean_set_size": shares["mean_set_size"] or 0.0,
+            "several_share": self._several / rows,
+            "weighted_accuracy": self._weighted / rows,
+            "yes_rate": shares["yes_rate"] or 0.0,
+            "yes_precision": shares["yes_precision"],
+            "unknown_share": shares["unknown_share"] or 0.0,
+            "majority_accuracy": max(true, default=0) / rows,
+            "previous_label_accuracy": self._repeats / rows,
+            "log_loss": self._scores.log_loss,
+            "calibration_error": self._scores.calibration_error,
+            "calibration": self._scores.calibration,
+            "average_precision": {c: its.average_precision for c, its in ranked.items()},
+            "roc_auc": {c: its.roc_auc for c, its in ranked.items() if its.roc_auc is not None},
+            "curves": {c: its.curve for c, its in ranked.items()},
+        }
 
-    def _add_steps(self, right: NDArray[np.bool_], rebuilt: NDArray[np.bool_]) -> None:
-        places = self._rows + np.arange(len(right))
-        self._rows += len(right)
-        while self._rows > _STEPS_MAX * self._step_rows:
+
+class _History:
+    """Accuracy and rebuilds over the stream, in steps that double in size to stay few."""
+
+    def __init__(self) -> None:
+        self.rows, self._step_rows = 0, _FIRST_STEP_ROWS
+        self._steps: NDArray[np.int64] = np.zeros((_STEPS_MAX, 3), np.int64)  # rows, right, rebuilt
+
+    def add(self, right: NDArray[np.bool_], rebuilt: NDArray[np.bool_]) -> None:
+        places = self.rows + np.arange(len(right))
+        self.rows += len(right)
+        while self.rows > _STEPS_MAX * self._step_rows:
             halved = self._steps.reshape(-1, 2, 3).sum(axis=1)
             self._steps = np.concatenate([halved, np.zeros_like(halved)])
             self._step_rows *= 2
@@ -160,36 +292,10 @@ class _Figures:
         for column, counted in enumerate((places, places[right], places[rebuilt])):
             self._steps[:, column] += np.bincount(counted, minlength=_STEPS_MAX)
 
-    def report(self, classes: Sequence[str], totals: Tally, seconds: float) -> Report:
-        rows, shares = max(1, self._rows), totals.shares
-        true, answered, both = self._widened(len(classes)).tolist()
-        f1 = [2 * b / max(1, t + a) for t, a, b in zip(true, answered, both, strict=True)]
+    def steps(self) -> list[Step]:
         steps = self._steps[self._steps[:, 0] > 0]
-        return Report(
-            rows=self._rows,
-            accuracy=shares["accuracy"] or 0.0,
-            macro_f1=sum(f1) / max(1, len(f1)),
-            micro_f1=2 * sum(both) / max(1, sum(true) + sum(answered)),
-            precision={c: b / a for c, a, b in zip(classes, answered, both, strict=True) if a},
-            recall={c: b / t for c, t, b in zip(classes, true, both, strict=True)},
-            support=dict(zip(classes, true, strict=True)),
-            coverage=shares["coverage"] or 0.0,
-            mean_set_size=shares["mean_set_size"] or 0.0,
-            several_share=self._several / rows,
-            weighted_accuracy=self._weighted / rows,
-            yes_rate=shares["yes_rate"] or 0.0,
-            yes_precision=shares["yes_precision"],
-            unknown_share=shares["unknown_share"] or 0.0,
-            outcomes=totals.outcomes,
-            rebuilds={cause.name.lower(): getattr(totals, cause.name.lower()) for cause in Cause},
-            rows_touched=totals.rows_touched,
-            majority_accuracy=max(true, default=0) / rows,
-            previous_label_accuracy=self._repeats / rows,
-            rows_per_second=self._rows / seconds if seconds > 0 else None,
-            history=[
-                Step(end, right / size, rebuilt / size)
-                for end, (size, right, rebuilt) in zip(
-                    steps[:, 0].cumsum().tolist(), steps.tolist(), strict=True
-                )
-            ],
-        )
+        ends = steps[:, 0].cumsum().tolist()
+        return [
+            Step(end, right / size, rebuilt / size)
+            for end, (size, right, rebuilt) in zip(ends, steps.tolist(), strict=True)
+        ]

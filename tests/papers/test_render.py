@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from hedgerow.explain.render import factored_text, tree_dot, tree_json, tree_text
+from hedgerow.explain.render import class_text, factored_text, tree_dot, tree_json, tree_text
 from hedgerow.reports import Complex, Concept, Selector, TreeNode
 
 AMOUNT = TreeNode(
@@ -90,3 +90,10 @@ def test_values_cannot_pass_for_notation():
 def test_showing_needs_no_arrays():
     code = "import sys, hedgerow.explain.render; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_class_that_is_a_number_does_not_read_as_a_count():
+    for name in "3", "-1", "0.5", "1e3", "1,000":
+        assert class_text(name) == f"class {name}"
+    for name in "fraud", "3a", "nan", "e3", "-":
+        assert class_text(name) == name

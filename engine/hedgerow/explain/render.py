@@ -10,6 +10,7 @@ from hedgerow.names import canonical
 from hedgerow.reports import Complex, Concept, Selector, TreeNode
 
 _NOTATION = re.compile(r'[][,="]|\.\.|^\s|\s$|^missing$')
+_NUMBER = re.compile(r"[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def tree_text(root: TreeNode) -> str:
@@ -63,6 +64,11 @@ def selector_text(selector: Selector) -> str:
 def printable(text: str) -> str:
     """Spell out the characters that would break a line or command a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def class_text(name: str) -> str:
+    """A class's name for a sentence, where a bare number would read as a count."""
+    return f"class {name}" if _NUMBER.fullmatch(name) else name
 
 
 def counted(number: int, noun: str) -> str:
