@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from statistics import fmean, median
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 from river import tree
 from river.datasets import synth
 
-from benchmarks import peers, streams
+from benchmarks import options, peers, streams
 from benchmarks.backtests import backtest, percent
+from benchmarks.options import Options
 from benchmarks.studies.common import as_table, show
 from hedgerow import HedgerowClassifier
 from hedgerow.core import CONFORMAL_STEP
@@ -37,18 +39,21 @@ def wrapped(scores: np.ndarray, classes: np.ndarray, alpha: float, delay: int) -
     return f"{percent(fmean(hits))} ({size / len(hits):.2f})"
 
 
-def conformal() -> None:
-    served, data = peers.served([peers.RIVER_FOREST], LONG), [streams.load(name) for name in LONG]
+def conformal(given: Options) -> None:
+    served, data = peers.served(given.peers, LONG), [streams.load(name) for name in LONG]
     batches, truth = [s.batch() for s in data], {s.name: as_table(s).classes for s in data}
     rows = []
     for alpha, (index, delay) in itertools.product(ALPHAS, enumerate(peers.DELAYS)):
-        reports = [backtest(b, delay, alpha=alpha, strategy="conformal") for b in batches]
-        ours = [f"{percent(report.coverage)} ({report.mean_set_size:.2f})" for report in reports]
-        theirs = [
-            wrapped(served[peers.RIVER_FOREST, name][index], truth[name], alpha, delay)
-            for name in LONG
+        reports = [
+            backtest(b, delay, alpha=alpha, strategy="conformal", **given.settings) for b in batches
         ]
-        rows += [[alpha, delay, "Hedgerow", *ours], ["", "", peers.RIVER_FOREST, *theirs]]
+        ours = [f"{percent(report.coverage)} ({report.mean_set_size:.2f})" for report in reports]
+        rows.append([alpha, delay, "Hedgerow", *ours])
+        for peer in given.peers:
+            theirs = [
+                wrapped(served[peer, name][index], truth[name], alpha, delay) for name in LONG
+            ]
+            rows.append(["", "", peer, *theirs])
     show("Coverage in % (mean set size)", ["α", "rows late", "scores", *LONG], rows)
 
 
@@ -56,14 +61,15 @@ def as_objects(values: np.ndarray) -> list[dict[str, float]]:
     return [{f"x{i}": value for i, value in enumerate(row)} for row in values.tolist()]
 
 
-def false_yes(chance: Callable[[np.ndarray], np.ndarray], evidence: str, seed: int) -> float:
+def false_yes(chance: Callable[[np.ndarray], np.ndarray], seed: int, **settings: Any) -> float:
     """Of the queries in regions where a class's true share is at most ½, those given a yes."""
     random = np.random.default_rng(seed)
     values, queries = random.random((2000, 5)), random.random((2000, 5))
-    model = HedgerowClassifier(evidence=evidence)
+    model = HedgerowClassifier(**settings)
     model.learn_many(as_objects(values), (random.random(len(values)) < chance(values)).tolist())
     marks = [answer["true"] for answer in model.classify_many(as_objects(queries), alpha=0.05)]
-    regions = np.unique([mark.why for mark in marks], return_inverse=True)[1]
+    rules = [mark.why.partition(";")[0] for mark in marks]  # the rest speaks of the scores
+    regions = np.unique(rules, return_inverse=True)[1]
     share = (np.bincount(regions, chance(queries)) / np.bincount(regions))[regions]
     verdicts = np.array([mark.mark for mark in marks])
     # With two classes, a no for one is a yes for the other.
@@ -71,7 +77,7 @@ def false_yes(chance: Callable[[np.ndarray], np.ndarray], evidence: str, seed: i
     return float(np.concatenate(wrong).mean())
 
 
-def honesty() -> None:
+def honesty(given: Options) -> None:
     generators = {
         "pure noise": lambda x: np.full(len(x), 0.5),
         "½, and 0.9 in one corner": lambda x: np.where((x[:, :2] > 0.6).all(axis=1), 0.9, 0.5),
@@ -81,7 +87,12 @@ def honesty() -> None:
     rows = [
         [title]
         + [
-            percent(fmean(false_yes(chance, evidence, seed) for seed in range(SEEDS)))
+            percent(
+                fmean(
+                    false_yes(chance, seed, evidence=evidence, **given.settings)
+                    for seed in range(SEEDS)
+                )
+            )
             for evidence in ("honest", "paper")
         ]
         for title, chance in generators.items()
@@ -89,7 +100,7 @@ def honesty() -> None:
     show("False yes in %, at α = 0.05", ["true probability", "honest", "paper"], rows)
 
 
-def rare_class() -> None:
+def rare_class(given: Options) -> None:
     random = np.random.default_rng(0)
     rare = random.random(50_000) < 0.01
     values = random.normal(size=(len(rare), 10))
@@ -97,7 +108,9 @@ def rare_class() -> None:
     objects, labels = as_objects(values), np.where(rare, "rare", "usual").tolist()
     rows = []
     for weight in (1, 5, 20):
-        report = backtest(Batch.from_objects(objects, labels), class_weights={"rare": weight})
+        report = backtest(
+            Batch.from_objects(objects, labels), class_weights={"rare": weight}, **given.settings
+        )
         figures = report.recall["rare"], report.precision["rare"]
         rows.append([f"Hedgerow, weight {weight}", *map(percent, figures)])
     found = np.array(answers_of(tree.HoeffdingTreeClassifier(), objects, labels)) == "rare"
@@ -125,15 +138,15 @@ def recovery_rows(model: Any, objects: Any, labels: Any) -> tuple[float, float]:
     return earlier, recovered[0] + SPAN if len(recovered) else math.inf
 
 
-def recovery() -> None:
+def recovery(given: Options) -> None:
     changes = {
         "SEA, 2 to 3": lambda i, seed: synth.SEA(variant=2 + i, noise=0.1, seed=seed),
         "Agrawal, 0 to 1": lambda i, seed: synth.Agrawal(classification_function=i, seed=seed),
         "Agrawal, 2 to 4": lambda i, seed: synth.Agrawal(2 + 2 * i, seed=seed),
     }
     learners = {
-        "Hedgerow": HedgerowClassifier,
-        "river HAT": lambda: tree.HoeffdingAdaptiveTreeClassifier(seed=0),
+        "Hedgerow": lambda: HedgerowClassifier(**given.settings),
+        "river-hat": lambda: tree.HoeffdingAdaptiveTreeClassifier(seed=0),
     }
     rows = []
     for (title, concept), (name, learner) in itertools.product(changes.items(), learners.items()):
@@ -146,12 +159,10 @@ def recovery() -> None:
     show("An abrupt change", ["concepts", "", "earlier accuracy, %", "rows to recover"], rows)
 
 
-def main() -> None:
-    honesty()
-    rare_class()
-    recovery()
-    conformal()
+def main(argv: Sequence[str] = ()) -> None:
+    parts = {"honesty": honesty, "rare": rare_class, "recovery": recovery, "conformal": conformal}
+    options.run(__doc__, parts, argv, peers=[peers.RIVER_FOREST])  # it serves the conformal sets
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,16 +1,16 @@
 """Whether the order in which labels come changes what is learned."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
 
-from benchmarks import payments, streams
+from benchmarks import options, streams
 from benchmarks.backtests import percent
+from benchmarks.options import Options
 from benchmarks.studies.common import Table, as_table, show
 from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.model import Model
@@ -18,7 +18,6 @@ from hedgerow.results import Verdict
 from hedgerow.settings import Settings
 
 STEADY = ["segment", "phishing", "bananas", "covertype", "shuttle", "adult", "nursery"]
-SEEDS = 5
 TEST_SHARE = 0.3
 DAYS = 30
 BANDS = 4
@@ -78,11 +77,12 @@ def tested(table: Table, order: str, seed: int, **settings: Any) -> tuple[float,
     return float(right), float(wrong_yes), view.totals.drift_alarms
 
 
-def orders(names: Sequence[str] = STEADY, **settings: Any) -> None:
+def orders(given: Options) -> None:
+    names, seeds, settings = given.streams, given.seeds, given.settings
     tables = [as_table(streams.load(name)) for name in names]
     found = {
         order: np.array(
-            [[tested(t, order, seed, **settings) for seed in range(SEEDS)] for t in tables]
+            [[tested(t, order, seed, **settings) for seed in range(seeds)] for t in tables]
         ).mean(axis=1)
         for order in ORDERS
     }
@@ -92,39 +92,10 @@ def orders(names: Sequence[str] = STEADY, **settings: Any) -> None:
     ]
     for order, its in found.items():
         gained, wrong = 100 * (its - shuffled)[:, :2].T
-        rise = f"{wrong.mean():+.1f}", f"{wrong.max():+.1f}", f"{SEEDS * its[:, 2].sum():.0f}"
+        rise = f"{wrong.mean():+.1f}", f"{wrong.max():+.1f}", f"{seeds * its[:, 2].sum():.0f}"
         lines.append([order, *(f"{points:+.1f}" for points in (*gained, gained.mean())), *rise])
     header = ["", *names, "mean", "wrong yes, mean", "wrong yes, worst", "drift alarms"]
     show("Test accuracy in %, and each order's points against it", header, lines)
-
-
-# Each puts a week's labels in its order, given each payment's day and whether it was fraud.
-WEEKS: dict[str, Callable[[Rows, NDArray[np.bool_]], Rows]] = {
-    "interleaved": lambda day, fraud: np.arange(len(day)),
-    "each day's frauds last": lambda day, fraud: np.lexsort([fraud, day]),
-    "the week's frauds last": lambda day, fraud: np.argsort(fraud, kind="stable"),
-}
-
-
-def weekly(data: payments.Payments, order: str, **settings: Any) -> float:
-    """Average precision when each week's labels come at its end, from the fifth week on."""
-    model, scores = Model(Settings(**settings)), np.zeros(len(data.fraud))
-    weeks = data.day // 7
-    for week in range(weeks.max() + 1):
-        rows = np.flatnonzero(weeks == week)
-        if week:
-            answers = model.view().classify(data.batch(rows))
-            scores[rows] = answers.scores[:, answers.classes.index("fraud")]
-        model.learn(data.batch(rows[WEEKS[order](data.day[rows], data.fraud[rows])]))
-    return float(average_precision_score(data.fraud[weeks >= 4], scores[weeks >= 4]))
-
-
-def frauds(**settings: Any) -> None:
-    made = [payments.generate(seed) for seed in range(SEEDS)]
-    lines = [
-        [order, f"{fmean(weekly(data, order, **settings) for data in made):.3f}"] for order in WEEKS
-    ]
-    show("Card payments, with each week's labels at its end", ["", "average precision"], lines)
 
 
 def lookup(codes: int, classes: int, rows: int, seed: int = 0) -> tuple[Batch, Rows, Rows]:
@@ -139,13 +110,13 @@ def lookup(codes: int, classes: int, rows: int, seed: int = 0) -> tuple[Batch, R
     return Batch(rows, columns, Labels.of(labels.tolist())), code, labels
 
 
-def lookups(**settings: Any) -> None:
+def lookups(given: Options) -> None:
     lines, rows = [], 20_000
     for codes, classes in (150, 150), (300, 10), (900, 10), (900, 2):
         batch, code, labels = lookup(codes, classes, 3 * rows)
         counts = np.zeros((codes, classes))
         np.add.at(counts, (code[:rows], labels[:rows]), 1)
-        model, seconds = Model(Settings(**settings)), []
+        model, seconds = Model(Settings(**given.settings)), []
         for part in range(2):
             began = time.perf_counter()
             model.learn(batch.take(part * rows, (part + 1) * rows))
@@ -169,11 +140,9 @@ def lookups(**settings: Any) -> None:
     show("Lookups: test accuracy in % after 20,000 rows", header, lines)
 
 
-def main() -> None:
-    orders()
-    frauds()
-    lookups()
+def main(argv: Sequence[str] = ()) -> None:
+    options.run(__doc__, {"orders": orders, "lookups": lookups}, argv, streams=STEADY, seeds=5)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,12 +1,14 @@
 """Reproduce the three papers' experiments, and print the tables of docs/papers.md."""
 
 import argparse
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.studies import donskoy, multi_alpha, on_streams, robustness, zoo
 
 
-def main() -> None:
+def main(argv: Sequence[str] = ()) -> None:
     studies = {
         "zoo": zoo.run,
         "robustness": lambda: robustness.run(arguments.plot),
@@ -20,10 +22,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
     parser.add_argument("--plot", type=Path, help="draw the rebuild frequencies in this image file")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     for name in arguments.only:
         studies[name]()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,21 +1,23 @@
-"""Other learners, each with its default settings, behind one small interface."""
+"""Other learners, with their default settings and forests of ten, behind one small interface."""
 
 import functools
+import math
 import multiprocessing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from river import forest, tree
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import streams
-from benchmarks.studies.common import as_table
+from benchmarks.studies.common import Table, as_table
 
 DELAYS = (0, 100)
-REFIT_ROWS = 1000
+REFIT_GROWTH = 1.1
 
 Scores = NDArray[np.float64]  # [delay, row, class]; all zero where there was no answer
 
@@ -66,22 +68,38 @@ class Moa:
         return self.model.predict_proba(self.rows[row])
 
 
-class RefittedTree:
-    """Scikit-learn's tree on all rows so far, with categories as codes."""
+class Refitted:
+    """A batch learner on all rows so far, from the first, and again when they grow by a tenth."""
 
-    def __init__(self, stream: streams.Stream) -> None:
-        self.values, _, self.classes = as_table(stream)
-        self.answers = np.zeros((len(self.classes), self.classes.max() + 1))
+    def __init__(self, fit: Callable[[Table], Any], stream: streams.Stream) -> None:
+        self.fit, self.table, self.due = fit, as_table(stream), 1
+        self.answers = np.zeros((len(stream.labels), self.table.classes.max() + 1))
 
     def learn(self, row: int) -> None:
-        if (seen := row + 1) % REFIT_ROWS == 0 and seen < len(self.classes):
-            model = DecisionTreeClassifier(random_state=0)
-            model.fit(self.values[:seen], self.classes[:seen])
-            asked = slice(seen, seen + REFIT_ROWS + max(DELAYS))
-            self.answers[asked, model.classes_] = model.predict_proba(self.values[asked])
+        (values, nominal, classes), seen = self.table, row + 1
+        if not self.due <= seen < len(classes):
+            return
+        self.due = math.ceil(seen * REFIT_GROWTH)
+        asked = slice(seen, self.due + max(DELAYS))
+        if classes[:seen].any():
+            model = self.fit(Table(values[:seen], nominal, classes[:seen]))
+            self.answers[asked, model.classes_] = model.predict_proba(values[asked])
+        else:
+            self.answers[asked, 0] = 1  # the only class so far
 
     def scores(self, row: int) -> Any:
         return self.answers[row]
+
+
+def fit_tree(table: Table) -> Any:
+    """Scikit-learn's, which takes categories as their codes."""
+    return DecisionTreeClassifier(random_state=0).fit(table.values, table.classes)
+
+
+def fit_lightgbm(table: Table, **settings: float) -> Any:
+    model = LGBMClassifier(n_jobs=1, verbose=-1, random_state=0, **settings)
+    nominal = np.flatnonzero(table.nominal).tolist()
+    return model.fit(table.values, table.classes, categorical_feature=nominal)
 
 
 class PreviousLabel:
@@ -96,29 +114,29 @@ class PreviousLabel:
         return self.last
 
 
-RIVER_TREE, RIVER_FOREST, MOA_TREE, MOA_FOREST = "river HT", "river ARF", "MOA HT", "MOA ARF"
-TREES: dict[str, Callable[[streams.Stream], Peer]] = {
+RIVER_TREE, RIVER_FOREST, MOA_TREE, MOA_FOREST = "river-ht", "river-arf", "moa-ht", "moa-arf"
+PEERS: dict[str, Callable[[streams.Stream], Peer]] = {
     RIVER_TREE: functools.partial(River, tree.HoeffdingTreeClassifier),
-    "river HAT": functools.partial(
+    "river-hat": functools.partial(
         River, functools.partial(tree.HoeffdingAdaptiveTreeClassifier, seed=0)
     ),
     MOA_TREE: functools.partial(Moa, "HoeffdingTree"),
-    "MOA HAT": functools.partial(Moa, "HoeffdingAdaptiveTree"),
-    "MOA EFDT": functools.partial(Moa, "EFDT"),
-}
-PEERS = TREES | {
+    "moa-hat": functools.partial(Moa, "HoeffdingAdaptiveTree"),
+    "moa-efdt": functools.partial(Moa, "EFDT"),
     RIVER_FOREST: functools.partial(
         River, functools.partial(forest.ARFClassifier, n_models=10, seed=0)
     ),
     MOA_FOREST: functools.partial(Moa, "AdaptiveRandomForestClassifier", ensemble_size=10),
-    "refitted tree": RefittedTree,
-    "previous label": PreviousLabel,
+    "moa-srp": functools.partial(Moa, "StreamingRandomPatches", ensemble_size=10),
+    "refitted-tree": functools.partial(Refitted, fit_tree),
+    "lightgbm": functools.partial(Refitted, fit_lightgbm),
+    "previous-label": PreviousLabel,
 }
 
 _served: dict[tuple[str, str], Scores] = {}
 
 
-def served(peers: Iterable[str], names: list[str]) -> dict[tuple[str, str], Scores]:
+def served(peers: Iterable[str], names: Sequence[str]) -> dict[tuple[str, str], Scores]:
     """Each peer's answers on each stream, worked out on all cores and once in a run."""
     jobs = [(peer, name) for peer in peers for name in names if (peer, name) not in _served]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:

@@ -1,12 +1,13 @@
-"""The engine's speed and memory. The two sides of each ratio take turns."""
+"""The engine's speed and memory, like for like.
 
-import dataclasses
-import gc
-import itertools
+"One by one" is a call from Python to predict and another to learn, for each dict, as river is used.
+"Batch" is the same work in the learner's own loop, as MOA and Vowpal Wabbit are used.
+"""
+
 import multiprocessing
 import resource
+import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,53 +18,23 @@ import numpy as np
 import vowpalwabbit
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks import peers, streams
+from benchmarks import options, peers, streams
+from benchmarks.options import Options
 from benchmarks.studies.common import as_table, show
+from benchmarks.timing import Prepare, fastest, one_by_one
 from hedgerow import HedgerowClassifier
 from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.model import Model
 from hedgerow.settings import Settings
+from hedgerow.view import View
 
-NOMINAL = ["adult", "nursery"]
-NOMINAL_ROWS = 10_000  # river's forest would take many minutes over the rest
-ROUNDS, ENOUGH_SECONDS = 7, 2.0
-
-
-Prepare = Callable[[], Callable[[], object]]  # gives the work to time, and is not timed itself
+ROWS = 10_000  # river's forest would take many minutes over whole streams
+PEERS = [peers.RIVER_TREE, peers.RIVER_FOREST, peers.MOA_TREE, peers.MOA_FOREST, "vw", "sklearn"]
+VARIANTS = {"": {}, ", advisers=none": {"advisers": "none"}}
 
 
-def fastest(sides: Mapping[str, Prepare], enough: float = ENOUGH_SECONDS) -> dict[str, float]:
-    """The seconds of each side's best round. A slow side gets fewer rounds."""
-    rounds: dict[str, list[float]] = {name: [] for name in sides}
-    for _, name in itertools.product(range(ROUNDS), sides):
-        if sum(rounds[name]) < enough:
-            work = sides[name]()
-            gc.collect()
-            start = time.perf_counter()
-            work()
-            rounds[name].append(time.perf_counter() - start)
-    return {name: min(seconds) for name, seconds in rounds.items()}
-
-
-def in_batch(batch: Batch, times: int = 1, **settings: int) -> Prepare:
+def in_batch(batch: Batch, times: int = 1, **settings: Any) -> Prepare:
     return lambda: lambda: [Model(Settings(**settings)).learn(batch) for _ in range(times)]
-
-
-def one_by_one(make: Callable[[], Any], stream: streams.Stream) -> Prepare:
-    def work() -> None:
-        model = make()
-        for one, label in zip(stream.objects, stream.labels, strict=True):
-            model.predict_one(one)
-            model.learn_one(one, label)
-
-    return lambda: work
-
-
-def with_feature(stream: streams.Stream, values: Sequence[bool | str]) -> streams.Stream:
-    """The stream with one more feature, which takes these values in turn."""
-    objects = [x | {"added": value} for x, value in zip(stream.objects, itertools.cycle(values))]
-    nominal = stream.nominal + ["added"] * isinstance(values[0], str)
-    return dataclasses.replace(stream, objects=objects, nominal=nominal)
 
 
 def as_river(name: str, stream: streams.Stream) -> Prepare:
@@ -104,11 +75,9 @@ def in_vowpal_wabbit(stream: streams.Stream, path: Path) -> Prepare:
     return lambda: lambda: vowpalwabbit.Workspace(arg_list=options).finish()
 
 
-def classifying(stream: streams.Stream, batch: Batch) -> tuple[Prepare, Prepare]:
-    """Hedgerow, and a scikit-learn tree a class with as many leaves as ours."""
-    model, (values, _, classes) = Model(), as_table(stream)
-    model.learn(batch)
-    view, trees = model.view(), []
+def scikit_learn_classifying(stream: streams.Stream, view: View) -> Prepare:
+    """A tree a class, with as many leaves as ours."""
+    (values, _, classes), trees = as_table(stream), []
     for code, about in enumerate(view.stats().classes):
         trees.append(DecisionTreeClassifier(max_leaf_nodes=max(2, about.leaves), random_state=0))
         trees[-1].fit(values, classes == code)
@@ -118,52 +87,55 @@ def classifying(stream: streams.Stream, batch: Batch) -> tuple[Prepare, Prepare]
         narrow = values.astype(np.float32)  # once, where each tree would do it again
         return np.column_stack([tree.predict_proba(narrow)[:, 1] for tree in trees])
 
-    return lambda: lambda: view.classify(batch), lambda: theirs
+    return lambda: theirs
 
 
-def rates(stream: streams.Stream, folder: Path) -> dict[str, float]:
-    batch = stream.batch()
-    boolean, category = with_feature(stream, [True, False]), with_feature(stream, "uvw")
+def ours(stream: streams.Stream, settings: Mapping[str, Any]) -> tuple[dict[str, Prepare], View]:
+    batch, model = stream.batch(), Model(Settings(**settings))
+    model.learn(batch)
+    view = model.view()
     sides = {
-        "batch": in_batch(batch),
-        peers.RIVER_TREE: as_river(peers.RIVER_TREE, stream),
-        "one by one": one_by_one(HedgerowClassifier, stream),
-        "one by one, with a boolean": one_by_one(HedgerowClassifier, boolean),
-        "river HT, with a boolean": as_river(peers.RIVER_TREE, boolean),
-        "one by one, with a category": one_by_one(HedgerowClassifier, category),
-        "river HT, with a category": as_river(peers.RIVER_TREE, category),
-        "batch, five trees": in_batch(batch, trees_per_class=5),
-        peers.RIVER_FOREST: as_river(peers.RIVER_FOREST, stream),
-        peers.MOA_TREE: in_java(peers.MOA_TREE, stream),
-        peers.MOA_FOREST: in_java(peers.MOA_FOREST, stream),
-        "Vowpal Wabbit": in_vowpal_wabbit(stream, folder / "rows"),
+        "batch": in_batch(batch, **settings),
+        "one by one": one_by_one(lambda: HedgerowClassifier(**settings), stream),
+        "classify": lambda: lambda: view.classify(batch),
     }
-    sides["classify"], sides["scikit-learn classify"] = classifying(stream, batch)
-    return {name: batch.rows / taken for name, taken in fastest(sides).items()}
+    return sides, view
 
 
-def beside_peers(folder: Path) -> None:
-    found = {name: rates(streams.load(name), folder) for name in streams.NUMERIC}
-    mean = {key: geometric_mean(one[key] for one in found.values()) for key in found["elec"]}
+def rates(stream: streams.Stream, given: Options, folder: Path) -> dict[str, float]:
+    sides = {}
+    for suffix, settings in VARIANTS.items():
+        its, view = ours(stream, {**given.settings, **settings})
+        sides |= {name + suffix: side for name, side in its.items()}
+    for peer in given.peers:
+        if peer == "sklearn":
+            sides["sklearn, classify"] = scikit_learn_classifying(stream, view)
+        elif peer == "vw":
+            sides["vw, batch"] = in_vowpal_wabbit(stream, folder / "rows")
+        elif peer.startswith("moa"):
+            sides[f"{peer}, batch"] = in_java(peer, stream)
+        else:
+            sides[f"{peer}, one by one"] = as_river(peer, stream)
+    return {name: len(stream.labels) / taken for name, taken in fastest(sides, 0.5).items()}
+
+
+def beside_peers(given: Options) -> None:
+    found = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for stream in map(streams.load, given.streams):
+            first = stream.take(range(len(stream.labels))[: given.rows])
+            found[stream.name] = rates(first, given, Path(folder))
+    mean = {key: geometric_mean(one[key] for one in found.values()) for key in found[stream.name]}
     found["geometric mean"] = mean
-    for stream in map(streams.load, NOMINAL):
-        objects, labels = stream.objects[:NOMINAL_ROWS], stream.labels[:NOMINAL_ROWS]
-        shorter = dataclasses.replace(stream, objects=objects, labels=labels)
-        found[stream.name] = rates(shorter, folder)
     rows = [[key, *(f"{one[key] / 1000:,.1f}" for one in found.values())] for key in mean]
-    show("Thousands of rows a second", ["", *found], rows)
-    pairs = [
-        ("batch", peers.RIVER_TREE),
-        ("one by one", peers.RIVER_TREE),
-        ("one by one, with a boolean", "river HT, with a boolean"),
-        ("one by one, with a category", "river HT, with a category"),
-        ("batch", peers.RIVER_FOREST),
-        ("one by one", peers.RIVER_FOREST),
-        ("batch, five trees", peers.RIVER_FOREST),
-        ("classify", "scikit-learn classify"),
+    show(f"Thousands of rows a second, over up to {given.rows:,} rows", ["", *found], rows)
+    pairs = [(key.partition(", ")[2], key) for key in mean if key.partition(", ")[0] in PEERS]
+    pairs += [("batch", key) for way, key in pairs if way == "one by one"]  # river has no batches
+    rows = [
+        [f"{way} / {key}", *(f"{mean[way + suffix] / mean[key]:.2f}" for suffix in VARIANTS)]
+        for way, key in pairs
     ]
-    rows = [[f"{a} / {b}", f"{mean[a] / mean[b]:.2f}"] for a, b in pairs]
-    show("Ratios of the geometric means", ["", "ratio"], rows)
+    show("Ratios of the geometric means", ["", "as set", "advisers=none"], rows)
 
 
 def clusters(rows: int, features: int, classes: int) -> Batch:
@@ -175,30 +147,32 @@ def clusters(rows: int, features: int, classes: int) -> Batch:
     return Batch(rows, {f"x{i}": Column(v) for i, v in enumerate(values)}, Labels.of(labels))
 
 
-def scaling() -> None:
+def scaling(given: Options) -> None:
     def compare(name: str, small: Batch, large: Batch) -> list[str]:
         # Both sides learn as many rows, or the shorter would dodge more of the machine's noise.
-        sides = {"small": in_batch(small, large.rows // small.rows), "large": in_batch(large)}
-        seconds = fastest(sides, 5 * ENOUGH_SECONDS)
+        sides = {
+            "small": in_batch(small, large.rows // small.rows, **given.settings),
+            "large": in_batch(large, **given.settings),
+        }
+        seconds = fastest(sides)
         return [name, f"{seconds['large'] / seconds['small']:.2f}"]
 
     base = clusters(20_000, 10, 5)
     rows = [
         compare("200,000 rows / 20,000", base, clusters(200_000, 10, 5)),
-        compare("1,000,000 rows / 100,000", *(clusters(n, 10, 5) for n in (10**5, 10**6))),
         compare("100 features / 10", base, clusters(20_000, 100, 5)),
         compare("50 classes / 5", base, clusters(20_000, 10, 50)),
     ]
     show("Cost for each object", ["", "ratio"], rows)
 
 
-def model_bytes() -> int:
+def model_bytes(settings: Settings) -> int:
     """What a full model and its view add to the memory that a process holds."""
 
     def resident() -> int:
         return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
-    batch, model = clusters(3 * Settings.window, 20, 7), Model()
+    batch, model = clusters(3 * settings.window, 20, 7), Model(settings)
     before = resident()
     for start in range(0, batch.rows, 1000):
         model.learn(batch.take(start, start + 1000))
@@ -206,19 +180,21 @@ def model_bytes() -> int:
     return resident() - before
 
 
-def memory() -> None:
+def memory(given: Options) -> None:
+    settings = Settings(**given.settings)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        held, raw = fresh.submit(model_bytes).result(), Settings.window * 20 * 8
+        held, raw = fresh.submit(model_bytes, settings).result(), settings.window * 20 * 8
     row = [f"{held / 1e6:.1f}", f"{raw / 1e6:.1f}", f"{held / raw:.2f}"]
     show("Memory, 20 features and 7 classes", ["model, MB", "raw window", "ratio"], [row])
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        beside_peers(Path(folder))
-    scaling()
-    memory()
+def main(argv: Sequence[str] = ()) -> None:
+    parts = {"rates": beside_peers, "scaling": scaling, "memory": memory}
+    usual = [peers.RIVER_TREE, peers.RIVER_FOREST]
+    options.run(
+        __doc__, parts, argv, peers=PEERS, usual_peers=usual, streams=streams.TEN, rows=ROWS
+    )
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
