@@ -15,6 +15,7 @@ from redis.retry import Retry
 
 HOST = "127.0.0.1"
 SAFE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+LEAST_ACL = ["on", ">pw", "~hedgerow:*", "+@all", "-@dangerous"]
 
 
 def free_port():

@@ -1,7 +1,8 @@
-"""What every store must do, on SQLite and on each shape of Redis."""
+"""What every store must do, on SQLite and on each shape of Redis, with the least ACL."""
 
 import asyncio
 import itertools
+from random import Random
 
 import pytest
 
@@ -24,14 +25,16 @@ def location(request, tmp_path_factory):
         yield str(folder), None
     else:
         with getattr(redis_servers, request.param)(folder, requirepass="s3cret") as servers:
-            yield servers.url, "s3cret"
+            for node in getattr(servers, "nodes", [servers]):
+                node.call("ACL", "SETUSER", "app", *redis_servers.LEAST_ACL)
+            yield servers.url.replace("//", "//app@"), "pw"
 
 
 @pytest.fixture
 async def store(location):
     url, password = location
     store = open_store(url, password=password, wait_replicas=int("sentinel:" in url))
-    assert await store.open() == []
+    assert all("refuses INFO" in warning for warning in await store.open())
     yield store
     for name in await store.names("", 1000):
         await store.delete(name)
@@ -64,6 +67,10 @@ async def present(store, name, *keys):
     return [key for key, data in zip(keys, await store.blobs(name, keys), strict=True) if data]
 
 
+async def by_doubt(store, name, limit, now_ms):
+    return [held.data for held in await store.waiting(name, "doubt", None, limit, now_ms)]
+
+
 async def sequences(store, name):
     return [checkpoint.sequence for checkpoint in (await store.checkpoints(name))[1]]
 
@@ -86,8 +93,74 @@ async def test_a_taken_name_is_refused_unless_replaced(store, name):
     assert await present(store, name, "p0", "e1", "q") == ["p0", "e1"]
     assert await store.create(name, *other, True)
     assert await present(store, name, "p0", "e1", "q") == ["q"]
-    assert await store.log(name, 0, 10) == (Head(other[0], 0, "s0", 0, 0), [])
-    assert await store.held(name, ["id"], 0) == [None]
+    assert await store.log(name, 0, 10) == (Head(other[0], 0, "s0", 0, 1), [])
+    assert await store.held(name, ["id"], 0) == [b"x"]
+
+
+async def test_a_history_that_was_ended_on_purpose_is_remembered(store, name):
+    assert not await store.retired(name, "aa")
+    await store.create(name, Revision("bb"), FIRST, {"p0": b"zero"}, True)
+    assert [await store.retired(name, each) for each in ("aa", "bb")] == [True, False]
+    await store.delete(name)
+    await store.create(name, Revision("cc"), FIRST, {"p0": b"zero"}, False)
+    assert [await store.retired(name, each) for each in ("aa", "bb", "cc")] == [True, True, False]
+
+
+async def test_versions_are_bounded_outlive_a_replacement_and_go_with_their_model(store, name):
+    def save(version, data, replace=False, model=name):
+        return store.save_version(model, version, b"of\n\x00" + data, data, 2, replace)
+
+    assert (await store.versions(name), await store.versions("absent")) == ({}, None)
+    assert await save("a", b"1", model="absent") == "no model"
+    outcomes = [await save(version, b"1") for version in "abac"] + [await save("b", b"2", True)]
+    assert outcomes == ["saved", "saved", "exists", "full", "saved"]
+    await store.create(name, Revision("bb"), FIRST, {"p0": b"zero"}, True)
+    assert await store.versions(name) == {"a": b"of\n\x001", "b": b"of\n\x002"}
+    assert [await store.version_data(name, version) for version in "abc"] == [b"1", b"2", None]
+    assert [await store.delete_version(name, "a") for _ in range(2)] == [True, False]
+    assert await save("c", b"3") == "saved"
+    await store.delete(name)
+    await store.create(name, START, FIRST, {"p0": b"zero"}, False)
+    assert (await store.versions(name), await store.version_data(name, "b")) == ({}, None)
+
+
+async def test_writes_that_go_in_steps_come_back_whole(store, name, monkeypatch):
+    monkeypatch.setattr("hedgerow_service.store.redis._STEP_BYTES", 3)
+    blobs = {"q0": b"zero", "q1": b"1", "q2": b"2"}
+    assert await store.create(name, START, FIRST._replace(keys=(*blobs,)), blobs, True)
+    assert await commit(store, name, await append(store, name, "e1"), ["p1", "p2"], ["q0"])
+    assert await store.blobs(name, [*blobs, "p2"]) == [*blobs.values(), b"p2"]
+    assert await store.save_version(name, "v", b"", b"0123456789", 1, False) == "saved"
+    assert await store.version_data(name, "v") == b"0123456789"
+
+
+@pytest.mark.parametrize("order", ["doubt", "age"])
+async def test_waiting_objects_are_paged_through_ties_and_changes(store, name, order):
+    random = Random(0)
+
+    def any_object(its_id):
+        return Held(its_id, b"x", random.choice([0.1, 1 / 3]), random.choice([10**12 + 1, 10**13]))
+
+    def place(held):
+        return held.doubt if order == "doubt" else held.expires_ms, held.id
+
+    objects = {each: any_object(each) for each in [f"{c}{n}" for c in "aZé" for n in range(20)]}
+    await store.hold(name, [*objects.values(), Held("expired", b"x", 0.2, 5)], 0, 100)
+    after, falling = None, order == "doubt"
+    while True:
+        rest = sorted(objects.values(), key=place, reverse=falling)
+        if after:
+            rest = [h for h in rest if (place(h) < after if falling else place(h) > after)]
+        page = await store.waiting(name, order, after, 3, 5)
+        assert page == rest[:3]
+        if not page:
+            break
+        after, last = place(page[-1]), page[-1].id
+        if random.random() < 0.3:
+            await store.release(name, [objects.pop(last).id])
+        else:
+            objects[last] = any_object(last)
+            await store.hold(name, [objects[last]], 0, 100)
 
 
 async def test_names_are_paged_in_order_and_deleted(store):
@@ -182,12 +255,12 @@ async def test_pending_objects_are_ranked_replaced_released_and_expire(store, na
     odd = "{a} b\n\x00é"
     objects = [Held("a", b"A", 0.1, 100), Held(odd, b"B", 0.9, 200), Held("c", b"C", 0.5, 200)]
     assert await store.hold(name, objects, 0, 10)
-    assert await store.doubtful(name, 2, 0) == [b"B", b"C"]
+    assert await by_doubt(store, name, 2, 0) == [b"B", b"C"]
     assert await store.hold(name, [Held("c", b"D", 1.5, 200)], 0, 10)
     assert await store.held(name, ["a", "absent", odd, "c"], 100) == [None, None, b"B", b"D"]
-    assert await store.doubtful(name, 10, 100) == [b"D", b"B"]
+    assert await by_doubt(store, name, 10, 100) == [b"D", b"B"]
     await store.release(name, ["c", "absent"])
-    assert await store.doubtful(name, 10, 100) == [b"B"]
+    assert await by_doubt(store, name, 10, 100) == [b"B"]
     assert (await head(store, name)).pending == 1
 
 

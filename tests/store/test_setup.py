@@ -1,15 +1,19 @@
 """Naming a store, reaching it, and the warnings about its settings."""
 
 import contextlib
+import re
 import sqlite3
 import subprocess
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from hedgerow_service.errors import InputError, UnavailableError, VersionError
 from hedgerow_service.revision import Revision
-from hedgerow_service.store import open_store
+from hedgerow_service.store import open_store, redis_health
 from hedgerow_service.store.base import Checkpoint
+from hedgerow_service.store.redis_links import Link
 from hedgerow_service.store.redis_url import parse
 from tests import redis_servers
 
@@ -121,3 +125,80 @@ async def test_an_embedded_store_that_cannot_be_used_says_why(tmp_path):
     assert "not a database" in await refusal(tmp_path)
     assert str(file) in await refusal(file)
     assert "needs a Redis" in await refusal(tmp_path, InputError, wait_replicas=1)
+
+
+@pytest.fixture(scope="module")
+def shared_redis(tmp_path_factory):
+    with redis_servers.single(tmp_path_factory.mktemp("redis")) as redis:
+        yield redis
+
+
+def as_user(redis, *rules):
+    redis.call("ACL", "SETUSER", "app", "reset", *redis_servers.LEAST_ACL, *rules)
+    return redis.url.replace("//", "//app:pw@")
+
+
+@pytest.mark.parametrize("command", ["EVAL", "MULTI", "EXEC", "WAIT", "TIME", "XTRIM", "HSET"])
+async def test_a_denied_command_stops_the_start_and_is_named(shared_redis, command):
+    message = await refusal(as_user(shared_redis, f"-{command}"), wait_replicas=1)
+    assert f"refuses {command}." in message
+
+
+async def test_denied_keys_stop_the_start_and_a_denied_wait_only_if_it_is_needed(shared_redis):
+    assert "the key hedgerow:" in await refusal(as_user(shared_redis, "resetkeys", "~other:*"))
+    async with opened(as_user(shared_redis, "-WAIT")) as (store, warnings):
+        assert "refuses WAIT" in warnings
+        assert await store.save_version("m", "v", b"", bytes(9 << 20), 1, False) == "no model"
+    assert shared_redis.call("DBSIZE") == 0
+
+
+async def test_the_safe_settings_bring_no_warning(shared_redis):
+    async with opened(shared_redis.url) as (_, warnings):
+        assert not warnings
+
+
+def test_the_start_checks_every_command_that_the_store_runs_on_a_key():
+    folder = Path(redis_health.__file__).parent
+    scripts = "".join(file.read_text() for file in folder.glob("scripts/*"))
+    used = set(re.findall(r"'([A-Z]{4,})'", scripts)) - {"BYSCORE", "COUNT", "LIMIT", "MINID"}
+    checked = {command.split()[0] for command in redis_health._ON_KEYS}
+    assert used - checked == {"TIME"}
+
+
+async def test_a_full_redis_and_a_replica_can_still_be_read(tmp_path):
+    for settings in {"maxmemory": 1}, {"replicaof": f"127.0.0.1 {redis_servers.free_port()}"}:
+        with redis_servers.single(tmp_path, **settings) as redis:
+            async with opened(redis.url) as (store, _):
+                assert await store.count() == 0
+
+
+async def test_sentinels_take_a_user_name_of_their_own(tmp_path, shared_redis):
+    settings = {
+        "sentinel monitor": f"main 127.0.0.1 {shared_redis.port} 1",
+        "user watcher": "on >pw +@all",
+        "requirepass": "other",
+    }
+    with redis_servers.Redis(tmp_path, settings, is_sentinel=True) as watcher:
+        url = f"redis+sentinel://127.0.0.1:{watcher.port}/main"
+        await refusal(url, sentinel_password="pw")
+        async with opened(f"{url}?sentinel_username=watcher", sentinel_password="pw") as (store, _):
+            assert await store.count() == 0
+        assert "it is a Sentinel" in await refusal(watcher.url, password="other")
+
+
+async def test_valkeys_sentinel_is_told_from_a_master():
+    address = parse("redis://a", None, None)
+    valkey = Link(None, address)
+    report = b"redis_version:7.2.4\r\nserver_name:valkey\r\nserver_mode:sentinel\r\n"
+    valkey.exchange = mock.AsyncMock(return_value=[b"PONG", report, Exception()])
+    with pytest.raises(UnavailableError, match="it is a Sentinel"):
+        await redis_health.settings_warnings(valkey, address, 0)
+
+
+async def test_a_cluster_whose_nodes_announce_no_endpoint_is_reached(tmp_path):
+    with redis_servers.cluster(tmp_path) as cluster:
+        for kind in "unknown-endpoint", "hostname":
+            for node in cluster.nodes:
+                node.call("CONFIG", "SET", "cluster-preferred-endpoint-type", kind)
+            async with opened(cluster.url) as (store, _):
+                assert await store.heads([*"abcdef"]) == dict.fromkeys("abcdef")

@@ -1,14 +1,17 @@
 """What a store must do. It keeps bytes in order, and knows nothing of what they mean.
 
-Each model has a head, a log of small records, up to two checkpoints, a pending area, and blobs:
-the payloads of its entries and the parts of its checkpoints. Every call is atomic. A call that
-raises `UnavailableError` may or may not have taken effect.
+Each model has a head, a log of small records, up to two checkpoints, a pending area, saved
+versions, and blobs: the payloads of its entries and the parts of its checkpoints. Every call is
+atomic. A call that raises `UnavailableError` may or may not have taken effect.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from hedgerow_service.revision import Revision
+
+Order = Literal["doubt", "age"]
+Saving = Literal["saved", "exists", "full", "no model"]
 
 
 class Head(NamedTuple):
@@ -59,9 +62,15 @@ class Store(Protocol):
         blobs: Mapping[str, bytes],
         replace: bool,
     ) -> bool:
-        """Start a history. False if the name is taken and `replace` is not set."""
+        """Start a history. False if the name is taken and `replace` is not set.
+
+        Replacing a model keeps its pending area and its versions.
+        """
 
     async def delete(self, name: str) -> bool: ...
+
+    async def retired(self, name: str, incarnation: str) -> bool:
+        """Whether deleting or replacing ended this history, among the last 64 in 30 days."""
 
     async def names(self, after: str, limit: int) -> list[str]:
         """Names in order. After a crash, one may be left that has no head."""
@@ -115,4 +124,21 @@ class Store(Protocol):
     async def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
         """The objects held with the highest doubt, highest first."""
 
+    async def waiting(
+        self, name: str, order: Order, after: tuple[float, str] | None, limit: int, now_ms: int
+    ) -> list[Held]:
+        """Objects by falling (doubt, id) or rising (expiry, id), strictly past such a pair."""
+
     async def release(self, name: str, ids: Sequence[str]) -> None: ...
+
+    async def save_version(
+        self, name: str, version: str, about: bytes, data: bytes, most: int, replace: bool
+    ) -> Saving:
+        """Keep data under a name, unless that is taken or the model has `most` others."""
+
+    async def versions(self, name: str) -> dict[str, bytes] | None:
+        """What each version is about; None if there is no such model."""
+
+    async def version_data(self, name: str, version: str) -> bytes | None: ...
+
+    async def delete_version(self, name: str, version: str) -> bool: ...

@@ -6,6 +6,7 @@ first would append twice; the second makes WAIT vouch for nothing. So only its p
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,10 +20,11 @@ from redis.crc import key_slot
 from hedgerow_service.errors import HedgerowError, StoreFullError, UnavailableError
 from hedgerow_service.store.redis_url import RedisAddress
 
-Command = Sequence[str | bytes | int | float]
+_log = logging.getLogger(__name__)
+
+Command = Sequence[str | bytes | memoryview | int | float]
 
 _CONNECTIONS_MAX = 64  # to each Redis
-_SLOWEST_BYTES_PER_SECOND = 8 << 20
 _SLOT_MOVE_PAUSE_SECONDS = 0.02
 _SLOT_MOVING = (exceptions.AskError, exceptions.TryAgainError)  # MOVED is a kind of ASK
 
@@ -37,7 +39,7 @@ class Link:
 
     async def exchange(self, commands: Sequence[Command], size: int = 0) -> list[Any]:
         """Send commands together. An error reply is returned in its place, not raised."""
-        seconds = self._address.timeout + size / _SLOWEST_BYTES_PER_SECOND
+        seconds = self._address.seconds_for(size)
         try:
             async with asyncio.timeout(seconds), self._turns:
                 connection = await self.pool.get_connection()  # type: ignore[no-untyped-call]
@@ -146,7 +148,11 @@ class Links:
         if address.kind != "sentinel":
             kind = SSLConnection if tls else Connection
             return ConnectionPool(connection_class=kind, host=host, port=port, **own)
-        asking = {"password": address.sentinel_password, "socket_timeout": address.timeout / 4}
+        asking = {
+            "username": address.sentinel_username,
+            "password": address.sentinel_password,
+            "socket_timeout": address.timeout / 4,
+        }
         self._sentinel = Sentinel(address.nodes, sentinel_kwargs=shared | asking | {"ssl": tls})
         return SentinelConnectionPool(  # type: ignore[no-untyped-call]
             address.group, self._sentinel, ssl=tls, **own
@@ -186,8 +192,12 @@ class ClusterLinks(Links):
         await super().close()
 
     async def _refresh(self) -> None:
-        with contextlib.suppress(UnavailableError):
+        try:
             await self._read_slots()
+        except UnavailableError:
+            pass  # the calls that need the cluster report it
+        except Exception:
+            _log.exception("reading the slots of %s failed", self._address.description)
 
     async def _read_slots(self) -> None:
         failure: HedgerowError
@@ -200,10 +210,23 @@ class ClusterLinks(Links):
             else:
                 if ranges and not isinstance(ranges, Exception):
                     self._slots = [
-                        (range(low, high + 1), self._link((host.decode() or node[0], port)))
-                        for low, high, (host, port, *_), *_ in ranges
+                        (range(low, high + 1), self._link(_endpoint(master, node[0])))
+                        for low, high, master, *_ in ranges
                     ]
                     return
                 failure = link.failure(ranges or "the cluster has no slots assigned")
             self._links[node] = self._links.pop(node)  # ask it last next time
         raise failure
+
+
+def _endpoint(announced: Sequence[Any], asked: str) -> tuple[str, int]:
+    """Where a node of CLUSTER SLOTS is. No host means the host that was asked."""
+    host, port, _, *rest = announced
+    if host == b"?":  # it should give a host name and has none, so its address comes after
+        details = dict(zip(rest[0][::2], rest[0][1::2], strict=True)) if rest else {}
+        host = details.get(b"ip")
+    return host.decode() if host else asked, port
+
+
+def links_to(address: RedisAddress) -> Links:
+    return (ClusterLinks if address.kind == "cluster" else Links)(address)

@@ -16,6 +16,7 @@ _FORMS = (
     " redis+cluster://HOST:PORT,HOST:PORT, with rediss in place of redis for TLS"
 )
 _TIMEOUT_SECONDS_DEFAULT = 5.0
+_SLOWEST_BYTES_PER_SECOND = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,12 @@ class RedisAddress:
     description: str
     username: str | None
     password: str | None = field(repr=False)
+    sentinel_username: str | None
     sentinel_password: str | None = field(repr=False)
+
+    def seconds_for(self, size: int) -> float:
+        """How long a call that carries so many bytes may take."""
+        return self.timeout + size / _SLOWEST_BYTES_PER_SECOND
 
 
 def parse(url: str, password: str | None, sentinel_password: str | None) -> RedisAddress:
@@ -63,6 +69,9 @@ def _parse(url: str, password: str | None, sentinel_password: str | None) -> Red
     timeout = float(options.pop("timeout", _TIMEOUT_SECONDS_DEFAULT))
     if not 0 < timeout < math.inf:
         raise InputError("the store's timeout must be a number of seconds above 0")
+    sentinel_username = options.pop("sentinel_username", None)
+    if sentinel_username and kind != "sentinel":
+        raise InputError("sentinel_username needs a URL that starts with redis+sentinel")
     _check_tls_files(options, bool(form["tls"]))
     username, _, own_password = login.partition(":")
     return RedisAddress(
@@ -75,6 +84,7 @@ def _parse(url: str, password: str | None, sentinel_password: str | None) -> Red
         f"{scheme}://{hosts}{path}",
         unquote(username) or None,
         password or unquote(own_password) or None,
+        sentinel_username,
         sentinel_password,
     )
 
@@ -88,7 +98,8 @@ def _node(text: str, default_port: int) -> tuple[str, int]:
 
 def _check_tls_files(options: dict[str, str], tls: bool) -> None:
     if not options.keys() <= set(_TLS_FILES):
-        raise InputError(f"a store URL takes only these options: timeout, {', '.join(_TLS_FILES)}")
+        known = ", ".join(["timeout", "sentinel_username", *_TLS_FILES])
+        raise InputError(f"a Redis URL takes only these options: {known}")
     for option, file in options.items():
         if not tls:
             raise InputError(f"{option} needs a URL that starts with rediss")

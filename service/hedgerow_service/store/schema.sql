@@ -39,12 +39,27 @@ CREATE TABLE IF NOT EXISTS pending (
     PRIMARY KEY (name, id)
 );
 CREATE INDEX IF NOT EXISTS pending_by_doubt ON pending (name, doubt, id);
-CREATE INDEX IF NOT EXISTS pending_by_expiry ON pending (name, expires_ms);
+CREATE INDEX IF NOT EXISTS pending_by_age ON pending (name, expires_ms, id);
+DROP INDEX IF EXISTS pending_by_expiry;
 CREATE TRIGGER IF NOT EXISTS pending_added AFTER INSERT ON pending BEGIN
     UPDATE models SET pending = pending + 1 WHERE name = new.name;
 END;
 CREATE TRIGGER IF NOT EXISTS pending_removed AFTER DELETE ON pending BEGIN
     UPDATE models SET pending = pending - 1 WHERE name = old.name;
 END;
+CREATE TABLE IF NOT EXISTS versions (
+    name TEXT NOT NULL REFERENCES models ON DELETE CASCADE,
+    version TEXT NOT NULL,
+    about BLOB NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (name, version)
+);
+CREATE TABLE IF NOT EXISTS retired (
+    name TEXT NOT NULL,
+    incarnation TEXT NOT NULL,
+    day REAL NOT NULL
+);
+CREATE INDEX IF NOT EXISTS retired_by_name ON retired (name);
+CREATE INDEX IF NOT EXISTS retired_by_day ON retired (day);
 PRAGMA user_version = 1;
 COMMIT;

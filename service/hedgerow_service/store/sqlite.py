@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hedgerow_service.errors import StoreFullError, UnavailableError, VersionError
 from hedgerow_service.revision import Revision
-from hedgerow_service.store.base import Checkpoint, Head, Held, Record
+from hedgerow_service.store.base import Checkpoint, Head, Held, Order, Record, Saving
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -78,7 +78,9 @@ class SqliteStore:
             "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
             " PRAGMA journal_size_limit = 67108864"
         )
-        if version < _FORMAT:
+        # Tables that an older Hedgerow does not know are added without raising the format, so
+        # that it can share the file during an upgrade.
+        if not self._one("SELECT 1 FROM sqlite_master WHERE name = 'retired'"):
             schema = resources.files("hedgerow_service.store") / "schema.sql"
             self._db.executescript(schema.read_text())
 
@@ -113,14 +115,26 @@ class SqliteStore:
     ) -> bool:
         if not replace and self._head(name):
             return False
-        self._db.execute("DELETE FROM models WHERE name = ?", [name])
-        self._db.execute("INSERT INTO models VALUES (?, ?, ?, ?, 0, 0)", [name, *revision])
+        self._retire(name)
+        for table in ("log", "checkpoints", "blobs"):
+            self._db.execute(f"DELETE FROM {table} WHERE name = ?", [name])
+        self._db.execute(
+            "INSERT INTO models VALUES (?1, ?2, ?3, ?4, 0, 0) ON CONFLICT (name)"
+            " DO UPDATE SET incarnation = ?2, sequence = ?3, digest = ?4, quarantined = 0",
+            [name, *revision],
+        )
         self._add_checkpoint(name, checkpoint, blobs)
         return True
 
     @_writes
     def delete(self, name: str) -> bool:
+        self._retire(name)
         return self._db.execute("DELETE FROM models WHERE name = ?", [name]).rowcount > 0
+
+    @_reads
+    def retired(self, name: str, incarnation: str) -> bool:
+        query = "SELECT 1 FROM retired WHERE name = ? AND incarnation = ?"
+        return bool(self._one(query, name, incarnation))
 
     @_reads
     def names(self, after: str, limit: int) -> list[str]:
@@ -248,6 +262,63 @@ class SqliteStore:
     @_writes
     def release(self, name: str, ids: Sequence[str]) -> None:
         self._release(name, ids)
+
+    @_writes
+    def waiting(
+        self, name: str, order: Order, after: tuple[float, str] | None, limit: int, now_ms: int
+    ) -> list[Held]:
+        self._expire(name, now_ms)
+        key, past, way = ("doubt", "<", "DESC") if order == "doubt" else ("expires_ms", ">", "ASC")
+        rows = self._db.execute(
+            "SELECT id, data, doubt, expires_ms FROM pending WHERE name = ?"
+            + (f" AND ({key}, id) {past} (?, ?)" if after else "")
+            + f" ORDER BY {key} {way}, id {way} LIMIT ?",
+            [name, *(after or ()), limit],
+        )
+        return list(map(Held._make, rows))
+
+    @_writes
+    def save_version(
+        self, name: str, version: str, about: bytes, data: bytes, most: int, replace: bool
+    ) -> Saving:
+        if not self._head(name):
+            return "no model"
+        saved = self._column("SELECT version FROM versions WHERE name = ?", name)
+        if version in saved and not replace:
+            return "exists"
+        if version not in saved and len(saved) >= most:
+            return "full"
+        self._db.execute("REPLACE INTO versions VALUES (?, ?, ?, ?)", [name, version, about, data])
+        return "saved"
+
+    @_reads
+    def versions(self, name: str) -> dict[str, bytes] | None:
+        rows = self._db.execute("SELECT version, about FROM versions WHERE name = ?", [name])
+        found = dict(rows.fetchall())
+        return found if self._head(name) else None
+
+    @_reads
+    def version_data(self, name: str, version: str) -> bytes | None:
+        query = "SELECT CAST(data AS BLOB) FROM versions WHERE name = ? AND version = ?"
+        data: bytes | None = self._one(query, name, version)
+        return data
+
+    @_writes
+    def delete_version(self, name: str, version: str) -> bool:
+        query = "DELETE FROM versions WHERE name = ? AND version = ?"
+        return self._db.execute(query, [name, version]).rowcount > 0
+
+    def _retire(self, name: str) -> None:
+        self._db.execute(
+            "INSERT INTO retired SELECT name, incarnation, julianday() FROM models WHERE name = ?",
+            [name],
+        )
+        self._db.execute("DELETE FROM retired WHERE day < julianday() - 30")
+        self._db.execute(
+            "DELETE FROM retired WHERE rowid IN"
+            " (SELECT rowid FROM retired WHERE name = ? ORDER BY rowid DESC LIMIT -1 OFFSET 64)",
+            [name],
+        )
 
     def _one(self, query: str, *values: object) -> Any:
         row = self._db.execute(query, values).fetchone()

@@ -3,7 +3,7 @@
 -- The caller's transaction has put the payloads in place: large strings are slow to pass to Lua.
 local before = read_head()
 if before[1] ~= ARGV[1] then
-  drop_blobs(table.concat(ARGV, ' ', 2), '')
+  drop(blobs, table.concat(ARGV, ' ', 2), '')
   return false
 end
 local sequence, digest = tonumber(before[2]), before[3]

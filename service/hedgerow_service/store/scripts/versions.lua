@@ -1,0 +1,2 @@
+#!lua flags=no-writes
+return field('incarnation') and redis.call('HGETALL', versions)
