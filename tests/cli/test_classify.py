@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,39 @@ def test_users_text_stays_text_in_terminals_and_spreadsheets(hedgerow, name):
         assert "\x07" not in shown
         assert r"\x1b[31mred" in shown
     assert hedgerow("classify", name, "-", stdin=rows.encode()).rows[0]["best"] == "'=1+1"
+
+
+def test_an_answer_without_a_yes_reads_as_a_guess(hedgerow, name, monkeypatch):
+    rows = b"x,class\n" + b"sure,a\nmixed,b\nmixed,c\nsure,a\nmixed,b\nmixed,c\nmixed,b\n" * 8
+    hedgerow("learn", name, "-", "--target", "class", stdin=rows)
+    assert hedgerow("classify", name, "x=sure").out.startswith("Answer: a")
+    shown = hedgerow("classify", name, "x=mixed").out
+    assert re.match(r"Only a guess: [bc] \(no class has a yes\)", shown)
+    assert "Answer" not in shown
+    monkeypatch.setattr(terminal.out, "_force_terminal", True)
+    Path("both.csv").write_text("x\nsure\nmixed\n")
+    *_, sure, mixed = hedgerow("classify", name, "both.csv").out.splitlines()
+    assert ("guess: " in sure, "guess: " in mixed) == (False, True)
+
+
+def test_a_right_to_left_name_is_fenced_off_from_its_condition(hedgerow, name, monkeypatch):
+    feature, fake, fence = "סכום כולל", "زائف", "\u200e"
+    rows = f"{feature},class\n" + f"1,{fake}\n9,b\n" * 40
+    hedgerow("learn", name, "-", "--target", "class", stdin=rows.encode())
+    commands = ["concepts"], ["concepts", "--tree"], ["classify", f"{feature}=1"]
+    for command, *more in commands:
+        assert fence not in hedgerow(command, name, *more).out
+    monkeypatch.setattr(terminal.out, "_force_terminal", True)
+    for command, *more in commands:
+        shown = hedgerow(command, name, *more).out
+        assert re.search(f"{fence}{feature}{fence} [<=>]", shown)
+        assert f"{fence}{fake}{fence}" in shown
+
+
+def test_a_numeric_class_does_not_read_as_a_count(hedgerow, name):
+    hedgerow("learn", name, "-", "--target", "y", stdin=b"x,y\n" + b"1,3\n9,7\n" * 40)
+    assert "Answer: class 3" in hedgerow("classify", name, "x=1", "--id", "A").out
+    assert "class 3" in hedgerow("review", name).out
+    assert "as class 3" in hedgerow("label", name, "A", "3").out
+    assert "class 7: support 40 of 40" in hedgerow("concepts", name, "--factored").out
+    assert hedgerow("classify", name, "x=1", "--json").json["best"] == "3"

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ def test_json_has_its_fixed_keys_and_agrees_with_the_service(hedgerow, triage):
     report = hedgerow(*HISTORY, "--json").json
     assert all(0.7 < report[key] <= 1 for key in SHARES)
     assert set(report["recall"]) == {"billing", "fraud", "shipping", "tech"}
+    for key in "average_precision", "roc_auc":
+        assert report[key].keys() == report["recall"].keys()
+        assert min(report[key].values()) > 0.5
     assert report["rows"] == 5000
     assert report["rows_per_second"] > 0
     stats = hedgerow("stats", triage, "--json").json
@@ -28,12 +32,36 @@ def test_delay_strategy_and_settings_change_the_backtest(hedgerow):
 
 def test_the_report_has_baselines_and_classes_and_a_plot(hedgerow):
     shown = hedgerow(*HISTORY, "--plot", "plot.png").out
+    assert all(text in shown for text in ("log-loss", "calibration error", "ROC AUC"))
     assert all(text in shown for text in ("majority class", "previous label", "fraud", "rebuilt"))
     assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
     assert ".svg" in hedgerow(*HISTORY, "--plot", "plot.doc", status=1).err
+
+
+def test_a_test_file_is_scored_and_not_learned(hedgerow):
+    rows = "x,class\n" + "1,low\n2,low\n8,high\n9,high\n" * 100
+    Path("train.csv").write_text(rows)
+    Path("test.csv").write_text("x,class\n" + "1,high\n" * 300 + "9,high\n" * 100 + "lots,low\n")
+    arguments = "evaluate", "train.csv", "--target", "class", "--test", "test.csv"
+    run = hedgerow(*arguments, "--json")
+    assert (run.json["learned"], run.json["rows"], run.json["accuracy"]) == (400, 400, 0.25)
+    assert (run.json["rejected"], run.json["test_rejected"]) == (0, 1)
+    assert run.json["test_rejections"][0]["row"] == 402
+    assert run.json["log_loss"] > math.log(2)
+    assert run.json["calibration_error"] == pytest.approx(0.75, abs=0.05)
+    assert "rejected in test.csv" in run.err
+    assert "400 test rows, classified after learning 400" in hedgerow(*arguments).out
+    [line] = hedgerow(*arguments[:-1], "tset.csv", status=1).err.splitlines()
+    assert "tset.csv: No such file" in line
 
 
 def test_one_row_is_enough_and_no_usable_row_is_an_error(hedgerow):
     piped = "evaluate", "-", "--target", "class"
     assert "1 row" in hedgerow(*piped, "--plot", "plot.svg", stdin=b"x,class\n1,a\n").out
     assert "1 row of 1 rejected" in hedgerow(*piped, stdin=b"x,class\n1,\n", status=1).err
+
+
+def test_a_class_name_is_drawn_as_text(hedgerow):
+    rows = b"x,class\n" + b"1,$\\frac$\n2,_b\n" * 20
+    hedgerow("evaluate", "-", "--target", "class", "--plot", "plot.svg", stdin=rows)
+    assert "_b -->" in Path("plot.svg").read_text()

@@ -60,3 +60,12 @@ def test_stats_for_people_before_and_after_learning(hedgerow, triage):
     hedgerow("create", f"{triage}-empty")
     assert "0 learned" in hedgerow("stats", f"{triage}-empty").out
     assert "no concepts yet" in hedgerow("concepts", f"{triage}-empty").out
+
+
+def test_a_class_with_no_rule_is_named_in_every_form(hedgerow, name):
+    rows = b"x,class\n" + b"1,a\n9,b\n" * 40 + b"1,rare\n"
+    hedgerow("learn", name, "-", "--target", "class", stdin=rows)
+    for form in [], ["--factored"]:
+        assert "no rule yet for its 1 row" in hedgerow("concepts", name, *form).out
+    for form in "--tree", "--dot":
+        assert "for want of a rule: rare." in hedgerow("concepts", name, form).err

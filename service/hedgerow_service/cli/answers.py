@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow.results import Answer, Mark
+from hedgerow.explain.render import class_text
+from hedgerow.results import Answer, Mark, Toward
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.terminal import plain
+from hedgerow_service.cli.terminal import class_list, plain
 
 
 def show_answer(answer: Answer) -> None:
@@ -16,6 +17,10 @@ def show_answer(answer: Answer) -> None:
         return
     terminal.out.print(headline(answer))
     terminal.out.print(marks_table(answer.marks.values()))
+    if (advice := advice_table(answer)).rows:
+        terminal.out.print("", advice)
+    if answer.toward:
+        _show_toward(answer.toward)
     if answer.omitted:
         terminal.note(f"{answer.omitted:,} more classes are left out; --all-marks lists them.")
     for flag in answer.flags:
@@ -25,9 +30,19 @@ def show_answer(answer: Answer) -> None:
 
 
 def headline(answer: Answer) -> Text:
-    line = Text.assemble("Answer: ", (plain(", ".join(answer.classes)) or "no class", "bold"))
-    if not answer.yes:
-        line.append(f" (no class has a yes; the best guess is {plain(answer.best)})", "yellow")
+    """Only a class with a yes is called an answer."""
+    sure = [name for name in answer.classes if name in answer.yes]
+    possible = [name for name in answer.classes if name not in sure]
+    if sure:
+        line = Text.assemble("Answer: ", (plain(class_list(sure)), "bold"))
+    elif possible or answer.unknown or answer.yes:
+        guess = possible.pop(0) if possible else answer.best or ""
+        doubt = f"the yes is for {class_list(answer.yes)}" if answer.yes else "no class has a yes"
+        line = Text(plain(f"Only a guess: {class_text(guess)} ({doubt})"), "yellow")
+    else:
+        line = Text("No answer: every class has a no.", "yellow")
+    if possible:
+        line.append(plain(f"; also possible: {class_list(possible)}"), "yellow")
     return line
 
 
@@ -35,7 +50,7 @@ def marks_table(marks: Iterable[Mark]) -> Table:
     table = terminal.table("class", "mark", ">p", ">score", "why")
     for mark in marks:
         table.add_row(
-            plain(mark.name),
+            plain(class_text(mark.name)),
             Text(mark.mark, terminal.MARK_STYLES[mark.mark]),
             terminal.p_value(mark.p_value),
             f"{mark.score:.2f}",
@@ -56,3 +71,36 @@ def _evidence(mark: Mark) -> Text:
         }
         lines += [Text(plain(f"{what}: {text}"), "cyan") for what, text in details.items() if text]
     return Text("\n").join(lines)
+
+
+def advice_table(answer: Answer) -> Table:
+    """The words and values that weighed most, and the nearest labelled objects."""
+    best = class_text(answer.best or "")
+    clues = sorted(answer.clues, key=lambda clue: -abs(clue.weight))
+    lines = {
+        f"For {best}": [f"{c.text} {c.weight:+.2f}" for c in clues if c.weight > 0],
+        "Against": [f"{c.text} {c.weight:+.2f}" for c in clues if c.weight < 0],
+        "Most like": [
+            f"{one.id or 'a row without an id'} ({class_list(one.classes) or 'no class'})"
+            for one in answer.precedents
+        ],
+    }
+    table = terminal.table("", "")
+    for title, items in lines.items():
+        if items:
+            table.add_row(Text(plain(f"{title}:"), "bold"), plain(", ".join(items)))
+    return table
+
+
+def _show_toward(toward: Toward) -> None:
+    name = class_text(toward.class_name)
+    terminal.say()
+    if not toward.possible:
+        terminal.say(f"No change would earn a yes for {name}.", "bold")
+    elif not toward.edits:
+        terminal.say(f"Nothing need change: {name} has a yes.", "bold")
+    else:
+        terminal.say(f"The smallest change that earns a yes for {name}:", "bold")
+    for edit in toward.edits:
+        terminal.say(f"  {edit.text}", "cyan")
+    terminal.say(toward.why)

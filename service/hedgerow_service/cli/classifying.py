@@ -5,14 +5,14 @@ import dataclasses
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.text import Text
 
 from hedgerow.errors import InputError
-from hedgerow.explain.render import counted
+from hedgerow.explain.render import class_text, counted
 from hedgerow.results import Answer
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
@@ -22,9 +22,9 @@ from hedgerow_service.cli.files.options import STDIN, Dialect, Output, Roles
 from hedgerow_service.cli.files.reader import Reader, read_object
 from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.flags import pairs
-from hedgerow_service.cli.intake import Rejections
+from hedgerow_service.cli.intake import Rejections, compare_columns
 from hedgerow_service.cli.models import feature_kinds
-from hedgerow_service.cli.terminal import plain, some
+from hedgerow_service.cli.terminal import class_list, plain
 
 _ROWS_SHOWN = 20
 _MARKS_A_CALL = 50_000
@@ -101,23 +101,17 @@ def _classify_file(
                 seen["rows"] += batch.rows
                 advance(batch.rows, source.share_read)
         rejections.conclude(seen["rows"])
-    _advise(known, reader.kinds, bool(info.learned))
+    if info.learned:
+        compare_columns(known, reader.kinds, [one.name for one in info.features if one.banned])
+    else:
+        terminal.warn("the model has learned nothing yet, so every answer is empty")
     if seen["stale"]:
         terminal.warn("the service could not reach its store, so answers may be stale")
+    answered = seen["rows"] - rejections.count
     terminal.note(
-        f"Classified {counted(seen['rows'] - rejections.count, 'row')}:"
-        f" {seen['yes']:,} with a yes, {seen['flagged']:,} flagged as new to the model."
+        f"Classified {counted(answered, 'row')}: {seen['yes']:,} with a yes,"
+        f" {answered - seen['yes']:,} without, {seen['flagged']:,} flagged as new to the model."
     )
-
-
-def _advise(known: Mapping[str, str], read: Mapping[str, str], has_learned: bool) -> None:
-    if not has_learned:
-        terminal.warn("the model has learned nothing yet, so every answer is empty")
-        return
-    if strange := [name for name in read if name not in known]:
-        terminal.warn(f"the model has never seen {some(strange)}; check the spelling, or --ignore")
-    if absent := [name for name in known if name not in read]:
-        terminal.warn(f"the file lacks {some(absent)}, taken as missing")
 
 
 class _Preview:
@@ -137,10 +131,12 @@ class _Preview:
         cells: list[str | Text] = ["", Text("rejected", "red") if error else ""]
         if best := answer.marks.get(answer.best or ""):
             cells = [
-                plain(best.name),
+                Text(plain(class_text(best.name)))
+                if best.mark == "yes"
+                else Text(plain(f"guess: {class_text(best.name)}"), "yellow"),
                 Text(best.mark, terminal.MARK_STYLES[best.mark]),
                 terminal.p_value(best.p_value),
-                plain(", ".join(answer.classes)),
+                plain(class_list(answer.classes)),
                 plain(best.why * self._explain),
             ]
         self.table.add_row(str(row), plain(id or ""), *cells)

@@ -17,6 +17,8 @@ from hedgerow_service.cli.flags import (
     Query,
     Remote,
     Set,
+    Texts,
+    Times,
     Training,
     option,
     with_groups,
@@ -182,6 +184,9 @@ def evaluate(
     training: Training,
     delay: Annotated[int, option("--delay", "Labels come this many rows late.", "N", min=0)] = 0,
     query: Query,
+    test: Annotated[
+        str | None, option("--test", "After learning, score this labelled file instead.", "FILE")
+    ] = None,
     plot: Annotated[Path | None, option("--plot", "Draw a .png, .svg or .pdf.", "FILE")] = None,
     as_json: AsJson = False,
     layout: Layout,
@@ -192,7 +197,8 @@ def evaluate(
     """
     from hedgerow_service.cli import evaluation
 
-    evaluation.evaluate(file, layout.dialect(), training, query, delay, plot, as_json)
+    plan = evaluation.Plan(delay, test, plot)
+    evaluation.evaluate(file, layout.dialect(), training, query, plan, as_json)
 
 
 IdColumn = Annotated[str, option("--id", "The file's column of ids.", "COL")]
@@ -271,6 +277,8 @@ def create(
     *,
     nominal: Nominal = None,
     numeric: Numeric = None,
+    text: Texts = None,
+    time: Times = None,
     settings: Set = None,
     as_json: AsJson = False,
     remote: Remote,
@@ -278,7 +286,7 @@ def create(
     """Create an empty model, with settings and declared features."""
     from hedgerow_service.cli import models
 
-    roles = Roles(nominal=nominal or (), numeric=numeric or ())
+    roles = Roles(nominal=nominal or (), numeric=numeric or (), text=text or (), time=time or ())
     with remote.connect() as client:
         models.create(client.model(model), settings, roles.declared, as_json)
 

@@ -9,12 +9,12 @@ from rich.text import Text
 
 from hedgerow.errors import InputError
 from hedgerow.explain import render
-from hedgerow.explain.render import counted, factored_text
+from hedgerow.explain.render import class_text, counted, factored_text
 from hedgerow.names import canonical
 from hedgerow.reports import Concept
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.terminal import plain
+from hedgerow_service.cli.terminal import plain, some
 
 
 def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_json: bool) -> None:
@@ -40,14 +40,16 @@ def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_js
 def _as_json(concept: Concept, factored: bool) -> dict[str, Any]:
     complexes = [{"rule": one.rule} | dataclasses.asdict(one) for one in concept.complexes]
     record = {"name": concept.name, "rows": concept.rows, "complexes": complexes}
+    record["words"] = concept.words
     return record | {"factored": factored_text(concept)} if factored else record
 
 
 def _show_factored(concept: Concept) -> None:
     support = sum(one.support for one in concept.complexes)
     exceptions = counted(sum(one.exceptions for one in concept.complexes), "exception")
-    terminal.say(f"{concept.name}: support {support:,} of {concept.rows:,}, {exceptions}", "bold")
-    for line in factored_text(concept).split("\n"):
+    name = class_text(concept.name)
+    terminal.say(f"{name}: support {support:,} of {concept.rows:,}, {exceptions}", "bold")
+    for line in (factored_text(concept) if concept.complexes else _no_rule(concept)).split("\n"):
         terminal.say(f"  {line}")
     terminal.say()
 
@@ -55,7 +57,7 @@ def _show_factored(concept: Concept) -> None:
 def rules_table(concepts: Sequence[Concept], limit: int) -> Table:
     table = terminal.table("class", "rule", ">support", ">exceptions", ">p")
     for concept in concepts:
-        name = Text(plain(concept.name), "bold")
+        name = Text(plain(class_text(concept.name)), "bold")
         shown = concept.complexes[: limit or None]
         for place, one in enumerate(shown):
             table.add_row(
@@ -70,10 +72,25 @@ def rules_table(concepts: Sequence[Concept], limit: int) -> Table:
             more = f"or {counted(len(rest), 'smaller rule')}"
             table.add_row("", more, f"{support:,}", f"{exceptions:,}", style="dim")
         if not shown:
-            table.add_row(name, Text(f"no rule yet for its {counted(concept.rows, 'row')}", "dim"))
+            table.add_row(name, Text(_no_rule(concept), "dim"))
+        if concept.words:
+            table.add_row("", Text(plain(f"telling words: {', '.join(concept.words)}"), "green"))
     return table
+
+
+def _no_rule(concept: Concept) -> str:
+    if not concept.rows:
+        return "no rule: none of its rows is left in the window"
+    return f"no rule yet for its {counted(concept.rows, 'row')}: nowhere is it the majority"
 
 
 def show_tree(model: Model, only: str | None, dot: bool, as_json: bool) -> None:
     tree = model.concept_tree() if only is None else model.class_tree(only)
-    print((render.tree_json if as_json else render.tree_dot if dot else render.tree_text)(tree))
+    if as_json or dot:
+        print(render.tree_json(tree) if as_json else render.tree_dot(tree))
+    else:
+        print(terminal.in_order(render.tree_text(tree)))
+    if only is None:
+        classes = model.stats(history=False).classes
+        if left_out := [class_text(one.name) for one in classes if not one.complexes]:
+            terminal.note(f"Not in the tree, for want of a rule: {some(left_out)}.")

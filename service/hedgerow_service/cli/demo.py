@@ -34,12 +34,11 @@ _POLICIES = {0: "age alone", 1: "age and salary", 2: "age and education"}  # Agr
 @contextlib.contextmanager
 def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model, Any]]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is removed
-    with (
-        tempfile.TemporaryDirectory(prefix="hedgerow-demo-") as folder,
-        background_server(ServerConfig(listen="127.0.0.1:0", http=http, store=folder)) as server,
-        connect(server.address) as client,
-    ):
-        yield client.model(name), server
+    with tempfile.TemporaryDirectory(prefix="hedgerow-demo-") as folder:
+        # Nothing here is kept, so another terminal's client must not hold up Ctrl-C.
+        config = ServerConfig(listen="127.0.0.1:0", http=http, store=folder, drain_seconds=0)
+        with background_server(config) as server, connect(server.address) as client:
+            yield client.model(name), server
 
 
 def tour() -> None:

@@ -1,71 +1,103 @@
 """`hedgerow evaluate`."""
 
 import dataclasses
-import importlib.util
 import itertools
 import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
 from rich.table import Table
 
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.evaluate import Backtest, Report
-from hedgerow.explain.render import counted
+from hedgerow.explain.render import class_text, counted
+from hedgerow.results import Rejection
 from hedgerow.settings import Settings
-from hedgerow_service.cli import terminal
-from hedgerow_service.cli.files.options import Dialect
-from hedgerow_service.cli.files.reader import Reader
+from hedgerow_service.cli import plot, terminal
+from hedgerow_service.cli.files.options import STDIN, Dialect, Roles
+from hedgerow_service.cli.files.reader import Piece, Reader
 from hedgerow_service.cli.files.source import Source
-from hedgerow_service.cli.files.writer import check_writable, replacing
 from hedgerow_service.cli.flags import Query, Training, pairs
-from hedgerow_service.cli.intake import Rejections, show_kinds
+from hedgerow_service.cli.intake import Rejections, compare_columns, show_kinds
 from hedgerow_service.cli.stats import outcomes_table, show_causes
 from hedgerow_service.cli.terminal import percent, plain
 
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SPARKLINE_STEPS = 50
 
 
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    delay: int
+    test: str | None
+    plot: Path | None
+
+
 def evaluate(
-    file: str,
-    dialect: Dialect,
-    training: Training,
-    query: Query,
-    delay: int,
-    plot: Path | None,
-    as_json: bool,
+    file: str, dialect: Dialect, training: Training, query: Query, plan: Plan, as_json: bool
 ) -> None:
     roles, settings = training.roles(), Settings.parse(pairs(training.settings, "--set"))
     alpha, strategy = settings.query(query.alpha, query.strategy)
-    if plot:
-        _check_plot(plot)
+    if plan.plot:
+        plot.check(plan.plot)
+    test = Source(plan.test, dialect) if plan.test else None
+    if plan.test == file == STDIN:
+        raise InputError("only one of the two files can be standard input")
+    if plan.test and plan.test != STDIN:
+        Path(plan.test).stat()  # a slip in its name should not cost a whole backtest
     reader = Reader(Source(file, dialect), roles, terminal.warn, multilabel=settings.multilabel)
     pieces = iter(reader)
     first = next(pieces)
     show_kinds(reader.kinds)
     backtest = Backtest(
-        settings, delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
+        settings, plan.delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
     )
-    rejections, rows = Rejections(roles), 0
-    with terminal.progress("Backtesting") as advance:
-        for piece in itertools.chain([first], pieces):
-            rejections.add(backtest.feed(piece.batch), piece.rows)
-            rows += piece.batch.rows
-            advance(piece.batch.rows, reader.source.share_read)
-    rejections.conclude(rows, may_retype=True)
+    pieces = itertools.chain([first], pieces)
+    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles)
+    about_files = {"kinds": reader.kinds} | rejections.as_json()
+    if test:
+        tests = Reader(
+            test, roles, terminal.warn, known=reader.kinds, multilabel=settings.multilabel
+        )
+        rejections = _feed("Testing", backtest.test, tests, test, roles)
+        compare_columns(reader.kinds, tests.kinds)
+        about_files |= {f"test_{key}": value for key, value in rejections.as_json().items()}
     report = backtest.finish()
     if as_json:
-        about_file = {"kinds": reader.kinds} | rejections.as_json()
-        terminal.print_json(dataclasses.asdict(report) | about_file)
+        figures = dataclasses.asdict(dataclasses.replace(report, curves={}))
+        del figures["curves"]  # hundreds of points a class, which only the plot needs
+        terminal.print_json(figures | about_files)
     else:
-        lateness = f"learned {counted(delay, 'row')} later" if delay else "then learned"
-        terminal.say(f"{counted(report.rows, 'row')}, each classified and {lateness}", "bold")
+        terminal.say(_title(report, plan.delay), "bold")
         _show(report, settings.multilabel, f"alpha {alpha:g}, strategy {strategy.name.lower()}")
-    if plot:
-        with replacing(plot) as draft:
-            _draw(report, draft)
-        terminal.note(f"Drew {plot}.")
+    if plan.plot:
+        plot.draw(report, _baselines(report), plan.plot)
+        terminal.note(f"Drew {plan.plot}.")
+
+
+def _feed(
+    doing: str,
+    take: Callable[[Batch], Sequence[Rejection]],
+    pieces: Iterable[Piece],
+    source: Source,
+    roles: Roles,
+) -> Rejections:
+    rejections, rows = Rejections(roles), 0
+    with terminal.progress(doing) as advance:
+        for piece in pieces:
+            rejections.add(take(piece.batch), piece.rows)
+            rows += piece.batch.rows
+            advance(piece.batch.rows, source.share_read)
+    rejections.conclude(rows, may_retype=True, file=source.name)
+    return rejections
+
+
+def _title(report: Report, delay: int) -> str:
+    if report.tested:
+        return f"{counted(report.rows, 'test row')}, classified after learning {report.learned:,}"
+    lateness = f"learned {counted(delay, 'row')} later" if delay else "then learned"
+    return f"{counted(report.rows, 'row')}, each classified and {lateness}"
 
 
 def _show(report: Report, multilabel: bool, level: str) -> None:
@@ -83,6 +115,8 @@ def _show(report: Report, multilabel: bool, level: str) -> None:
         "accuracy weighted by set size": percent(report.weighted_accuracy),
         "macro F1": f"{report.macro_f1:.3f}",
         **({"micro F1": f"{report.micro_f1:.3f}"} if multilabel else {}),
+        "log-loss": f"{report.log_loss:.3f}",
+        "calibration error": f"{report.calibration_error:.3f}",
     }.items():
         answers.add_row(name, figure)
     for part in accuracy, _by_class(report), answers, outcomes_table(report.outcomes):
@@ -99,45 +133,21 @@ def _show(report: Report, multilabel: bool, level: str) -> None:
 
 
 def _baselines(report: Report) -> dict[str, float]:
-    return {
-        "the majority class": report.majority_accuracy,
-        "the previous label": report.previous_label_accuracy,
-    }
+    previous = {} if report.tested else {"the previous label": report.previous_label_accuracy}
+    return {"the majority class": report.majority_accuracy} | previous
 
 
 def _by_class(report: Report) -> Table:
-    table = terminal.table("class", ">rows", ">precision", ">recall")
+    table = terminal.table(
+        "class", ">rows", ">precision", ">recall", ">average precision", ">ROC AUC"
+    )
     for name, rows in sorted(report.support.items(), key=lambda item: -item[1]):
         shares = report.precision.get(name), report.recall.get(name)
-        table.add_row(plain(name), f"{rows:,}", *map(percent, shares))
+        areas = report.average_precision.get(name), report.roc_auc.get(name)
+        table.add_row(
+            plain(class_text(name)),
+            f"{rows:,}",
+            *map(percent, shares),
+            *("-" if area is None else f"{area:.3f}" for area in areas),
+        )
     return table
-
-
-def _check_plot(path: Path) -> None:
-    if path.suffix.lower() not in _PLOT_SUFFIXES:
-        raise InputError(f"--plot takes a file that ends in {', '.join(_PLOT_SUFFIXES)}")
-    if not importlib.util.find_spec("matplotlib"):
-        raise InputError("--plot needs matplotlib: pip install matplotlib")
-    check_writable(path)
-
-
-def _draw(report: Report, path: Path) -> None:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
-
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
-    quality, rebuilds = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    rows = [step.rows for step in report.history]
-    quality.plot(rows, [step.accuracy for step in report.history], "#2f7d4f", label="Hedgerow")
-    for (name, share), dashes in zip(_baselines(report).items(), ("--", ":"), strict=True):
-        quality.axhline(share, color="grey", linestyle=dashes, label=f"{name}, whole file")
-    quality.set(
-        ylabel="accuracy", title=f"{percent(report.accuracy)} of {report.rows:,} rows right"
-    )
-    quality.legend(frameon=False)
-    rebuilds.fill_between(rows, [step.rebuild_rate for step in report.history], color="#d08a2e")
-    rebuilds.set(xlabel="rows", ylabel="rebuild frequency", ylim=(0, None))
-    for axes in quality, rebuilds:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=130)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.errors import InputError
-from hedgerow.explain.render import counted
+from hedgerow.explain.render import class_text, counted
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.cells import category
@@ -12,7 +12,7 @@ from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
 from hedgerow_service.cli.files.reader import Piece, Reader
 from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.intake import Rejections
-from hedgerow_service.cli.terminal import plain, some
+from hedgerow_service.cli.terminal import class_list, plain, some
 
 _ABSENT_IDS_KEPT = 1000
 
@@ -35,7 +35,7 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
     else:
         outcome = max(reply.counts, key=reply.counts.__getitem__)
         verb = "Relabelled" if reply.replaced else "Labelled"
-        terminal.say(f"{verb} {id} as {', '.join(classes) or 'no class'} (outcome: {outcome}).")
+        terminal.say(f"{verb} {id} as {class_list(classes) or 'no class'} (outcome: {outcome}).")
 
 
 def label_file(model: Model, file: str, dialect: Dialect, roles: Roles, as_json: bool) -> None:
@@ -114,7 +114,7 @@ def review(model: Model, limit: int, as_json: bool) -> None:
             f"{name}={value:g}" if isinstance(value, float) else f"{name}={value!s:.40}"
             for name, value in pending.features.items()
         ]
-        cells = pending.best or "", ", ".join(pending.classes), some(features)
+        cells = class_text(pending.best or ""), class_list(pending.classes), some(features)
         table.add_row(plain(pending.id), f"{pending.doubt:.2f}", *map(plain, cells))
     terminal.out.print(table)
     terminal.note(f"Answer one with: hedgerow label {model.name} ID CLASS")

@@ -80,6 +80,12 @@ Nominal = Annotated[
 Numeric = Annotated[
     list[str] | None, option("--numeric", "A feature that holds numbers. Repeatable.", "COL")
 ]
+Texts = Annotated[
+    list[str] | None, option("--text", "A feature that holds free text. Repeatable.", "COL")
+]
+Times = Annotated[
+    list[str] | None, option("--time", "A feature that holds dates or times. Repeatable.", "COL")
+]
 
 
 @dataclass
@@ -111,7 +117,35 @@ class Remote:
 
 
 @dataclass
-class Layout:
+class Notation:
+    """How values are written."""
+
+    decimal: Annotated[str, option("--decimal", "The decimal mark.", "CHAR")] = Dialect.decimal
+    thousands: Annotated[str | None, option("--thousands", "The thousands mark.", "CHAR")] = None
+    currency: Annotated[
+        str | None, option("--currency", "A sign or code beside amounts, such as $.", "SIGN")
+    ] = None
+    date_format: Annotated[
+        str | None, option("--date-format", "For times that are not ISO: '%d/%m/%Y'.", "FORMAT")
+    ] = None
+    missing: Annotated[
+        list[str] | None, option("--missing", "A word that means no value. Repeatable.", "WORD")
+    ] = None
+
+    def dialect(self) -> Dialect:
+        return Dialect(
+            decimal=self.decimal,
+            thousands=self.thousands or "",
+            currency=self.currency or "",
+            date_format=self.date_format,
+            missing=tuple(self.missing or ()),
+        )
+
+
+@dataclass
+class Layout(Notation):
+    """How a file and its values are written."""
+
     format: Annotated[
         Format | None, option("--format", "The input's format, if its name does not say.")
     ] = None
@@ -120,18 +154,14 @@ class Layout:
     ] = None
     encoding: Annotated[str, option("--encoding", "Such as cp1252.", "NAME")] = Dialect.encoding
     skip_rows: Annotated[int, option("--skip-rows", "Lines above the header.", "N", min=0)] = 0
-    decimal: Annotated[str, option("--decimal", "The decimal mark.", "CHAR")] = Dialect.decimal
-    thousands: Annotated[str | None, option("--thousands", "The thousands mark.", "CHAR")] = None
 
     def dialect(self) -> Dialect:
-        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
-        return Dialect(
-            self.format,
-            delimiter,
-            self.encoding,
-            self.skip_rows,
-            self.decimal,
-            self.thousands or "",
+        return dataclasses.replace(
+            super().dialect(),
+            format=self.format,
+            delimiter="\t" if self.delimiter in ("tab", r"\t") else self.delimiter,
+            encoding=self.encoding,
+            skip_rows=self.skip_rows,
         )
 
 
@@ -144,13 +174,21 @@ class Training:
     ignore: Ignore = None
     nominal: Nominal = None
     numeric: Numeric = None
+    text: Texts = None
+    time: Times = None
     settings: Set = None
 
     def roles(self) -> Roles:
         if not self.target:
             raise InputError("--target needs the name of a column")
         return Roles(
-            self.target, self.id, self.ignore or (), self.nominal or (), self.numeric or ()
+            self.target,
+            self.id,
+            ignore=self.ignore or (),
+            nominal=self.nominal or (),
+            numeric=self.numeric or (),
+            text=self.text or (),
+            time=self.time or (),
         )
 
 

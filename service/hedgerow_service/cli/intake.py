@@ -2,13 +2,13 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.results import Rejection
-from hedgerow_service.cli.files.options import NOMINAL, NUMERIC, Roles
+from hedgerow_service.cli.files.options import KINDS, Roles
 from hedgerow_service.cli.files.reader import NOT_A_NUMBER, WHOLE_ROW
 from hedgerow_service.cli.terminal import note, some, warn
 
@@ -17,11 +17,21 @@ _REJECTIONS_KEPT = 1000
 
 
 def show_kinds(kinds: Mapping[str, str]) -> None:
-    for kind in (NUMERIC, NOMINAL):
+    for kind in KINDS:
         if names := [name for name, its in kinds.items() if its == kind]:
             note(f"{kind}: {some(names)}")
     if not kinds:
         warn("no column holds features, so only the classes' shares can be learned")
+
+
+def compare_columns(
+    known: Collection[str], read: Collection[str], banned: Collection[str] = ()
+) -> None:
+    """Warn where a file to be answered has other columns than the model learned from."""
+    if strange := [name for name in read if name not in known]:
+        warn(f"the model has never seen {some(strange)}; check the spelling, or --ignore")
+    if absent := [name for name in known if name not in read and name not in banned]:
+        warn(f"the file lacks {some(absent)}, taken as missing")
 
 
 class Rejections:
@@ -55,11 +65,11 @@ class Rejections:
             return rejection.field
         return self._columns.get(rejection.field) or rejection.field
 
-    def conclude(self, rows: int, may_retype: bool = False) -> None:
+    def conclude(self, rows: int, may_retype: bool = False, file: str = "") -> None:
         """Sum up, and fail if none of the `rows` was of use."""
         if not self.count:
             return
-        summary = f"{counted(self.count, 'row')} of {rows:,} rejected"
+        summary = f"{counted(self.count, 'row')} of {rows:,} rejected" + f" in {file}" * bool(file)
         if self.count > _REJECTIONS_SHOWN:
             summary += f"; the first {_REJECTIONS_SHOWN} are named above"
         if may_retype and self._dirty:

@@ -1,5 +1,6 @@
 """`hedgerow learn`."""
 
+import contextlib
 import itertools
 import time
 import uuid
@@ -20,34 +21,55 @@ from hedgerow_service.cli.flags import Training, pairs
 from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
-from hedgerow_service.errors import NotFoundError, RequestReusedError
+from hedgerow_service.client.results import ModelInfo
+from hedgerow_service.errors import AlreadyExistsError, NotFoundError, RequestReusedError
+
+
+class Destination:
+    """The model that rows will be learned into, which may not exist yet."""
+
+    def __init__(self, model: Model, training: Training) -> None:
+        self._model = model
+        self._asked = pairs(training.settings, "--set")
+        self._declared = training.roles().declared
+        self.settings = Settings.parse(self._asked)
+        self.kinds: dict[str, str] | None = None  # of its features, if it exists
+        with contextlib.suppress(NotFoundError):
+            self._adopt(model.info())
+
+    def create(self) -> None:
+        """Make it, unless it exists or the first rows would make the same model."""
+        if self.kinds is None and (self._asked or self._declared):
+            try:
+                self._adopt(self._model.create(self.settings, self._declared))
+            except AlreadyExistsError:
+                self._adopt(self._model.info())
+
+    def _adopt(self, info: ModelInfo) -> None:
+        for key, text in self._asked.items():
+            if getattr(self.settings, key) != getattr(info.settings, key):
+                raise InputError(
+                    f"{info.name} has {key}={info.settings.as_text()[key]}, and --set is for a new"
+                    f" model; use another name, or `hedgerow update {info.name} --set {key}={text}`"
+                )
+        self.settings, self.kinds = info.settings, feature_kinds(info)
 
 
 def learn(
     model: Model, file: str, dialect: Dialect, training: Training, again: bool, as_json: bool
 ) -> None:
-    roles, asked = training.roles(), pairs(training.settings, "--set")
-    settings = Settings.parse(asked)
-    try:
-        info = model.info()
-    except NotFoundError:
-        info = None
-    if info:
-        _check_settings(model.name, asked, settings, info.settings)
-        settings = info.settings
+    roles, destination = training.roles(), Destination(model, training)
     reader = Reader(
         Source(file, dialect),
         roles,
         terminal.warn,
-        known=feature_kinds(info) if info else None,
-        multilabel=settings.multilabel,
+        known=destination.kinds,
+        multilabel=destination.settings.multilabel,
     )
     pieces = iter(reader)
     first = next(pieces)  # so that a file that cannot be read creates no model
     show_kinds(reader.kinds)
-    if info is None and (asked or roles.declared):
-        created = model.create(settings, roles.declared, exist_ok=True)
-        _check_settings(model.name, asked, settings, created.settings)
+    destination.create()
     upload = _Upload(model, Rejections(roles))
     try:
         upload.run(itertools.chain([first], pieces), reader.source, again)
@@ -76,15 +98,6 @@ def learn(
         terminal.note(
             "Learn mended rows from a file of their own, or their neighbours count twice."
         )
-
-
-def _check_settings(name: str, asked: Iterable[str], wanted: Settings, actual: Settings) -> None:
-    for key in asked:
-        if getattr(wanted, key) != getattr(actual, key):
-            raise InputError(
-                f"{name} has {key}={actual.as_text()[key]}, and settings are fixed when a model is"
-                f" created; use another name, or `hedgerow delete {name}` first"
-            )
 
 
 class _Upload:

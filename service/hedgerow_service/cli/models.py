@@ -5,8 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import typer
-
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.reports import Feature
@@ -16,7 +14,7 @@ from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import STDIN
 from hedgerow_service.cli.files.writer import replacing
 from hedgerow_service.cli.flags import pairs
-from hedgerow_service.cli.terminal import plain, some
+from hedgerow_service.cli.terminal import class_list, plain, some
 from hedgerow_service.client.results import ModelInfo
 from hedgerow_service.errors import AlreadyExistsError
 
@@ -54,7 +52,7 @@ def describe(info: ModelInfo, as_json: bool) -> None:
     terminal.say(f"{info.name}: {counted(info.learned, 'row')} learned", "bold")
     terminal.say(f"revision: {info.revision}")
     terminal.say(f"settings: {' '.join(changed) or 'the defaults'}")
-    terminal.say(f"classes:  {', '.join(info.classes) or 'none yet'}")
+    terminal.say(f"classes:  {class_list(info.classes) or 'none yet'}")
     seen = {feature.name: _values_seen(feature) for feature in info.features}
     table = terminal.table("feature", "kind", "seen")
     for name, kind in feature_kinds(info).items():
@@ -72,9 +70,8 @@ def _values_seen(feature: Feature) -> str:
 
 def delete(model: Model, confirmed: bool) -> None:
     if not confirmed:
-        if not sys.stdin.isatty():
-            raise InputError(f"deleting {model.name} cannot be undone; add --yes to go ahead")
-        typer.confirm(f"Delete {plain(model.name)} and all it has learned?", abort=True, err=True)
+        question = f"Delete {model.name} and all it has learned?"
+        terminal.confirm(question, f"deleting {model.name} cannot be undone")
     model.delete()
     terminal.say(f"Deleted {model.name}.")
 

@@ -2,19 +2,27 @@
 
 import contextlib
 import json
+import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow.explain.render import printable
+from hedgerow.errors import InputError
+from hedgerow.explain.render import class_text, printable
 
 MARK_STYLES = {"yes": "bold green", "no": "dim", "unknown": "yellow"}
 
 _PIPE_WIDTH = 120
 _NAMES_SHOWN = 12
+# Unicode's blocks for Hebrew, Arabic and the other scripts that run from right to left.
+_RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RTL_PHRASE = re.compile(rf"[{_RTL}](?:[{_RTL}\d_]|[ -](?=[{_RTL}]))*")
+_LEFT_TO_RIGHT_MARK = "\u200e"
 
 
 def _console(stderr: bool) -> Console:
@@ -30,7 +38,17 @@ err = _console(stderr=True)
 
 def plain(text: object) -> str:
     """Users' text, with anything that a terminal would act on spelt out."""
-    return printable(str(text))
+    return in_order(printable(str(text)))
+
+
+def in_order(text: str) -> str:
+    """Fence each right-to-left phrase, or a terminal reverses the signs and numbers beside it.
+
+    A pipe gets no fences, so that a program there finds names as they are.
+    """
+    if not out.is_terminal:
+        return text
+    return _RTL_PHRASE.sub(rf"{_LEFT_TO_RIGHT_MARK}\g<0>{_LEFT_TO_RIGHT_MARK}", text)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -47,6 +65,13 @@ def warn(text: str) -> None:
 
 def complain(text: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), plain(text)), soft_wrap=True)
+
+
+def confirm(question: str, risk: str) -> None:
+    """Go on only if a person agrees. A script must pass --yes instead."""
+    if not sys.stdin.isatty():
+        raise InputError(f"{risk}; add --yes to go ahead")
+    typer.confirm(plain(question), abort=True, err=True)
 
 
 def print_json(value: object) -> None:
@@ -71,6 +96,10 @@ def percent(share: float | None) -> str:
 def some(names: Sequence[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def class_list(names: Sequence[str]) -> str:
+    return ", ".join(map(class_text, names))
 
 
 def p_value(value: float) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from hedgerow.errors import InputError
-from hedgerow.results import Answer
+from hedgerow.results import Answer, Toward
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR
 
 # Some spreadsheets also start a cell after a semicolon or a tab, even inside quotes.
@@ -33,6 +33,12 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         marks[name] |= {key: text for key in ("reason", "why") if (text := getattr(mark, key))}
         if mark.explanation:
             marks[name]["explanation"] = dataclasses.asdict(mark.explanation)
+    asked: dict[str, object] = {}
+    if answer.clues or answer.precedents or any(m.explanation for m in answer.marks.values()):
+        asked["clues"] = [dataclasses.asdict(clue) for clue in answer.clues]
+        asked["precedents"] = [dataclasses.asdict(one) for one in answer.precedents]
+    if answer.toward:
+        asked["toward"] = dataclasses.asdict(answer.toward)
     return {
         "best": answer.best,
         "classes": answer.classes,
@@ -44,7 +50,15 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         "flags": [dataclasses.asdict(flag) for flag in answer.flags],
         "revision": answer.revision,
         "stale": answer.stale,
-    }
+    } | asked
+
+
+def toward_text(toward: Toward | None) -> str:
+    if toward is None:
+        return ""
+    if not toward.possible:
+        return "no change earns a yes"
+    return LABEL_SEPARATOR.join(edit.text for edit in toward.edits) or "it has a yes"
 
 
 class JsonLinesAnswers:
@@ -58,9 +72,10 @@ class JsonLinesAnswers:
 
 
 class CsvAnswers:
-    def __init__(self, out: TextIO, explain: bool) -> None:
+    def __init__(self, out: TextIO, explain: bool, toward: bool = False) -> None:
         self._writer = csv.writer(out, lineterminator="\n")
         self._explain = explain
+        self._toward = toward
         self._started = False
 
     def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
@@ -79,6 +94,11 @@ class CsvAnswers:
         }
         if self._explain:
             record["why"] = best and best.why
+            clues = (f"{clue.text} {clue.weight:+.2f}" for clue in answer.clues)
+            record["clues"] = LABEL_SEPARATOR.join(clues)
+            record["precedents"] = LABEL_SEPARATOR.join(p.id for p in answer.precedents if p.id)
+        if self._toward:
+            record["toward"] = toward_text(answer.toward)
         if not self._started:
             self._writer.writerow(record)
             self._started = True
