@@ -25,23 +25,27 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/objects.proto\x12\x0bhedgerow.v1\x1a\x1cgoogle/protobuf/struct.proto\"P\n\x06Object\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\"\xa7\x01\n\rPackedObjects\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12$\n\x07\x63olumns\x18\x02 \x03(\x0b\x32\x13.hedgerow.v1.Column\x12)\n\x06labels\x18\x03 \x01(\x0b\x32\x19.hedgerow.v1.PackedLabels\x12\x0b\n\x03ids\x18\x04 \x03(\t\x12*\n\nunreadable\x18\x05 \x03(\x0b\x32\x16.hedgerow.v1.Rejection\"E\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x01(\x0c\x12\r\n\x05\x63odes\x18\x03 \x01(\x0c\x12\r\n\x05texts\x18\x04 \x03(\t\"<\n\x0cPackedLabels\x12\r\n\x05names\x18\x01 \x03(\t\x12\r\n\x05\x63odes\x18\x02 \x01(\x0c\x12\x0e\n\x06starts\x18\x03 \x01(\x0c\"6\n\tRejection\x12\x0b\n\x03row\x18\x01 \x01(\r\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\"\xdd\x01\n\x0f\x41\x63knowledgement\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tduplicate\x18\x02 \x01(\x08\x12\x0f\n\x07\x63overed\x18\x03 \x01(\r\x12\x0f\n\x07widened\x18\x04 \x01(\r\x12\x11\n\texception\x18\x05 \x01(\r\x12\x0f\n\x07rebuilt\x18\x06 \x01(\r\x12\x10\n\x08outcomes\x18\x07 \x01(\x0c\x12*\n\nrejections\x18\x08 \x03(\x0b\x32\x16.hedgerow.v1.Rejection\x12\x10\n\x08replaced\x18\t \x01(\r\x12\x0f\n\x07notices\x18\n \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/objects.proto\x12\x0bhedgerow.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xb6\x01\n\x06Object\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x03 \x03(\t\x12\x33\n\x08integers\x18\x04 \x03(\x0b\x32!.hedgerow.v1.Object.IntegersEntry\x1a/\n\rIntegersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa7\x01\n\rPackedObjects\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12$\n\x07\x63olumns\x18\x02 \x03(\x0b\x32\x13.hedgerow.v1.Column\x12)\n\x06labels\x18\x03 \x01(\x0b\x32\x19.hedgerow.v1.PackedLabels\x12\x0b\n\x03ids\x18\x04 \x03(\t\x12*\n\nunreadable\x18\x05 \x03(\x0b\x32\x16.hedgerow.v1.Rejection\"E\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07numbers\x18\x02 \x01(\x0c\x12\r\n\x05\x63odes\x18\x03 \x01(\x0c\x12\r\n\x05texts\x18\x04 \x03(\t\"<\n\x0cPackedLabels\x12\r\n\x05names\x18\x01 \x03(\t\x12\r\n\x05\x63odes\x18\x02 \x01(\x0c\x12\x0e\n\x06starts\x18\x03 \x01(\x0c\"6\n\tRejection\x12\x0b\n\x03row\x18\x01 \x01(\r\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\"\xdd\x01\n\x0f\x41\x63knowledgement\x12\x10\n\x08revision\x18\x01 \x01(\t\x12\x11\n\tduplicate\x18\x02 \x01(\x08\x12\x0f\n\x07\x63overed\x18\x03 \x01(\r\x12\x0f\n\x07widened\x18\x04 \x01(\r\x12\x11\n\texception\x18\x05 \x01(\r\x12\x0f\n\x07rebuilt\x18\x06 \x01(\r\x12\x10\n\x08outcomes\x18\x07 \x01(\x0c\x12*\n\nrejections\x18\x08 \x03(\x0b\x32\x16.hedgerow.v1.Rejection\x12\x10\n\x08replaced\x18\t \x01(\r\x12\x0f\n\x07notices\x18\n \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hedgerow_service.v1.objects_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OBJECT']._serialized_start=72
-  _globals['_OBJECT']._serialized_end=152
-  _globals['_PACKEDOBJECTS']._serialized_start=155
-  _globals['_PACKEDOBJECTS']._serialized_end=322
-  _globals['_COLUMN']._serialized_start=324
-  _globals['_COLUMN']._serialized_end=393
-  _globals['_PACKEDLABELS']._serialized_start=395
-  _globals['_PACKEDLABELS']._serialized_end=455
-  _globals['_REJECTION']._serialized_start=457
-  _globals['_REJECTION']._serialized_end=511
-  _globals['_ACKNOWLEDGEMENT']._serialized_start=514
-  _globals['_ACKNOWLEDGEMENT']._serialized_end=735
+  _globals['_OBJECT_INTEGERSENTRY']._loaded_options = None
+  _globals['_OBJECT_INTEGERSENTRY']._serialized_options = b'8\001'
+  _globals['_OBJECT']._serialized_start=73
+  _globals['_OBJECT']._serialized_end=255
+  _globals['_OBJECT_INTEGERSENTRY']._serialized_start=208
+  _globals['_OBJECT_INTEGERSENTRY']._serialized_end=255
+  _globals['_PACKEDOBJECTS']._serialized_start=258
+  _globals['_PACKEDOBJECTS']._serialized_end=425
+  _globals['_COLUMN']._serialized_start=427
+  _globals['_COLUMN']._serialized_end=496
+  _globals['_PACKEDLABELS']._serialized_start=498
+  _globals['_PACKEDLABELS']._serialized_end=558
+  _globals['_REJECTION']._serialized_start=560
+  _globals['_REJECTION']._serialized_end=614
+  _globals['_ACKNOWLEDGEMENT']._serialized_start=617
+  _globals['_ACKNOWLEDGEMENT']._serialized_end=838
 # @@protoc_insertion_point(module_scope)

@@ -25,15 +25,36 @@ class Object(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class IntegersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FEATURES_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     CLASSES_FIELD_NUMBER: _builtins.int
+    INTEGERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Optional. Learning a known id replaces its row; classifying with an id lets Label follow."""
     @_builtins.property
     def features(self) -> _struct_pb2.Struct:
         """Feature name to number, string or boolean. Null, NaN, "" and an absent name all mean missing,
-        and order never matters. A list or a nested map rejects the object.
+        and order never matters. A list or a nested map rejects the object. A time is ISO 8601 text.
         """
 
     @_builtins.property
@@ -42,16 +63,23 @@ class Object(_message.Message):
         the same class.
         """
 
+    @_builtins.property
+    def integers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The exact digits of the features that are integers beyond 2^53, which `features` can only hold
+        rounded. A nominal feature then keeps them apart.
+        """
+
     def __init__(
         self,
         *,
         features: _struct_pb2.Struct | None = ...,
         id: _builtins.str = ...,
         classes: _abc.Iterable[_builtins.str] | None = ...,
+        integers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["features", b"features"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "features", b"features", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "features", b"features", "id", b"id", "integers", b"integers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -107,7 +135,8 @@ Global___PackedObjects: _TypeAlias = PackedObjects  # noqa: Y015
 @_typing.final
 class Column(_message.Message):
     """One feature's cells. A cell with neither a number nor a text is missing. A boolean has both
-    (1 and "true"), so that it suits a feature of either kind.
+    (1 and "true"), so that it suits a feature of either kind. So has a time (Unix seconds and
+    ISO 8601), and an integer beyond 2^53 (rounded, and its exact digits).
     """
 
     DESCRIPTOR: _descriptor.Descriptor
