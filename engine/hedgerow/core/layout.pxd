@@ -95,6 +95,8 @@ cdef struct Query:
 cdef struct Names:  # of the features, of the classes, or of one feature's categories
     vector[string] texts  # by code
     unordered_map[string, int] codes
+    unordered_map[string, int] tidied  # codes of the first release's untidy texts, by tidy form
+    bint rounded  # the first release named some of them after rounded integers
     int64_t changes  # so that a code which was looked up is known to be current
 
 
