@@ -21,27 +21,23 @@ spec:
       containers:
         - name: redis
           image: redis:7.2
-          args:
-            - redis-server
-            - --appendonly
-            - "yes"
-            - --appendfsync
-            - always
-            - --maxmemory
-            - 1gb
-            - --maxmemory-policy
-            - noeviction
-            - --requirepass
-            - $(REDISCLI_AUTH)
-          env:
-            - name: REDISCLI_AUTH
-              valueFrom:
-                secretKeyRef: {name: hedgerow, key: redis-password}
+          workingDir: /data
+          # The password is read as the server reads it, without the line end of its file.
+          command:
+            - sh
+            - -c
+            - >-
+              exec redis-server --appendonly yes --appendfsync always
+              --maxmemory 1gb --maxmemory-policy noeviction
+              --requirepass "$(tr -d '\r\n' < /secrets/redis-password)"
           ports:
             - {name: redis, containerPort: 6379}
           readinessProbe:
             exec:
-              command: [sh, -c, redis-cli ping | grep -q PONG]
+              command:
+                - sh
+                - -c
+                - REDISCLI_AUTH="$(tr -d '\r\n' < /secrets/redis-password)" redis-cli ping | grep -q PONG
             periodSeconds: 5
           resources:
             # Twice maxmemory: rewriting the append-only file forks the process.
@@ -53,6 +49,13 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
+            - {name: secrets, mountPath: /secrets, readOnly: true}
+      volumes:
+        - name: secrets
+          secret:
+            secretName: hedgerow
+            items: [{key: redis-password, path: redis-password}]
+            defaultMode: 0440
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,18 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
 from hedgerow_service.config import ServerConfig
+from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from tests import redis_servers
-from tests.rpc.support import FRAUD, PATIENCE, learn_request, payments, raw_channel, refused
+from tests.rpc.support import (
+    FRAUD,
+    PATIENCE,
+    classify_request,
+    learn_request,
+    payments,
+    raw_channel,
+    refused,
+)
 from tests.servers import ANY_PORT, ServerProcess, connected, running, wait_for
 
 
@@ -75,6 +85,17 @@ def test_sigterm_answers_what_is_under_way_and_waits_for_no_idle_stream(tmp_path
         assert client.model("m").info().learned == acknowledged
 
 
+def test_every_call_of_a_burst_is_served(tmp_path):
+    with ServerProcess(tmp_path) as server, raw_channel(server.address) as raw:
+        raw("Learn", learn_request("m", *payments(10)))
+        request = classify_request("m", FRAUD)
+        # Stopped, so that the calls are all there when it next looks, however fast this machine is.
+        server.process.send_signal(signal.SIGSTOP)
+        calls = [raw.stubs["Classify"].future(request, timeout=PATIENCE) for _ in range(3500)]
+        server.process.send_signal(signal.SIGCONT)
+        assert Counter(call.code().name for call in calls) == {"OK": 3500}
+
+
 @pytest.mark.parametrize("flag", ["listen", "http"])
 def test_a_taken_port_fails_plainly_even_if_its_holder_would_share(tmp_path, flag):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
@@ -118,6 +139,13 @@ def test_the_password_of_the_store_comes_from_a_file_and_reaches_no_log(tmp_path
             assert client.model("m").learn(FRAUD, "fraud").learned == 1
     assert redis.url in caplog.text
     assert "sesame" not in caplog.text
+
+
+def test_a_secret_in_a_variable_may_end_in_a_newline(monkeypatch):
+    monkeypatch.setenv("HEDGEROW_STORE_PASSWORD", "one \n")
+    monkeypatch.setenv("HEDGEROW_SENTINEL_PASSWORD", "two\r\n")
+    read = Credentials.read(ServerConfig())
+    assert (read.store_password, read.sentinel_password) == ("one ", "two")
 
 
 def children(process):

@@ -35,8 +35,10 @@ class Credentials:
 
 
 def _secret(file: Path | None, variable: str) -> str | None:
+    """Without the line end that a secret has if it was made from a file, however it reaches us."""
     if file is None:
-        return os.environ.get(variable)
+        text = os.environ.get(variable)
+        return text and text.rstrip("\r\n")
     try:
         return read_file(file).decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:

@@ -24,12 +24,18 @@ from hedgerow_service.wire.methods import METHODS, SERVICE
 
 _log = logging.getLogger(__name__)
 
+_UNLIMITED = 2**31 - 1
 _OPTIONS = {
     "grpc.max_receive_message_length": limits.MESSAGE_BYTES_MAX,
     # Pings find the streams of callers that have vanished, which would count to streams_max.
     "grpc.keepalive_time_ms": 120_000,
     "grpc.http2.min_ping_interval_without_data_ms": 10_000,
     "grpc.keepalive_permit_without_calls": 1,
+    # By default gRPC cancels calls once 1,000 wait for us, or one has waited 30 s, and a client
+    # cannot tell that from its own cancelling. Our limits refuse with RESOURCE_EXHAUSTED instead.
+    "grpc.server.max_pending_requests": _UNLIMITED,
+    "grpc.server.max_pending_requests_hard_limit": _UNLIMITED,
+    "grpc.server_max_unrequested_time_in_server": 24 * 3600,
 }
 _SWITCH_SECONDS = 0.0002
 
@@ -68,10 +74,9 @@ async def serving(site: Site) -> AsyncIterator[None]:
             folder = site.folder
             worker = Worker(site.worker, config.workers, folder) if folder else None
             ports.share(site.http, socket.SO_REUSEADDR)
+            access, tls = credentials.access, tls_context(config)
             await stack.enter_async_context(
-                http.serving(
-                    host, metrics, credentials.access, site.http, tls_context(config), worker
-                )
+                http.serving(host, metrics, access, site.http, tls, worker, site.address)
             )
         calls = Calls(credentials.access, metrics.observe_rpc if metrics else None)
         await stack.enter_async_context(_grpc_server(site, host, calls))

@@ -84,8 +84,8 @@ class _Worker:
             await asyncio.sleep(_RESTART_PAUSE_SECONDS)
             try:
                 await self.start()
-            except HedgerowError as error:
-                _log.error("%s", error)
+            except (HedgerowError, OSError) as error:  # the other workers must go on
+                _log.error("worker %d did not start: %s", self._site.worker, error)
 
     async def stop(self) -> None:
         if self._process and self._process.returncode is None:
