@@ -26,11 +26,11 @@ __all__ = [
 
 
 class NotFoundError(HedgerowError):
-    """There is no model of that name."""
+    """There is no model, or no saved version, of that name."""
 
 
 class AlreadyExistsError(HedgerowError):
-    """A model of that name exists already."""
+    """A model, or a saved version, of that name exists already."""
 
 
 class RequestReusedError(InputError):
@@ -38,7 +38,7 @@ class RequestReusedError(InputError):
 
 
 class RevisionLostError(HedgerowError):
-    """The revision is not in the model's history: a failover lost it, or the model was replaced."""
+    """The revision is not in the model's history: the store lost it, or the model was replaced."""
 
 
 class VersionError(HedgerowError):
@@ -53,7 +53,7 @@ class UnavailableError(HedgerowError):
 
 
 class BusyError(HedgerowError):
-    """A backlog or a count of streams is at its limit. Nothing was changed; try again shortly."""
+    """A backlog, or a count of streams or reads, is at its limit. Nothing was changed."""
 
 
 class StoreFullError(HedgerowError):

@@ -8,12 +8,19 @@ MESSAGE_BYTES_MAX = 32 << 20
 BATCH_ROWS_MAX = 100_000
 MARKS_MAX = 100_000  # rows times classes in one Classify with readable answers
 PACKED_MARKS_MAX = 2_000_000  # the same with packed answers
+FLAGS_MAX = 400_000  # warnings about new values in the reply to one Classify
 ENTRY_BYTES_MAX = 64 << 20  # one write as the log holds it
 IMPORT_BYTES_MAX = 512 << 20
+MODEL_BYTES_MAX = 384 << 20  # in memory; a third of the memory budget, if that is more
+VERSION_BYTES_MAX = 200 << 20  # a rollback logs it whole, and Redis's replica buffer takes 256 MiB
+VERSIONS_MAX = 20  # named ones, for each model
+AUTOMATIC_VERSIONS_KEPT = 5  # those that rollbacks and imports saved
+ACTIONS_KEPT = 256
+READS_MAX = 64  # slow reads of one model that run or wait on one server process
 MODEL_NAME_LENGTH_MAX = 64
 REQUEST_ID_LENGTH_MAX = 128
 MODELS_MAX = 10_000
-PAGE_SIZE_MAX = 1000  # models in a list, or objects in a review queue
+PAGE_SIZE_MAX = 1000  # models, objects of a review queue, or complexes
 PENDING_IDS_MAX = 1_000_000  # for each model
 PENDING_OBJECT_BYTES_MAX = 256 << 10
 STREAMS_MAX = 1000  # open at once on one server process
@@ -37,9 +44,25 @@ def check(name: str, amount: int, what: str) -> None:
 
 
 def check_model_name(name: str) -> None:
-    check("model_name_length_max", len(name), "characters in a model's name")
+    if split_version(name)[1]:
+        raise InputError(f"{name!r:.140} names a saved version, which can only be read")
+    _check_name(name, "model")
+
+
+def check_version_name(version: str) -> None:
+    _check_name(version, "version")
+
+
+def split_version(name: str) -> tuple[str, str]:
+    """The two parts of MODEL@VERSION. Any other name comes back whole, with no version."""
+    model, _, version = name.partition("@")
+    return (model, version) if version else (name, "")
+
+
+def _check_name(name: str, what: str) -> None:
+    check("model_name_length_max", len(name), f"characters in a {what}'s name")
     if not _MODEL_NAME.fullmatch(name):
         raise InputError(
-            f"{name!r} cannot name a model: use the letters A to Z in either case, digits and '_',"
+            f"{name!r} cannot name a {what}: use the letters A to Z in either case, digits and '_',"
             " and after the first character also '-' and '.'"
         )

@@ -195,8 +195,7 @@ def _replay(model, request, entry):
     if request.kind != "label":
         return model.learn(request.batch()).outcomes
     if entry.held[0]:
-        waiting, receipt = pending.decode(entry.held[0])
-        features = waiting.features
+        features, receipt = pending.reader(model.class_names, False)(entry.held[0])
     else:
         [features], receipt = model.features_of(request.ids), b""
     if features is None:

@@ -163,13 +163,11 @@ class _Runtime(Runtime):
     def token(self):
         return f"{self._world.random.getrandbits(64):016x}"
 
-    async def apply(self, work):
+    async def _in_thread(self, pool, work):
         await self._world.pause()
         result = work()
         await self._world.pause()
         return result
-
-    compute = apply
 
 
 class _Network:

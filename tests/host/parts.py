@@ -42,12 +42,12 @@ def digest_of(*batches):
 
 @contextlib.contextmanager
 def poisonous_engine():
-    """The class `POISON` makes learning raise, after it has changed the model."""
+    """The class `POISON` makes learning a logged entry raise, after it has changed the model."""
     learn = Model.learn
 
     def fragile(model, batch, *rest):
         learned = learn(model, batch, *rest)
-        if batch.labels and POISON in batch.labels.names:
+        if rest and batch.labels and POISON in batch.labels.names:
             raise ZeroDivisionError
         return learned
 

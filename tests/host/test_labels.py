@@ -15,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def waiting(host):
-    return [each.id for each in await host.review_queue("m", 1000)]
+    return [each.id for each in (await host.review_queue("m", 1000)).pending]
 
 
 async def test_late_labels_from_any_server_are_scored_against_the_served_answers(redis_hosts):
@@ -75,13 +75,13 @@ async def test_the_review_queue_puts_the_least_sure_first_and_shows_what_was_ser
     xs = [*objects(1, 30), {"shop": "x", "new": True}, {"amount": "text"}]
     ids = [str(number) for number in range(32)]
     answers = (await host.classify("m", Batch.from_objects(xs, ids=ids))).answers
-    queue = await host.review_queue("m", 100)
+    queue, _ = await host.review_queue("m", 100)
     assert [each.doubt for each in queue] == sorted(answers.doubt[:31], reverse=True)
     for each in queue:
         served = answers.answer(int(each.id))
         assert (each.classes, each.best) == (served.classes, served.best)
         assert each.features == xs[int(each.id)]
-    assert await host.review_queue("m", 3) == queue[:3]
+    assert (await host.review_queue("m", 3)).pending == queue[:3]
 
 
 async def test_learning_or_forgetting_an_id_takes_it_out_of_the_queue(host):

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.anyio
 async def test_a_model_keeps_its_settings_and_its_name(hosts, host):
     made = await host.create("m", Settings(window=99), {"shop": "nominal"})
     other = await hosts.start()
-    view, revision, stale = await other.read("m")
+    view, revision, stale, _ = await other.read("m")
     assert (view.settings.window, dict(view.declared)) == (99, {"shop": "nominal"})
     assert (revision, stale) == (made.revision, False)
     with pytest.raises(AlreadyExistsError):

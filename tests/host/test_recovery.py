@@ -79,12 +79,15 @@ async def test_a_model_past_repair_says_so_and_can_be_imported_over(redis, redis
     for call in (host.read("m"), host.learn("m", lesson(1))):
         with pytest.raises(DamagedError, match="import a backup"):
             await call
+    assert host.health().troubles["m"].kind == "damaged"
     await host.import_model("m", backup, replace=True)
+    assert not host.health().troubles
     assert (await host.read("m")).view.learned == 20
 
 
 async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, monkeypatch):
     odd, learn = await hosts.start(DEAF | {"checkpoint_work_seconds": 600}), Model.learn
+    await odd.create("m")
     with monkeypatch.context() as patch:
         patch.setattr(Model, "learn", lambda model, _, at: learn(model, lesson(99), at))
         await odd.learn("m", lesson(0))
@@ -97,7 +100,7 @@ async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, mon
 
 @pytest.mark.parametrize("saved", [False, True])
 async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkeypatch, saved):
-    old = await hosts.start(DEAF)
+    old = await hosts.start(DEAF | {"retry_seconds": 0})
     await old.learn("m", lesson(0))
     newer = (entries.VERSIONS[0], entries.VERSIONS[1] + 1, entries.VERSIONS[2])
     with monkeypatch.context() as patch:
@@ -109,6 +112,7 @@ async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkey
     for host in (old, await hosts.start()):
         with pytest.raises(VersionError, match="upgrade"):
             await host.read("m")
+        assert host.health().troubles["m"].kind == "version"
     monkeypatch.setattr(entries, "VERSIONS", newer)
     assert (await old.read("m")).view.learned == 40
 
@@ -119,7 +123,7 @@ async def test_with_redis_down_reads_go_on_writes_fail_and_both_recover(redis, r
     redis.kill()
     with pytest.raises(UnavailableError):
         await host.learn("m", lesson(1), "request")
-    assert (await host.read("m", written.revision))[1:] == (written.revision, True)
+    assert (await host.read("m", written.revision))[1:3] == (written.revision, True)
     assert (await host.classify("m", lesson(2, 1, ["id"]))).stale
     assert (await host.classify("m", lesson(2))).stale
     assert (await host.export_model("m")).revision == written.revision
@@ -172,6 +176,8 @@ async def test_a_full_redis_refuses_writes_but_takes_checkpoints_and_deletes(red
     ):
         with pytest.raises(StoreFullError, match="maxmemory"):
             await call
+    assert host.health().store_full
+    assert host.figures().counts["store_full_refusals"] == 3
     await host.delete("spare")
     await host.close()
     head, _ = await (await redis_hosts.store()).checkpoints("m")

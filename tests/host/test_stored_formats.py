@@ -38,7 +38,7 @@ async def check(hosts):
     for request_id, batch in (("in checkpoint", lesson(0, 60, IDS)), ("in log", lesson(2))):
         again = await host.learn("m", batch, request_id)
         assert (again.replayed, again.result.learned) == (True, batch.rows)
-    [waiting] = await host.review_queue("m")
+    [waiting], _ = await host.review_queue("m")
     assert (waiting.id, waiting.features) == ("waiting", objects(1, 2)[1])
     assert (await host.label("m", ["waiting"], [["low"]])).result.learned == 1
     assert (await host.forget("m", ["id0", "id1", "labelled"])).result == [False, True, True]

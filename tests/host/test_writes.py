@@ -155,24 +155,44 @@ async def test_an_entry_that_raises_is_skipped_by_every_server(hosts, host, capl
         assert server.figures().models[0].quarantined == 1
 
 
-async def test_a_server_that_applied_a_quarantined_entry_takes_it_back(hosts, host):
+async def test_a_write_that_runs_out_of_memory_leaves_the_model_loadable(hosts, host, monkeypatch):
+    learn = Model.learn
+
+    def exhausted(model, batch, *rest):
+        if batch.rows == 7:
+            raise MemoryError
+        return learn(model, batch, *rest)
+
     await host.learn("m", lesson(0))
-    await host.learn("m", poison())
-    with poisonous_engine():
-        await (await hosts.start()).read("m")
-    assert (await host.read("m")).view.digest == digest_of(lesson(0))
+    monkeypatch.setattr(Model, "learn", exhausted)
+    with pytest.raises(QuarantinedError):
+        await host.learn("m", lesson(1, 7))
+    assert (await (await hosts.start()).read("m")).view.digest == digest_of(lesson(0))
 
 
-async def test_running_out_of_memory_quarantines_nothing(host, monkeypatch):
-    def exhausted(*_):
-        raise MemoryError
+async def test_a_write_of_which_nothing_is_learned_makes_no_model(host):
+    xs = [{"a": float("inf")}] * 20
+    written = await host.learn("m", Batch.from_objects(xs, "p" * 20))
+    assert (len(written.result.rejections), written.revision) == (20, "")
+    assert await host.names() == []
+    assert (await host.learn("m", Batch.from_objects([*xs, {"a": 1.0}], "p" * 21))).revision
+    assert await host.names() == ["m"]
 
-    await host.create("m")
-    with monkeypatch.context() as patch:
-        patch.setattr(Model, "learn", exhausted)
-        with pytest.raises(UnavailableError, match="MemoryError"):
-            await host.learn("m", lesson(0), "request")
-    assert (await host.learn("m", lesson(0), "request")).replayed
+
+async def test_a_small_write_needs_no_thread_that_bulk_learning_holds(host, monkeypatch):
+    names = [f"bulk{number}" for number in range(max(8, os.cpu_count()) + 1)]
+    for name in names:
+        await host.create(name)
+
+    async def all_wait():
+        return sum(model.lag for model in host.figures().models) == len(names)
+
+    with stalled(monkeypatch, rows=700):
+        bulk = asyncio.gather(*(host.learn(name, lesson(0, 700)) for name in names))
+        await eventually(all_wait)
+        assert (await host.learn("small", lesson(1, 1))).result.learned == 1
+        assert not bulk.done()
+    await bulk
 
 
 async def test_a_slow_write_holds_up_neither_reads_nor_other_models(host, monkeypatch):
@@ -190,6 +210,7 @@ async def test_a_slow_write_holds_up_neither_reads_nor_other_models(host, monkey
     "limit", ["backlog_requests_max", "backlog_bytes_max", "server_backlog_bytes_max"]
 )
 async def test_a_full_backlog_refuses_by_name_and_then_clears(host, monkeypatch, limit):
+    await host.create("m")
     size = len(entries.learn(lesson(0, 7), "", 2**41))
     monkeypatch.setattr(limits, limit.upper(), size + 50 if "bytes" in limit else 1)
     with stalled(monkeypatch, rows=7):
@@ -266,8 +287,10 @@ async def test_a_model_made_by_its_first_write_is_not_read_back(hosts):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
-async def test_learning_gives_way_to_the_event_loop(hosts, monkeypatch):
+async def test_bulk_learning_gives_way_to_small_writes_and_queries(host, monkeypatch):
+    await host.create("m")
     before, found, learn = os.nice(0), [], Model.learn
     monkeypatch.setattr(Model, "learn", lambda *given: found.append(os.nice(0)) or learn(*given))
-    await (await hosts.start()).learn("m", lesson(0, 2))
-    assert (os.nice(0), found) == (before, [min(19, before + 10)])
+    for rows in (2, 1000):
+        await host.learn("m", lesson(0, rows))
+    assert (os.nice(0), found) == (before, [before, min(19, before + 10)])

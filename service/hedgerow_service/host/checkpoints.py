@@ -5,17 +5,18 @@ are kept share nothing, and one damaged part cannot spoil both.
 """
 
 import asyncio
+import contextlib
 import hashlib
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from hedgerow.model import Model
 from hedgerow_service import limits
-from hedgerow_service.errors import DamagedError, HedgerowError, SnapshotError, not_found
+from hedgerow_service.errors import DamagedError, SnapshotError, not_found
 from hedgerow_service.host import entries
 from hedgerow_service.host.fold import Fold, Published
-from hedgerow_service.host.ledger import Ledger
+from hedgerow_service.host.ledger import Ledger, action_fields, action_of
 from hedgerow_service.host.runtime import Count, Runtime
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Checkpoint
@@ -38,6 +39,7 @@ class _Manifest(NamedTuple):
     inherited_events: int
     quarantined: int
     parts: Mapping[str, tuple[str, bytes]]  # each part's blob key and SHA-256
+    actions: Sequence[Sequence[Any]] = ()  # since format 2
 
 
 def capture(fold: Fold) -> Image:
@@ -58,6 +60,7 @@ class Checkpointer:
     """Decides when one model needs a checkpoint, and saves it while learning goes on."""
 
     def __init__(self, runtime: Runtime, name: str) -> None:
+        self.wanted = False  # by an operator, whether or not one is due
         self._runtime = runtime
         self._name = name
         self._unsaved: deque[_Step] = deque()
@@ -82,6 +85,7 @@ class Checkpointer:
         work = max(pace.checkpoint_work_seconds, _WORK_PER_SAVE * self._save_seconds)
         return (
             self._runtime.closing
+            or self.wanted
             or self._seconds - first.seconds_before >= work
             or self._bytes - first.bytes_before >= pace.checkpoint_bytes
             or self._unsaved[-1].sequence - self._saved >= pace.checkpoint_entries
@@ -105,8 +109,13 @@ class Checkpointer:
 
     async def begin(self, fold: Fold) -> None:
         """The fold must be left alone until this returns."""
+        self.wanted = False
         image = await self._runtime.apply(lambda: capture(fold))
         self._saving = self._runtime.spawn(self._save(image))
+
+    async def finished(self) -> None:
+        if self._saving:
+            await asyncio.wait([self._saving])
 
     async def _save(self, image: Image) -> None:
         runtime = self._runtime
@@ -114,9 +123,9 @@ class Checkpointer:
         reuse, began = self._refused_at is None, runtime.now()
         try:
             taken = await save(runtime, self._name, image, reuse)
-        except HedgerowError as error:
+        except Exception as error:
             taken = False
-            runtime.report(Count.CHECKPOINT_FAILURES, self._name, f"no checkpoint saved: {error}")
+            runtime.report(Count.CHECKPOINT_FAILURES, self._name, f"no checkpoint saved: {error!r}")
         self._refused_at = None if taken else runtime.now()
         if taken:
             self._save_seconds = runtime.now() - began
@@ -124,22 +133,23 @@ class Checkpointer:
             self.saved(image.published.revision.sequence)
 
 
-async def begin_history(
-    runtime: Runtime, name: str, make: Callable[[], Model], replace: bool
-) -> Fold | None:
-    """Store a model under a new incarnation. None if its name is taken."""
-    store, revision = runtime.store, Revision(runtime.token())
+def first_fold(runtime: Runtime, model: Model) -> Fold:
+    """A model at the start of a new incarnation."""
+    return Fold(model, Revision(runtime.token()), model.view().last_event)
+
+
+async def begin_history(runtime: Runtime, name: str, fold: Fold, replace: bool) -> bool:
+    """Store a first fold. False if the name is taken."""
+    store, revision = runtime.store, fold.revision
     models = await store.count()
     if models >= limits.MODELS_MAX and not (await store.heads([name])).get(name):
         limits.check("models_max", models + 1, "models")
-
-    def prepare() -> tuple[Fold, Checkpoint, dict[str, bytes]]:
-        model = make()
-        fold = Fold(model, revision, model.view().last_event)
-        return fold, *_lay_out(capture(fold), revision.incarnation, None)
-
-    fold, checkpoint, blobs = await runtime.apply(prepare)
-    return fold if await store.create(name, revision, checkpoint, blobs, replace) else None
+    checkpoint, blobs = await runtime.apply(
+        lambda: _lay_out(capture(fold), revision.incarnation, None),
+        small=not fold.model.view().learned,
+    )
+    with runtime.taking_room(name):
+        return await store.create(name, revision, checkpoint, blobs, replace)
 
 
 async def save(runtime: Runtime, name: str, image: Image, reuse: bool) -> bool:
@@ -171,9 +181,15 @@ async def load(runtime: Runtime, name: str) -> Fold:
         if again is None or again[1][0] != kept[0]:
             continue  # it was not damaged, but replaced while it was being read
         runtime.report(Count.DAMAGED_CHECKPOINTS, name, damage)
-        if len(kept) == 1:
+        # The fault may be this server's, so nothing is discarded until the older one has loaded.
+        with contextlib.suppress(SnapshotError):
+            if len(kept) > 1:
+                await _load(runtime, name, kept[1])
+                await runtime.store.discard(name, head.revision.incarnation, head.checkpoint)
+                continue
+        again = await runtime.store.checkpoints(name)
+        if again and again[1] == kept:
             raise damaged(name, damage)
-        await runtime.store.discard(name, head.revision.incarnation, head.checkpoint)
 
 
 def damaged(name: str, cause: str) -> DamagedError:
@@ -198,14 +214,15 @@ def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:
     ledger = Ledger([parts.pop(part) for part in manifest.parts if part.startswith(_LEDGER)])
     model = Model.from_parts(parts)
     revision = Revision._make(manifest.revision)
-    return Fold(model, revision, manifest.inherited_events, manifest.quarantined, ledger)
+    actions = tuple(map(action_of, manifest.actions))
+    return Fold(model, revision, manifest.inherited_events, manifest.quarantined, ledger, actions)
 
 
 def _lay_out(
     image: Image, token: str, base: Checkpoint | None
 ) -> tuple[Checkpoint, dict[str, bytes]]:
     stored = _keys_by_checksum(base) if base else {}
-    view, revision, _, inherited_events, _ = image.published
+    view, revision, _, inherited_events, _, actions = image.published
     parts, blobs = {}, {}
     for part, data in (view.to_parts() | dict(image.ledger)).items():
         checksum = hashlib.sha256(data).digest()
@@ -213,7 +230,8 @@ def _lay_out(
             key = f"{part}@{token}"
             blobs[key] = data
         parts[part] = (key, checksum)
-    manifest = entries.seal(*_Manifest(revision, inherited_events, image.quarantined, parts))
+    done = list(map(action_fields, actions))
+    manifest = entries.seal(*_Manifest(revision, inherited_events, image.quarantined, parts, done))
     keys = tuple(key for key, _ in parts.values())
     return Checkpoint(revision.sequence, view.digest, manifest, keys), blobs
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import zlib
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -13,15 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.data.batch import Batch, Column, Labels
+from hedgerow.reports import Update
 from hedgerow.results import Rejection
 from hedgerow.snapshot import format as snapshot
 from hedgerow_service import limits
 from hedgerow_service.errors import SnapshotError, VersionError
 
-FORMAT = 1
+FORMAT = 2
 VERSIONS = (FORMAT, snapshot.LEARNER_VERSION, snapshot.FORMAT)
 
 _CHECKSUM_BYTES = 4
+_INTEGER = 1  # an extension type of msgpack
 _NUMBERS = np.dtype("<f8")
 _CODES = np.dtype("<i4")
 _STARTS = np.dtype("<i8")
@@ -32,6 +34,10 @@ class Kind(IntEnum):
     LABEL = 1
     FORGET = 2
     LEARN_OBJECTS = 3
+    LABEL_UNDISPUTED = 4  # as LABEL, but it never corrects a row of the window
+    UPDATE = 5
+    ROLLBACK = 6
+    ACTION = 7  # changes nothing, and records something that was done outside the log
 
 
 class Entry(NamedTuple):
@@ -40,16 +46,25 @@ class Entry(NamedTuple):
     unix_ms: int
     fingerprint: bytes  # of the kind and content, which a retry repeats exactly
     content: bytes
-    held: Sequence[bytes | None]  # for each label, its pending object; a retry may find it gone
+    # What a retry need not repeat: each label's pending object, which it may find gone, or the
+    # name that a rollback saved the present state under and the state that it restores.
+    held: Sequence[bytes | None]
+    literal: bool  # its values are read as the first learner read them
 
     def fields(self) -> Any:
-        return msgpack.unpackb(self.content)
+        return unpack(self.content)
 
     def batch(self) -> Batch:
         if self.kind == Kind.LEARN_COLUMNS:
-            return _read_columns(self.fields())
-        objects, labels, ids = zip(*msgpack.Unpacker(io.BytesIO(self.content)), strict=True)
-        return Batch.from_objects(objects, labels, ids if any(ids) else None)
+            batch = _read_columns(self.fields())
+        else:
+            rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=_read_integer)
+            objects, labels, ids = zip(*rows, strict=True)
+            batch = Batch.from_objects(objects, labels, ids if any(ids) else None)
+        return self.as_read(batch)
+
+    def as_read(self, batch: Batch) -> Batch:
+        return replace(batch, literal=True) if self.literal else batch
 
     def repeats(self, fingerprint: bytes) -> bool:
         if (self.kind, fingerprint[0]) == (Kind.LEARN_OBJECTS, Kind.LEARN_COLUMNS):
@@ -71,22 +86,57 @@ def label(
     held: Sequence[bytes | None],
     request_id: str,
     unix_ms: int,
+    kind: Kind = Kind.LABEL,
 ) -> bytes:
     content = pack((list(ids), [list(classes) for classes in labels]))
-    return _encode(Kind.LABEL, request_id, unix_ms, content, held)
+    check_size(len(content) + sum(len(data) for data in held if data))
+    return _encode(kind, request_id, unix_ms, content, held)
 
 
 def forget(ids: Sequence[str], request_id: str, unix_ms: int) -> bytes:
     return _encode(Kind.FORGET, request_id, unix_ms, pack(list(ids)))
 
 
+def update(change: Update, by: str, request_id: str, unix_ms: int) -> bytes:
+    maps = (dict(sorted(each.items())) for each in (change.settings, change.rename))
+    content = pack((by, *maps, change.drop, change.ban, change.allow))
+    return _encode(Kind.UPDATE, request_id, unix_ms, content)
+
+
+def rollback(
+    version: str, data: bytes, saved_as: str, by: str, request_id: str, unix_ms: int
+) -> bytes:
+    held = [saved_as.encode(), data]
+    return _encode(Kind.ROLLBACK, request_id, unix_ms, pack((by, version)), held)
+
+
+def action(kind: str, by: str, text: str, request_id: str, unix_ms: int) -> bytes:
+    return _encode(Kind.ACTION, request_id, unix_ms, pack((kind, by, text)))
+
+
 def decode(payload: bytes) -> Entry:
-    return Entry(*unseal(payload))
+    (_, learner, _), *fields = _unseal(payload)
+    return Entry._make((*fields, learner == 1))
 
 
 def pack(value: object) -> bytes:
     # The packer's default buffer would cost more than packing a small record does.
-    return msgpack.packb(value, buf_size=1024)  # type: ignore[no-any-return]
+    return msgpack.packb(value, buf_size=1024, default=_write_integer)  # type: ignore[no-any-return]
+
+
+def unpack(data: bytes | memoryview) -> Any:
+    return msgpack.unpackb(data, ext_hook=_read_integer)
+
+
+def _write_integer(value: object) -> msgpack.ExtType:
+    """msgpack's own integers end at 64 bits."""
+    if not isinstance(value, int):
+        raise TypeError(f"a {type(value).__name__} cannot be stored")
+    return msgpack.ExtType(_INTEGER, str(value).encode())
+
+
+def _read_integer(_: int, digits: bytes) -> int:
+    return int(digits)
 
 
 def seal(*fields: object) -> bytes:
@@ -96,12 +146,15 @@ def seal(*fields: object) -> bytes:
 
 
 def unseal(data: bytes) -> list[Any]:
+    return _unseal(data)[1:]
+
+
+def _unseal(data: bytes) -> list[Any]:
     body = memoryview(data)[_CHECKSUM_BYTES:]
     if not body or data[:_CHECKSUM_BYTES] != _checksum(body):
         raise SnapshotError("a stored record fails its checksum")
-    fields: list[Any]
-    versions, *fields = msgpack.unpackb(body)
-    if any(theirs > ours for theirs, ours in zip(versions, VERSIONS, strict=False)):
+    fields: list[Any] = unpack(body)
+    if any(theirs > ours for theirs, ours in zip(fields[0], VERSIONS, strict=False)):
         raise VersionError("a newer Hedgerow has written to this model; upgrade this server")
     return fields
 
@@ -114,11 +167,15 @@ def check_size(size: int) -> None:
     limits.check("entry_bytes_max", size, "bytes in one write")
 
 
+def check_request_id(request_id: str) -> None:
+    limits.check("request_id_length_max", len(request_id), "characters in a request id")
+
+
 def _encode(
     kind: Kind, request_id: str, unix_ms: int, content: bytes, held: Sequence[bytes | None] = ()
 ) -> bytes:
-    limits.check("request_id_length_max", len(request_id), "characters in a request id")
-    check_size(len(content) + sum(len(data) for data in held if data))
+    check_request_id(request_id)
+    check_size(len(content))
     fingerprint = _fingerprint(kind, content) if request_id else b""
     return seal(kind, request_id, unix_ms, fingerprint, content, held)
 

@@ -7,19 +7,29 @@ from typing import Any, NamedTuple
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
-from hedgerow.reports import Moment
+from hedgerow.reports import Action, Moment, Update
 from hedgerow.results import Learned, Rejection
 from hedgerow.view import View
+from hedgerow_service import limits
 from hedgerow_service.errors import (
     AlreadyExistsError,
     HedgerowError,
+    InputError,
     QuarantinedError,
     RequestReusedError,
     VersionError,
 )
 from hedgerow_service.host import entries, pending
 from hedgerow_service.host.entries import Entry, Kind
-from hedgerow_service.host.ledger import Ledger, Note, Reply, Status, pack_reply, unpack_reply
+from hedgerow_service.host.ledger import (
+    Ledger,
+    Note,
+    Refusal,
+    Reply,
+    Status,
+    pack_reply,
+    unpack_reply,
+)
 from hedgerow_service.host.results import Written
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Record
@@ -28,6 +38,9 @@ _UNKNOWN = (
     "unknown or expired id: no object with it is waiting for a label or is in the window;"
     " classify the object with this id first, or learn it with its features"
 )
+LABELLED = "it has a label already"
+_ACTION_TEXT_LENGTH = 1000
+_RENUMBERING = ("update", "rollback", "import")  # actions that may give classes other codes
 
 
 class EntryFailedError(Exception):
@@ -45,6 +58,7 @@ class Published(NamedTuple):
     ledger: Ledger
     inherited_events: int
     nbytes: int
+    actions: tuple[Action, ...] = ()
 
     def includes(self, revision: Revision) -> bool:
         """Whether this history passed through a revision.
@@ -66,9 +80,12 @@ class Fold:
 
     model: Model
     revision: Revision
-    inherited_events: int  # those that an imported model came with, from another log
+    inherited_events: int  # those that the model had when it was imported or rolled back to
     quarantined: int = 0
     ledger: Ledger = field(default_factory=Ledger)
+    actions: tuple[Action, ...] = ()
+    # By the revision that a rollback made, the state that it replaced. The caller empties it.
+    replaced: dict[Revision, tuple[View, Revision]] = field(default_factory=dict)
 
     def apply(self, group: Sequence[tuple[Record, bytes | None]]) -> None:
         """Apply the entries that follow this revision."""
@@ -80,8 +97,8 @@ class Fold:
             else:
                 try:
                     note = self._apply(entries.decode(payload or b""), revision)
-                except (MemoryError, VersionError):
-                    raise  # this server's trouble, and not the entry's
+                except VersionError:
+                    raise
                 except Exception as error:
                     raise EntryFailedError(revision) from error
             self.ledger.add(record.sequence, note)
@@ -89,9 +106,15 @@ class Fold:
 
     def publish(self) -> Published:
         nbytes = self.model.nbytes + self.ledger.nbytes
+        view = self.model.view()
         return Published(
-            self.model.view(), self.revision, self.ledger, self.inherited_events, nbytes
+            view, self.revision, self.ledger, self.inherited_events, nbytes, self.actions
         )
+
+    def record(self, at: Moment, kind: str, by: str, text: str) -> Action:
+        action = Action(at, self.model.view().learned, kind, by, text[:_ACTION_TEXT_LENGTH])
+        self.actions = (*self.actions, action)[-limits.ACTIONS_KEPT :]
+        return action
 
     def outcome(self, revision: Revision) -> Written[Any] | HedgerowError | None:
         """What to tell the writer of an entry; None unless this fold has applied it."""
@@ -111,12 +134,15 @@ class Fold:
                 "this request was applied before; its reply is no longer kept (reply_bytes_kept)"
             )
         first = Revision(revision.incarnation, *note.first) if note.first else revision
-        return Written(unpack_reply(note.reply), str(first), note.status == Status.REPLAYED)
+        reply = unpack_reply(note.reply)
+        if isinstance(reply, Refusal):
+            return InputError(reply.cause)
+        return Written(reply, str(first), note.status == Status.REPLAYED)
 
     def _apply(self, entry: Entry, revision: Revision) -> Note:
         known = self.ledger.find(entry.request_id)
         if known is None:
-            reply = pack_reply(self._change(entry, Moment(revision.sequence, entry.unix_ms)))
+            reply = pack_reply(self._change(entry, revision))
             return Note(
                 Status.APPLIED, revision.digest, entry.request_id, entry.fingerprint, None, reply
             )
@@ -126,26 +152,66 @@ class Fold:
         first = note.first or (sequence, note.digest)
         return note._replace(status=Status.REPLAYED, digest=revision.digest, first=first)
 
-    def _change(self, entry: Entry, at: Moment) -> Reply:
+    def _change(self, entry: Entry, revision: Revision) -> Reply | Refusal:
+        at = Moment(revision.sequence, entry.unix_ms)
         match Kind(entry.kind):
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
                 return self.model.learn(entry.batch(), at)
-            case Kind.LABEL:
+            case Kind.LABEL | Kind.LABEL_UNDISPUTED:
                 return self._label(entry, at)
             case Kind.FORGET:
                 return self.model.forget(entry.fields(), at)
+            case Kind.UPDATE:
+                return self._update(entry, at)
+            case Kind.ROLLBACK:
+                self.replaced[revision] = (self.model.view(), self.revision)
+                return self._roll_back(entry, at)
+            case Kind.ACTION:
+                return self.record(at, *entry.fields())
+
+    def _update(self, entry: Entry, at: Moment) -> Action | Refusal:
+        by, settings, rename, drop, ban, allow = entry.fields()
+        update = Update(settings, rename, tuple(drop), tuple(ban), tuple(allow))
+        try:
+            self.model.update(update, at)
+        except InputError as error:
+            return Refusal(str(error))
+        return self.record(at, "update", by, _describe(update))
+
+    def _roll_back(self, entry: Entry, at: Moment) -> str:
+        by, version = entry.fields()
+        saved_as, data = entry.held
+        assert saved_as is not None
+        assert data is not None
+        self.model = Model.from_bytes(data)
+        self.inherited_events = self.model.view().last_event
+        name = saved_as.decode()
+        self.record(at, "rollback", by, f"to {version}; the state before it is saved as {name}")
+        return name
 
     def _label(self, entry: Entry, at: Moment) -> Learned:
         """Join late labels to their objects, which are pending or already in the window."""
         ids, labels = entry.fields()
         objects: list[Mapping[str, object]] = []
-        receipts, unknown = [], []
+        receipts, left_out = [], []
+        renumbered = any(action.kind in _RENUMBERING for action in self.actions)
+        read = pending.reader(self.model.class_names, renumbered)
         for row, (its_id, held) in enumerate(zip(ids, entry.held, strict=True)):
-            waiting, receipt = pending.decode(held) if held else (None, b"")
-            features = waiting.features if waiting else self.model.features_of([its_id])[0]
+            features, receipt = read(held) if held else (self.model.features_of([its_id])[0], b"")
             if features is None:
-                unknown.append(Rejection(row, "id", _UNKNOWN))
+                left_out.append(Rejection(row, "id", _UNKNOWN))
+            elif entry.kind == Kind.LABEL_UNDISPUTED and self.model.features_of([its_id]) != [None]:
+                left_out.append(Rejection(row, "id", LABELLED))
             objects.append(features or {})
             receipts.append(receipt)
         batch = Batch.from_objects(objects, labels, ids, receipts)
-        return self.model.learn(dataclasses.replace(batch, unreadable=unknown), at)
+        return self.model.learn(entry.as_read(dataclasses.replace(batch, unreadable=left_out)), at)
+
+
+def _describe(update: Update) -> str:
+    parts = [f"set {name}={value}" for name, value in update.settings.items()]
+    parts += [f"rename class {old} to {new}" for old, new in update.rename.items()]
+    parts += [f"drop class {name}" for name in update.drop]
+    parts += [f"ban {name}" for name in update.ban]
+    parts += [f"allow {name}" for name in update.allow]
+    return ", ".join(parts)

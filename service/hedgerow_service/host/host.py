@@ -1,36 +1,67 @@
 """The host's whole interface. Every method is called on the event loop that started it."""
 
 import asyncio
+import contextlib
+import dataclasses
 import functools
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+import math
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
+from hedgerow.reports import Action, Moment, Update, Version
 from hedgerow.results import Learned, Outcome
 from hedgerow.settings import Settings
+from hedgerow.sizing import Shape
 from hedgerow_service import limits
-from hedgerow_service.errors import AlreadyExistsError, InputError, UnavailableError, not_found
-from hedgerow_service.host import checkpoints, entries, pending
-from hedgerow_service.host.fold import Published
+from hedgerow_service.errors import (
+    AlreadyExistsError,
+    DamagedError,
+    HedgerowError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    RevisionLostError,
+    UnavailableError,
+    VersionError,
+    not_found,
+)
+from hedgerow_service.host import checkpoints, concepts, entries, memory, pending, repair
+from hedgerow_service.host.entries import Kind
+from hedgerow_service.host.fold import LABELLED, Fold
+from hedgerow_service.host.reads import Kept, Proceed, Reads
 from hedgerow_service.host.registry import Registry
+from hedgerow_service.host.replica import StuckError
 from hedgerow_service.host.results import (
     Changes,
     Classified,
+    ConceptsPage,
     Current,
     Exported,
     Figures,
+    Health,
+    Inspection,
     LearnRequest,
-    Pending,
+    Queue,
+    Settled,
+    Tried,
     Written,
 )
-from hedgerow_service.host.runtime import Runtime
-from hedgerow_service.host.writes import Write, pipeline
+from hedgerow_service.host.review import Review
+from hedgerow_service.host.runtime import Runtime, log
+from hedgerow_service.host.versions import Versions
+from hedgerow_service.host.watch import Cursor
+from hedgerow_service.host.writes import Terms, Write, pipeline
 from hedgerow_service.revision import Revision
 from hedgerow_service.store import Store
+from hedgerow_service.store.base import Held
 from hedgerow_service.store.timed import timed
 
 Result = TypeVar("Result")
+
+_TRIALS = "a trial"  # one lane for all models, since each trial holds two more in memory
+_LABELS_IN_ENTRY = 100  # of the largest objects, so many fit in an entry
 
 
 class Host:
@@ -39,7 +70,8 @@ class Host:
     Any call may raise `InputError`, `NotFoundError`, `UnavailableError`, `VersionError` or
     `DamagedError`. A read with `min_revision` may raise `RevisionLostError`. A write may raise
     `BusyError`, `StoreFullError`, `RequestReusedError` or `QuarantinedError`, and is not undone by
-    cancelling its call.
+    cancelling its call. Where a model is only read, its name may be MODEL@VERSION. `by` is the
+    name or role of the caller's token.
     """
 
     def __init__(
@@ -56,6 +88,10 @@ class Host:
         self._runtime = runtime(timed(store, on_store_call) if on_store_call else store)
         self._registry = Registry(self._runtime, memory_budget)
         self._pending = pending.PendingArea(self._runtime, pending_ttl_seconds)
+        self._reads = Reads(self._runtime)
+        self._review = Review(self._runtime, self._reads)
+        self._paged: Kept[Current] = Kept(self._runtime)
+        self._runtime.model_bytes_max = memory.bound(memory_budget)
 
     async def start(self) -> list[str]:
         """Open the store, and return warnings about settings of it that could lose data."""
@@ -74,23 +110,35 @@ class Host:
     ) -> Current:
         """Make an empty model, or raise `AlreadyExistsError`."""
         limits.check_model_name(name)
-        return await self._install(name, lambda: Model(settings, declared))
+        fold = await self._first_fold(lambda: Model(settings, declared), small=True)
+        return await self._install(name, fold, replace=False)
 
-    async def import_model(self, name: str, data: bytes, *, replace: bool = False) -> Current:
-        """Start a new history from an exported file. A damaged one raises `SnapshotError`."""
+    async def import_model(
+        self, name: str, data: bytes, *, replace: bool = False, by: str = ""
+    ) -> Current:
+        """Start a new history from an exported file. A damaged one raises `SnapshotError`.
+
+        A model that it replaces is saved first, and hands on its versions and pending objects.
+        """
         limits.check_model_name(name)
         limits.check("import_bytes_max", len(data), "bytes")
-        return await self._install(name, lambda: Model.from_bytes(data), replace)
+        fold = await self._first_fold(lambda: Model.from_bytes(data), small=False)
+        memory.check(self._runtime, name, fold.model.nbytes)
+        text = await self._save_before_import(name, fold, by) if replace else ""
+        fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from a file{text}")
+        return await self._install(name, fold, replace)
 
     async def export_model(self, name: str, min_revision: str = "") -> Exported:
         """The model as a file that `import_model` and the in-process classifier read."""
-        view, revision, _ = await self.read(name, min_revision)
-        return Exported(await self.compute(view.to_bytes), revision)
+        current = await self.read(name, min_revision)
+        key = ("export", current.revision)
+        return Exported(await self.consult(name, key, lambda _: current.view.to_bytes()), key[1])
 
     async def delete(self, name: str) -> None:
         limits.check_model_name(name)
         deleted = await self._runtime.store.delete(name)
         await self._registry.refresh(name)
+        self._registry.losses.dismiss(name)
         if not deleted:
             raise not_found(name)
 
@@ -115,7 +163,8 @@ class Host:
     async def peek(self, name: str, min_revision: str = "") -> Current:
         """The model as this server has it, which may be a moment behind other servers' writes.
 
-        It does not wait, unless the model must be loaded or has not reached `min_revision`.
+        It does not wait, unless the model must be loaded, has not reached `min_revision`, or has
+        been idle and so not polled.
         """
         return await self._reach(name, min_revision, latest=False)
 
@@ -126,26 +175,39 @@ class Host:
         alpha: float | None = None,
         strategy: str | None = None,
         min_revision: str = "",
+        *,
+        current: Current | None = None,
     ) -> Classified:
-        """Answer from `peek`. Rows with an id are kept in the store, with their answers."""
+        """Answer from `current`, or else `peek`. Rows with an id are kept, with their answers."""
         limits.check("batch_rows_max", batch.rows, "rows")
-        view, revision, stale = await self.peek(name, min_revision)
+        view, revision, stale, _ = current or await self.peek(name, min_revision)
         work = functools.partial(view.classify, batch, alpha, strategy)
         (values, cells), marks = _size(batch), batch.rows * len(view.classes)
-        if (strategy or view.settings.strategy) == "adt":  # which may have a tree to build first
+        if (strategy or view.settings.strategy) == "adt":
+            # It may have a concept tree to build first, which all of these callers then share.
+            build = functools.partial(view.classify, Batch(0, {}), alpha, strategy)
+            await self.consult(f"{name}'s concept tree", revision, lambda _: build())
             answers = await self.compute(work)
         else:
             answers = await self.run(work, values, cells + marks)
         if batch.ids is not None and any(batch.ids):
+            model, _ = limits.split_version(name)
             try:
-                await self._pending.hold(name, batch.ids, answers, values + cells + marks)
+                await self._pending.hold(model, batch.ids, answers, values + cells + marks)
             except UnavailableError:
                 stale = True
         return Classified(answers, revision, stale)
 
-    async def learn(self, name: str, batch: Batch, request_id: str = "") -> Written[Learned]:
-        """Learn rows in order, creating the model with defaults if there is none."""
-        request = LearnRequest(name, batch, request_id)
+    async def learn(
+        self, name: str, batch: Batch, request_id: str = "", known: str | None = None
+    ) -> Written[Learned]:
+        """Learn rows in order, creating the model with defaults if there is none.
+
+        If the store has lost the history of the caller's `known` revision, this raises
+        `RevisionLostError`. An empty one means that the caller has been told; with None, a server
+        that knew the lost model raises once.
+        """
+        request = LearnRequest(name, batch, request_id, known)
         return await self._finish_learning(request, await self._begin_learning(request, None))
 
     def learn_stream(
@@ -159,7 +221,12 @@ class Host:
         return pipeline(requests, self._begin_learning, self._finish_learning)
 
     async def label(
-        self, name: str, ids: Sequence[str], labels: Sequence[Sequence[str]], request_id: str = ""
+        self,
+        name: str,
+        ids: Sequence[str],
+        labels: Sequence[Sequence[str]],
+        request_id: str = "",
+        known: str | None = None,
     ) -> Written[Learned]:
         """Learn the classes of objects that are pending or in the window. Others are rejections."""
         limits.check("batch_rows_max", len(ids), "labels")
@@ -167,27 +234,185 @@ class Host:
             raise InputError(f"there are {len(labels)} labels for {len(ids)} ids")
         limits.check_model_name(name)
         held = await self._pending.find(name, ids)
-        entry = entries.label(ids, labels, held, request_id, self._runtime.unix_ms())
-        written: Written[Learned] = await self._submit(name, entry).reply()
-        kept = [each if data else "" for each, data in zip(ids, held, strict=True)]
-        await self._pending.release(name, _learned_ids(kept, written.result))
-        return written
+        return await self._label(name, ids, labels, held, _terms(request_id, known), Kind.LABEL)
+
+    async def label_older(self, name: str, seconds: float, classes: Sequence[str]) -> Settled:
+        """Label the objects that have waited so long, oldest first. It is safe to repeat."""
+        limits.check_model_name(name)
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"an age must be 0 seconds or more, not {seconds}")
+        runtime, current = self._runtime, await self.read(name)
+        example = Batch.from_objects([{}], [classes])
+        if refused := Model(current.view.settings).learn(example).rejections:
+            raise InputError(f"objects cannot be labelled so: {refused[0].cause}")
+        settled = Settled(0, 0, False, current.revision)
+        cutoff, began = runtime.unix_ms() - seconds * 1000, runtime.now()
+
+        def old_enough(piece: Sequence[Held]) -> list[Held]:
+            return [h for h in piece if pending.decode(h.data).classified_unix_ms <= cutoff]
+
+        # To the end, since the store orders by expiry, and servers may have kept objects for
+        # different times.
+        async for piece in self._review.oldest_first(name):
+            old = await self.compute(functools.partial(old_enough, piece))
+            if old and settled.learned and runtime.now() - began > runtime.pace.settle_seconds:
+                return settled._replace(more=True)
+            for start in range(0, len(old), _LABELS_IN_ENTRY):
+                ids, held, *_ = zip(*old[start : start + _LABELS_IN_ENTRY], strict=True)
+                labels, kind = [classes] * len(ids), Kind.LABEL_UNDISPUTED
+                written = await self._label(name, ids, labels, held, Terms(), kind)
+                learned = settled.learned + written.result.learned
+                rejected = sum(each.cause != LABELLED for each in written.result.rejections)
+                settled = Settled(learned, settled.rejected + rejected, False, written.revision)
+        return settled
 
     async def forget(
-        self, name: str, ids: Sequence[str], request_id: str = ""
+        self, name: str, ids: Sequence[str], request_id: str = "", known: str | None = None
     ) -> Written[list[bool]]:
         """Remove objects from the window and the pending area; say which the window held."""
         limits.check("batch_rows_max", len(ids), "ids")
         entry = entries.forget(ids, request_id, self._runtime.unix_ms())
-        written: Written[list[bool]] = await self._submit(name, entry).reply()
+        written: Written[list[bool]] = await self._submit(
+            name, entry, _terms(request_id, known)
+        ).reply()
         await self._pending.release(name, ids)
         return written
 
-    async def review_queue(self, name: str, limit: int = 20) -> list[Pending]:
-        """The objects that wait for a label, least sure answer first."""
+    async def update(
+        self, name: str, update: Update, by: str, request_id: str = ""
+    ) -> Written[Action]:
+        """Change a live model, whole or not at all. A refusal is an `InputError`."""
+        if update == Update():
+            raise InputError("the update changes nothing: give a setting, a class or a feature")
+        entry = entries.update(update, by, request_id, self._runtime.unix_ms())
+        published = await self._registry.get(name).sync()
+        terms = Terms(request_id)
+        if not published.ledger.knows(request_id):  # a retry no longer suits the changed model
+            settings = await self.compute(lambda: published.view.check(update))
+            terms = Terms(request_id, settings=settings)
+        return await self._submit(name, entry, terms).reply()
+
+    async def trial(self, name: str, update: Update, min_revision: str = "") -> Tried:
+        """Backtest an update on the model's own window. It changes nothing."""
+        from hedgerow.trial import trial
+
+        published, stale = await self._registry.readable(name).reach(min_revision, latest=True)
+        view, revision = published.view, str(published.revision)
+        settings = await self.compute(lambda: view.check(update))
+        memory.Check(self._runtime, name, published, ())(Terms(settings=settings))
+        key = (name, revision, entries.update(update, "", "", 0))
+        result = await self._reads.run(_TRIALS, key, functools.partial(trial, view, update))
+        return Tried(result, revision, stale)
+
+    async def save(self, name: str, version: str, by: str, request_id: str = "") -> Version:
+        """Keep the present state under a name, or raise `AlreadyExistsError`."""
+        versions = Versions(self._runtime, name)
+        entry = entries.action("save", by, version, request_id, self._runtime.unix_ms())
+        view, revision, *_ = await self._registry.get(name).sync()
+        saved = await versions.save(version, view, revision, by, request_id)
+        await self._submit(name, entry, Terms(request_id)).reply()
+        return saved
+
+    async def versions(self, name: str) -> list[Version]:
+        """Oldest first."""
+        return await Versions(self._runtime, name).all()
+
+    async def delete_version(self, name: str, version: str, by: str) -> None:
+        await Versions(self._runtime, name).delete(version)
+        self._registry.unpin(name)
+        await self._record(name, "delete version", by, version)
+
+    async def rollback(
+        self, name: str, version: str, by: str, request_id: str = ""
+    ) -> Written[str]:
+        """Go back to a version. The result is the name under which the present state is saved.
+
+        It is one more entry of the same history, so revisions, retries and pending objects hold.
+        """
+        runtime, versions = self._runtime, Versions(self._runtime, name)
+        entries.check_request_id(request_id)
+        _, data, model = await versions.load(version)
+        memory.check(runtime, name, model.nbytes)
+        del model
+        view, revision, *_ = await self._registry.get(name).sync()
+        saved_as = await versions.save_before("rollback", view, revision, by, request_id)
+        now = runtime.unix_ms()
+        entry = await self.compute(
+            lambda: entries.rollback(version, data, saved_as, by, request_id, now)
+        )
+        write = self._submit(name, entry, Terms(request_id))
+        written: Written[str] = await write.reply()
+        try:
+            if write.replaced:  # it may have rows that came after the state was saved
+                await versions.amend(saved_as, *write.replaced)
+                self._registry.unpin(name)
+            await versions.prune(spared=version)
+        except HedgerowError as error:
+            log.warning("model %s: %s may lack the latest rows: %s", name, saved_as, error)
+        return written
+
+    async def inspect(self, name: str) -> Inspection:
+        """A model's log and checkpoints, and this server's trouble with it. It loads nothing."""
+        limits.check_model_name(name)
+        return await repair.inspect(self._runtime, name, self._registry.loaded(name))
+
+    async def repair(self, name: str, skip: int = 0, by: str = "") -> Inspection:
+        """Skip the entry `skip` for good, if it is not 0; then load the model and checkpoint it."""
+        limits.check_model_name(name)
+        if skip:
+            await repair.skip(self._runtime, name, skip, self._registry.loaded(name))
+        with contextlib.suppress(StuckError, DamagedError, VersionError):  # the reply tells of it
+            await self._registry.get(name).repair()
+        if skip:
+            await self._record(name, "repair", by, f"skipped entry {skip}")
+        return await self.inspect(name)
+
+    async def review_queue(
+        self,
+        name: str,
+        limit: int = 20,
+        *,
+        by: str = "doubt",
+        class_name: str = "",
+        page_token: str = "",
+    ) -> Queue:
+        """The objects that wait for a label: least sure, oldest, or by a class's present score."""
         _check_page(limit)
-        await self.read(name)
-        return await self._pending.least_sure(name, limit)
+        view = (await self.read(name)).view
+        if class_name:
+            return await self._review.by_score(name, view, class_name, limit, page_token)
+        if by not in ("doubt", "age"):
+            raise InputError(f"a review queue is by doubt, by age or by a class, not by {by!r:.80}")
+        model, _ = limits.split_version(name)
+        return await self._review.in_order(
+            model, "age" if by == "age" else "doubt", limit, page_token
+        )
+
+    async def concepts(
+        self,
+        name: str,
+        min_revision: str = "",
+        *,
+        class_name: str = "",
+        page_size: int = 0,
+        page_token: str = "",
+    ) -> ConceptsPage:
+        """At most `page_size` complexes, or all for 0. All pages are of the same revision."""
+        if page_size:
+            _check_page(page_size)
+        place = concepts.Place.parse(page_token) if page_token else None
+        kept = self._paged.get((name, place.revision)) if place else None
+        current = kept or await self.read(name, min_revision)
+        place = place or concepts.Place(current.revision)
+        if place.revision != current.revision:
+            raise RevisionLostError(
+                f"model {name!r} has changed since the first page of its concepts; start again"
+            )
+        work = functools.partial(concepts.page, current.view, class_name, place, page_size)
+        found, token = await self.consult(name, (class_name, place, page_size), work)
+        if token:
+            self._paged.put((name, current.revision), current)
+        return ConceptsPage(found, token, current.revision, current.stale)
 
     async def watch(
         self, name: str, *, after_event: int | None = None, after_revision: str = ""
@@ -197,21 +422,29 @@ class Host:
         It ends with `NotFoundError` if the model is deleted, and with `RevisionLostError` if the
         history that it followed is gone. Close the generator when done.
         """
-        published, _ = await self._registry.get(name).reach(after_revision, latest=True)
-        sent = await self.compute(lambda: _last_event_had(published, after_event, after_revision))
-        first = True
+        published, _ = await self._registry.readable(name).reach(after_revision, latest=True)
+        start = functools.partial(Cursor.start, published, after_event, after_revision)
+        cursor, first = await self.compute(start), True
         while True:
-            view, revision = published.view, str(published.revision)
-            if first or view.last_event > sent:
-                events = await self.compute(functools.partial(view.events, sent))
-                yield Changes(events, revision, view.last_event - sent - len(events))
-                sent, first = view.last_event, False
+            if first or cursor.is_behind(published):
+                yield await self.compute(functools.partial(cursor.advance, published, first))
+                first = False
+            if limits.split_version(name)[1]:
+                return  # a saved version never changes
             await asyncio.sleep(self._runtime.pace.poll_seconds)  # lets events gather
             await self._registry.get(name).change(published)
-            published, _ = await self._registry.get(name).reach(revision, latest=False)
+            published, _ = await self._registry.get(name).reach(str(published.revision), False)
+
+    async def consult(self, name: str, key: Hashable, work: Callable[[Proceed], Result]) -> Result:
+        """Run reading that grows with a model: one at a time, in threads that queries do not use.
+
+        Callers with an equal key, other than None, share one run. `work` gets a function to call
+        between small steps, which raises once they have all gone. It may raise `BusyError`.
+        """
+        return await self._reads.run(name, key, work)
 
     async def compute(self, work: Callable[[], Result]) -> Result:
-        """Run slow reading, such as `view.concepts`, in a thread that learning does not use."""
+        """Run work that the size of one request bounds, in a thread."""
         return await self._runtime.compute(work)
 
     async def run(self, work: Callable[[], Result], values: int = 0, cells: int = 0) -> Result:
@@ -222,28 +455,89 @@ class Host:
         """This server's state now. It neither waits nor asks the store."""
         return self._registry.figures()
 
+    def health(self) -> Health:
+        """As `figures().health`, at a cost that does not grow with the models."""
+        return self._registry.health()
+
     async def _reach(self, name: str, min_revision: str, latest: bool) -> Current:
-        published, stale = await self._registry.get(name).reach(min_revision, latest)
-        return Current(published.view, str(published.revision), stale)
+        published, stale = await self._registry.readable(name).reach(min_revision, latest)
+        return Current(published.view, str(published.revision), stale, published.actions)
 
-    async def _install(
-        self, name: str, make: Callable[[], Model], replace: bool = False
-    ) -> Current:
-        fold = await checkpoints.begin_history(self._runtime, name, make, replace)
-        if fold is None:
+    async def _first_fold(self, make: Callable[[], Model], small: bool) -> Fold:
+        runtime = self._runtime
+        return await runtime.apply(lambda: checkpoints.first_fold(runtime, make()), small=small)
+
+    async def _install(self, name: str, fold: Fold, replace: bool) -> Current:
+        if not await checkpoints.begin_history(self._runtime, name, fold, replace):
             raise AlreadyExistsError(f"a model named {name!r} exists already")
+        with contextlib.suppress(UnavailableError):
+            await self._registry.losses.found(name, fold.revision.incarnation)
         await self._registry.refresh(name)
-        return Current(fold.model.view(), str(fold.revision), False)
+        return Current(fold.model.view(), str(fold.revision), False, fold.actions)
 
-    def _submit(self, name: str, entry: bytes) -> Write:
-        return self._registry.get(name).appender.submit(entry)
+    async def _save_before_import(self, name: str, fold: Fold, by: str) -> str:
+        """Give the fold the present model's actions, and say what became of its state."""
+        versions = Versions(self._runtime, name)
+        try:
+            present = await self._registry.get(name).sync()
+            fold.actions = tuple(
+                dataclasses.replace(action, at=Moment(0, action.at.unix_ms))
+                for action in present.actions
+            )
+            saved_as = await versions.save_before("import", present.view, present.revision, by)
+            await versions.prune()
+        except NotFoundError:
+            return ""
+        except (StuckError, DamagedError, VersionError, LimitError) as error:
+            return f"; the state before it could not be saved: {error}"  # importing is the remedy
+        return f"; the state before it is saved as {saved_as}"
+
+    async def _record(self, name: str, kind: str, by: str, text: str) -> None:
+        """Put among the actions something that is done, and stays done if this fails."""
+        entry = entries.action(kind, by, text, "", self._runtime.unix_ms())
+        try:
+            await self._submit(name, entry, Terms(known="")).reply()
+        except HedgerowError as error:
+            log.warning("model %s: no record of %s (%s) by %s: %s", name, kind, text, by, error)
+
+    def _submit(self, name: str, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
+        return self._registry.get(name).appender.submit(entry, terms, follows)
+
+    async def _label(
+        self,
+        name: str,
+        ids: Sequence[str],
+        labels: Sequence[Sequence[str]],
+        held: Sequence[bytes | None],
+        terms: Terms,
+        kind: Kind,
+    ) -> Written[Learned]:
+        now = self._runtime.unix_ms()
+
+        def encode() -> tuple[bytes, Shape]:
+            objects = [pending.decode(data).features if data else {} for data in held]
+            shape = Shape.of_batch(Batch.from_objects(objects, labels, ids))
+            return entries.label(ids, labels, held, terms.request_id, now, kind), shape
+
+        values = len(ids) + sum(len(data) for data in held if data) // 16
+        entry, shape = await self.run(encode, values)
+        write = self._submit(name, entry, terms._replace(shape=shape))
+        written: Written[Learned] = await write.reply()
+        kept = [each if data else "" for each, data in zip(ids, held, strict=True)]
+        labelled = [ids[each.row] for each in written.result.rejections if each.cause == LABELLED]
+        await self._pending.release(name, _learned_ids(kept, written.result) + labelled)
+        return written
 
     async def _begin_learning(self, request: LearnRequest, follows: Write | None) -> Write:
-        name, batch, request_id = request
+        name, batch, request_id, known = request
         limits.check("batch_rows_max", batch.rows, "rows")
-        now = self._runtime.unix_ms()
-        entry = await self.run(lambda: entries.learn(batch, request_id, now), *_size(batch))
-        return self._registry.get(name).appender.submit(entry, creates=True, follows=follows)
+        now, size = self._runtime.unix_ms(), _size(batch)
+        entry, shape = await self.run(
+            lambda: (entries.learn(batch, request_id, now), Shape.of_batch(batch)), *size
+        )
+        in_vain = functools.partial(self.run, lambda: _all_rejected(batch), *size)
+        terms = _terms(request_id, known)._replace(shape=shape, in_vain=in_vain)
+        return self._submit(name, entry, terms, follows)
 
     async def _finish_learning(self, request: LearnRequest, write: Write) -> Written[Learned]:
         written: Written[Learned] = await write.reply()
@@ -254,19 +548,22 @@ class Host:
         return written
 
 
-def _last_event_had(published: Published, after_event: int | None, after_revision: str) -> int:
-    """The number of the last event that the watcher has had."""
-    view = published.view
-    if after_event is not None:
-        if not 0 <= after_event <= view.last_event:
-            raise InputError(f"there is no event {after_event}; the latest is {view.last_event}")
-        return after_event
-    if not after_revision:
-        return view.last_event
-    sequence = Revision.parse(after_revision).sequence
-    own = view.events(published.inherited_events)
-    earlier = [event.number for event in own if event.at.sequence <= sequence]
-    return max(earlier, default=published.inherited_events)
+def _terms(request_id: str, known: str | None) -> Terms:
+    return Terms(request_id, known and Revision.parse(known).incarnation)
+
+
+def _all_rejected(batch: Batch) -> Learned | None:
+    """The reply of a new model, if it would reject every row."""
+    # A rejected row changes nothing, so ever longer beginnings find the first sound row cheaply.
+    rows = 1
+    while batch.rows:
+        learned = Model(Settings(max_depth=1)).learn(batch.take(0, rows))
+        if learned.learned:
+            break
+        if rows >= batch.rows:
+            return learned
+        rows *= 8
+    return None
 
 
 def _size(batch: Batch) -> tuple[int, int]:

@@ -1,23 +1,30 @@
 """What became of a model's latest entries: the memory behind retries and `min_revision`."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgpack
 
+from hedgerow.reports import Action, Moment
 from hedgerow.results import Learned, Rejection
 from hedgerow_service import limits
 from hedgerow_service.host.entries import pack
 
-Reply = Learned | list[bool]
+Reply = Learned | list[bool] | Action | str
 
 _CHUNK_NOTES = 1024
 _BYTES_AROUND_NOTE = 280  # in Python's two dictionaries
 _PLAIN_BYTES_MAX = 128
 _PLAIN, _DEFLATED = b"p", b"z"
+
+
+class Refusal(NamedTuple):
+    """The reply to an entry that no longer suited the model when its turn came."""
+
+    cause: str
 
 
 class Status(IntEnum):
@@ -57,6 +64,10 @@ class Ledger:
         """Safe to call while another thread adds notes."""
         packed = self._notes.get(sequence)
         return None if packed is None else _unpack(packed)
+
+    def knows(self, request_id: str) -> bool:
+        """Safe to call while another thread adds notes."""
+        return request_id in self._requests
 
     def find(self, request_id: str) -> tuple[int, Note] | None:
         sequence = self._requests.get(request_id)
@@ -106,18 +117,34 @@ def _unpack(packed: bytes) -> Note:
     return Note(*msgpack.unpackb(packed, use_list=False))
 
 
-def pack_reply(reply: Reply) -> bytes:
+def action_fields(action: Action) -> tuple[Any, ...]:
+    return (*action.at, action.learned, action.kind, action.by, action.text)
+
+
+def action_of(fields: Sequence[Any]) -> Action:
+    return Action(Moment(*fields[:2]), *fields[2:])
+
+
+def pack_reply(reply: Reply | Refusal) -> bytes:
     if isinstance(reply, Learned):
         rejections = [astuple(rejection) for rejection in reply.rejections]
         plain = pack((reply.outcomes, rejections, reply.replaced, list(reply.notices)))
+    elif isinstance(reply, Action):
+        plain = pack({"action": action_fields(reply)})
+    elif isinstance(reply, Refusal):
+        plain = pack({"refusal": reply.cause})
     else:
-        plain = pack(bytes(reply))
+        plain = pack(reply if isinstance(reply, str) else bytes(reply))
     return _PLAIN + plain if len(plain) <= _PLAIN_BYTES_MAX else _DEFLATED + zlib.compress(plain, 1)
 
 
-def unpack_reply(data: bytes) -> Reply:
+def unpack_reply(data: bytes) -> Reply | Refusal:
     fields = msgpack.unpackb(data[1:] if data[:1] == _PLAIN else zlib.decompress(data[1:]))
     if isinstance(fields, bytes):
         return [bool(found) for found in fields]
+    if isinstance(fields, str):
+        return fields
+    if isinstance(fields, dict):
+        return action_of(fields["action"]) if "action" in fields else Refusal(fields["refusal"])
     outcomes, rejections, replaced, notices = fields
     return Learned(outcomes, tuple(Rejection(*each) for each in rejections), replaced, (*notices,))

@@ -1,6 +1,8 @@
 """Objects that were classified with an id, kept outside the fold until their labels come."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +18,7 @@ from hedgerow_service.store.base import Held
 
 Item = TypeVar("Item")
 
-_IDS_IN_CALL = 500  # Redis serves nobody else while a script runs
+IDS_IN_CALL = 500  # Redis serves nobody else while a script runs
 
 
 class PendingArea:
@@ -33,9 +35,11 @@ class PendingArea:
         to_come = len(objects)
         for piece in _pieces(objects):
             to_come -= len(piece)  # leave room for them, so that a refusal comes before any write
-            if not await self._runtime.store.hold(
-                name, piece, now, limits.PENDING_IDS_MAX - to_come
-            ):
+            with self._runtime.taking_room(name):
+                kept = await self._runtime.store.hold(
+                    name, piece, now, limits.PENDING_IDS_MAX - to_come
+                )
+            if not kept:
                 raise LimitError(
                     f"a model keeps at most {limits.PENDING_IDS_MAX} objects waiting for a label"
                     " (pending_ids_max); label or forget some, or classify without ids"
@@ -52,10 +56,6 @@ class PendingArea:
             found += held
         return found
 
-    async def least_sure(self, name: str, limit: int) -> list[Pending]:
-        found = await self._runtime.store.doubtful(name, limit, self._runtime.unix_ms())
-        return [decode(data)[0] for data in found]
-
     async def release(self, name: str, ids: Sequence[str]) -> None:
         for piece in _pieces(ids):
             await self._runtime.store.release(name, piece)
@@ -63,7 +63,7 @@ class PendingArea:
     def _encode(self, ids: Sequence[str], answers: Answers, now: int) -> list[Held]:
         rejected = {rejection.row for rejection in answers.rejections}
         latest = {each: r for r, each in enumerate(ids) if each and r not in rejected}
-        objects = []
+        objects, basis = [], _basis(answers.classes)
         for each, row in latest.items():
             if len(each) > NAME_LENGTH_MAX:
                 raise LimitError(
@@ -74,18 +74,39 @@ class PendingArea:
             classes = [answers.classes[index] for index in ranked]
             best = answers.classes[answers.best[row]] if answers.best[row] >= 0 else None
             doubt = float(answers.doubt[row])
-            receipt = answers.receipt(row)
-            data = entries.seal(each, answers.features(row), classes, best, doubt, now, receipt)
+            served = (classes, best, doubt, now, answers.receipt(row), basis)
+            data = entries.seal(each, answers.features(row), *served)
             limits.check("pending_object_bytes_max", len(data), f"bytes in row {row}")
             objects.append(Held(each, data, doubt, now + self._ttl_ms))
         return objects
 
 
-def decode(data: bytes) -> tuple[Pending, bytes]:
-    """A pending object, and the receipt of the answer that it was served."""
-    its_id, features, classes, best, doubt, unix_ms, receipt = entries.unseal(data)
-    return Pending(its_id, features, tuple(classes), best, doubt, unix_ms), receipt
+def decode(data: bytes) -> Pending:
+    its_id, features, classes, best, doubt, unix_ms, *_ = entries.unseal(data)
+    return Pending(its_id, features, tuple(classes), best, doubt, unix_ms)
+
+
+def reader(
+    classes: Sequence[str], renumbered: bool
+) -> Callable[[bytes], tuple[Mapping[str, object], bytes]]:
+    """Reads a pending object's features, and its receipt if that fits a model with these classes.
+
+    A receipt lists classes by code, and an update, a rollback or an import may change the codes.
+    Format 1 did not note them, so its receipts are trusted unless the model was `renumbered`.
+    """
+    basis_of = functools.cache(lambda count: _basis(classes[:count]))
+
+    def read(data: bytes) -> tuple[Mapping[str, object], bytes]:
+        _, features, _, _, _, _, receipt, *basis = entries.unseal(data)
+        fits = basis[0] == basis_of(basis[0][0]) if basis else not renumbered
+        return features, receipt if fits else b""
+
+    return read
+
+
+def _basis(classes: Sequence[str]) -> list[int]:
+    return [len(classes), zlib.crc32(entries.pack(classes))]
 
 
 def _pieces(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (items[start : start + _IDS_IN_CALL] for start in range(0, len(items), _IDS_IN_CALL))
+    return (items[start : start + IDS_IN_CALL] for start in range(0, len(items), IDS_IN_CALL))

@@ -1,30 +1,40 @@
-"""The models in this server's memory: loaded on first use, polled, and dropped when idle."""
+"""The models in this server's memory: loaded on first use, polled while in use, then dropped."""
 
 import asyncio
 import contextlib
-from collections import OrderedDict
+import heapq
+import itertools
+from collections.abc import Iterable
 
 from hedgerow_service import limits
 from hedgerow_service.errors import HedgerowError, InputError
+from hedgerow_service.host.losses import Losses
 from hedgerow_service.host.replica import Replica
-from hedgerow_service.host.results import Figures, ModelFigures
+from hedgerow_service.host.results import Figures, Health, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
+from hedgerow_service.host.versions import Pinned
 
 _PROBE = "probe"  # any name will do to learn whether the store answers
+_EVICTION_POLLS = 5
 
 
 class Registry:
     def __init__(self, runtime: Runtime, memory_budget: int) -> None:
         if memory_budget < 1:
             raise InputError(f"the memory budget must be above 0 bytes, not {memory_budget}")
+        self.losses = Losses(runtime)
         self._runtime = runtime
         self._memory_budget = memory_budget
-        self._replicas: OrderedDict[str, Replica] = OrderedDict()  # least recently used first
+        self._replicas: dict[str, Replica] = {}
+        self._in_use: dict[str, Replica] = {}
+        self._pinned: dict[str, Pinned] = {}  # by MODEL@VERSION
+        self._polls = itertools.count()
         self._store_up = True
 
     def start(self) -> None:
-        self._runtime.spawn(self._keep_polling())
-        self._runtime.spawn(self._keep_within_budget())
+        seconds = self._runtime.pace.poll_seconds
+        self._runtime.repeat("polling the store", self._poll, seconds)
+        self._runtime.repeat("keeping to the memory budget", self._evict, seconds * _EVICTION_POLLS)
 
     async def close(self) -> None:
         self._runtime.closing = True
@@ -32,23 +42,49 @@ class Registry:
             async with asyncio.timeout(self._runtime.pace.close_seconds):
                 await self._until_quiet()
                 for replica in self._replicas.values():
-                    if not replica.stale:
-                        replica.save_if_due()
+                    if replica.published:
+                        replica.tend()
                 await self._until_quiet()
 
     def get(self, name: str) -> Replica:
         """The replica must be put to work at once: an idle one may be dropped at any await."""
         if name not in self._replicas:
             limits.check_model_name(name)
-            self._replicas[name] = Replica(self._runtime, name)
-        self._replicas.move_to_end(name)
-        return self._replicas[name]
+            self._replicas[name] = Replica(self._runtime, name, self.losses)
+        self._in_use[name] = replica = self._replicas[name]
+        replica.used_at = self._runtime.now()
+        return replica
+
+    def readable(self, name: str) -> Replica | Pinned:
+        """As `get`, but the name may be MODEL@VERSION."""
+        model, version = limits.split_version(name)
+        if not version:
+            return self.get(name)
+        if name not in self._pinned:
+            self._pinned[name] = Pinned(self._runtime, model, version)
+        self._pinned[name].used_at = self._runtime.now()
+        return self._pinned[name]
+
+    def loaded(self, name: str) -> Replica | None:
+        return self._replicas.get(name)
 
     async def refresh(self, name: str) -> None:
         """Make sure that a model just deleted or replaced is served no more."""
+        self.unpin(name)
         if replica := self._replicas.get(name):
             with contextlib.suppress(HedgerowError):
                 await replica.sync()
+
+    def unpin(self, name: str) -> None:
+        """Have a model's saved versions checked against the store at their next use."""
+        for pinned in self._pinned.values():
+            if pinned.model == name:
+                pinned.doubt()
+
+    def health(self) -> Health:
+        runtime = self._runtime
+        store_up = self._store_up and not runtime.store_is_silent
+        return Health(store_up, runtime.store_is_full, not runtime.failing, dict(runtime.troubles))
 
     def figures(self) -> Figures:
         models = [
@@ -66,39 +102,48 @@ class Registry:
             for name, replica in sorted(self._replicas.items())
             if (published := replica.published) and (head := replica.head)
         ]
+        health = self.health()
         return Figures(
             models,
-            sum(model.memory_bytes for model in models),
+            sum(model.memory_bytes for model in models)
+            + sum(each.nbytes for each in self._pinned.values()),
             self._memory_budget,
-            self._store_up and not self._runtime.store_is_silent,
+            health.store_up,
             {count.value: self._runtime.counts[count] for count in Count},
+            health,
         )
 
     async def _until_quiet(self) -> None:
         while any(replica.working for replica in self._replicas.values()):
             await asyncio.sleep(0.005)
 
-    async def _keep_polling(self) -> None:
-        """Models take turns, so that polling costs the same however many are loaded."""
-        pace = self._runtime.pace
-        while not self._runtime.closing:
-            names = [name for name, replica in self._replicas.items() if replica.published]
-            for start in range(0, max(1, len(names)), pace.poll_models):
-                await self._poll(names[start : start + pace.poll_models] or [_PROBE])
-                await asyncio.sleep(pace.poll_seconds)
+    async def _poll(self) -> None:
+        """Ask about the models in use, and now and then a few others, longest unheard of first."""
+        pace, now = self._runtime.pace, self._runtime.now()
+        self._in_use = {
+            name: replica
+            for name, replica in self._in_use.items()
+            if replica.watched or now - replica.used_at < pace.idle_seconds
+        }
+        names = _longest_unheard(self._in_use.items(), pace.poll_models)
+        if next(self._polls) % pace.sweep_polls == 0:
+            for replica in self._replicas.values():
+                replica.tend()
+            idle = (each for each in self._replicas.items() if each[0] not in self._in_use)
+            answered = await self._ask([*names, *_longest_unheard(idle, pace.sweep_models), _PROBE])
+            self._note_store(answered)
+        elif names and await self._ask(names):  # silence may be that of one shard alone
+            self._note_store(True)
 
-    async def _poll(self, names: list[str]) -> None:
+    async def _ask(self, names: list[str]) -> bool:
         runtime = self._runtime
         runtime.poll_began = runtime.now()
         try:
             heads = await runtime.store.heads(names)
         except HedgerowError:
             heads = {}
-        runtime.poll_began = None
-        if self._store_up != bool(heads):
-            self._store_up = bool(heads)
-            state = "answers again" if heads else "is out of reach; reads are served from memory"
-            log.warning("the store %s %s", runtime.store.description, state)
+        finally:
+            runtime.poll_began = None
         for name in names:
             replica = self._replicas.get(name)
             if replica and replica.published and not runtime.closing:
@@ -106,21 +151,32 @@ class Registry:
                     replica.heard(heads[name])
                 else:
                     replica.heard_nothing()
+        return bool(heads)
 
-    async def _keep_within_budget(self) -> None:
-        while True:
-            await asyncio.sleep(self._runtime.pace.poll_seconds)
-            self._evict()
+    def _note_store(self, up: bool) -> None:
+        if self._store_up != up:
+            self._store_up = up
+            state = "answers again" if up else "is out of reach; reads are served from memory"
+            log.warning("the store %s %s", self._runtime.store.description, state)
 
-    def _evict(self) -> None:
-        sizes = [(name, replica, replica.nbytes) for name, replica in self._replicas.items()]
-        excess = sum(size for *_, size in sizes) - self._memory_budget
-        # The model used last stays whatever its size, or each call would load it again.
-        last = next((name for name, _, size in reversed(sizes) if size), None)
-        for name, replica, size in sizes:
-            unwanted = not size or (excess > 0 and name != last)
-            if unwanted and not replica.working and not replica.watched:
-                del self._replicas[name]
-                replica.release()
+    async def _evict(self) -> None:
+        held: list[tuple[str, Replica | Pinned]] = [*self._replicas.items(), *self._pinned.items()]
+        excess = sum(each.nbytes for _, each in held) - self._memory_budget
+        last = None
+        if excess > 0:
+            held.sort(key=lambda pair: pair[1].used_at)
+            # The model used last stays whatever its size, or each call would load it again.
+            last = next(name for name, each in reversed(held) if each.nbytes)
+        for name, each in held:
+            size = each.nbytes
+            if (not size or (excess > 0 and name != last)) and not each.needed:
+                for table in (self._replicas, self._in_use, self._pinned):
+                    table.pop(name, None)
+                each.release()
                 excess -= size
                 self._runtime.counts[Count.EVICTIONS] += bool(size)
+
+
+def _longest_unheard(replicas: Iterable[tuple[str, Replica]], most: int) -> list[str]:
+    loaded = ((replica.heard_at, name) for name, replica in replicas if replica.published)
+    return [name for _, name in heapq.nsmallest(most, loaded)]

@@ -2,25 +2,30 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from hedgerow.model import Model
+from hedgerow.results import Learned
 from hedgerow_service.errors import (
+    DamagedError,
     HedgerowError,
     NotFoundError,
     RevisionLostError,
     UnavailableError,
-    not_found,
+    VersionError,
 )
-from hedgerow_service.host import checkpoints
+from hedgerow_service.host import checkpoints, memory
 from hedgerow_service.host.fold import EntryFailedError, Fold, Published
-from hedgerow_service.host.results import Written
+from hedgerow_service.host.losses import Losses
+from hedgerow_service.host.results import Trouble, Written
 from hedgerow_service.host.runtime import Count, Runtime, log
-from hedgerow_service.host.writes import Appender, Write, anew
+from hedgerow_service.host.writes import Appender, Terms, Write, anew
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Head, Record
 
 _Waiter = asyncio.Future[HedgerowError | None]
+_QUARANTINE_POLL_SECONDS = 0.1
 
 
 class _ReloadError(Exception):
@@ -31,13 +36,38 @@ class _ReloadError(Exception):
         self.count = count  # None if it is nothing out of the ordinary
 
 
+class StuckError(UnavailableError):
+    """This server cannot load a model, or apply its log. Another server may."""
+
+
+_TROUBLES: Mapping[type, Literal["stuck", "damaged", "version"]] = {
+    StuckError: "stuck",
+    DamagedError: "damaged",
+    VersionError: "version",
+}
+
+
+class _Setback(NamedTuple):
+    """Why the model is unloaded, and what would make another try worth its cost."""
+
+    error: HedgerowError
+    tries: int
+    retry_at: float
+    head: Head | None
+
+
 class Replica:
     """Keeps a fold in step with its log, and loads it anew whenever the two disagree."""
 
-    def __init__(self, runtime: Runtime, name: str) -> None:
+    def __init__(self, runtime: Runtime, name: str, losses: Losses) -> None:
         self.published: Published | None = None
         self.head: Head | None = None  # the store's, when last heard of
-        self.appender = Appender(runtime, name, self._find_history, self._appended)
+        self.appender = Appender(runtime, name, self)
+        self.used_at = runtime.now()
+        self.heard_at = runtime.now()  # when the store was last asked about the model
+        self.stuck_at = 0  # the entry that this server cannot apply
+        self._setback: _Setback | None = None
+        self._losses = losses
         self._runtime = runtime
         self._name = name
         self._fold: Fold | None = None
@@ -66,6 +96,11 @@ class Replica:
         return self._watchers > 0
 
     @property
+    def needed(self) -> bool:
+        """It must not be dropped. One in trouble stays, to report it and to try again."""
+        return self.working or self.watched or self._setback is not None
+
+    @property
     def nbytes(self) -> int:
         return self.published.nbytes if self.published else 0
 
@@ -74,11 +109,16 @@ class Replica:
         wanted = Revision.parse(min_revision) if min_revision else None
         known = self.published
         if known and (wanted is None or known.includes(wanted)):
-            if not latest or self._runtime.store_is_silent:
+            pace = self._runtime.pace
+            polled = self._runtime.now() - self.heard_at < pace.idle_seconds
+            if (polled and not latest) or self._runtime.store_is_silent:
                 return known, self.stale
+            patience = pace.patience_seconds if latest else pace.peek_patience_seconds
             try:
-                async with asyncio.timeout(self._runtime.pace.patience_seconds):
+                async with asyncio.timeout(patience):
                     known = await self.sync()
+            except StuckError:
+                raise
             except (TimeoutError, UnavailableError):
                 return known, True
         else:
@@ -114,38 +154,75 @@ class Replica:
 
     def heard(self, head: Head | None) -> None:
         """Take a poll's answer as a hint only: it may be older than an append made since."""
-        self._unreachable = False
+        self._unreachable, self.heard_at = False, self._runtime.now()
         if self._must_ask or self._is_news(head):
             self._wake(ask=True)
         elif head:
             self.head = head
-            self.save_if_due()
+            self.tend()
 
     def release(self) -> None:
         """Free the model now. This object is in a cycle, so it lasts until a full collection."""
         self._fold = self.published = None
 
     def heard_nothing(self) -> None:
-        self._unreachable = True
+        self._unreachable, self.heard_at = True, self._runtime.now()
 
-    def save_if_due(self) -> None:
-        if self._fold and self._checkpointer.due:
-            self._wake(ask=False)
+    def tend(self) -> None:
+        """Start what has come due with time: a checkpoint, or another try at loading."""
+        if self._fold and self._checkpointer.due and not self.stale:
+            self._wake(ask=not self._runtime.closing)  # another server may have saved one
+        elif self._setback and self._runtime.now() >= self._setback.retry_at:
+            self._wake(ask=True)
 
-    async def _find_history(self, creating: bool, doubted: bool) -> str:
-        """The incarnation to append to. A write that is `creating` begins one if there is none."""
+    async def repair(self) -> None:
+        """Load the model now, and save a checkpoint from which stuck servers can go on."""
+        if self._setback:
+            self._setback = self._setback._replace(retry_at=0)
+        await self.sync()
+        await self._checkpointer.finished()
+        self._checkpointer.wanted = True
+        try:
+            await self.sync()
+            await self._checkpointer.finished()
+        finally:
+            self._checkpointer.wanted = False
+
+    async def find_history(self, terms: Terms, doubted: bool) -> str | Learned:
+        """The incarnation to append to, which a `Learn` begins if there is none.
+
+        If a new model would learn nothing of that write, this makes none and returns the reply.
+        """
         if self.published and not doubted:
-            return self.published.revision.incarnation
+            incarnation = self.published.revision.incarnation
+            if terms.known in (None, "", incarnation):
+                return incarnation
         while True:
             try:
-                return (await self.sync()).revision.incarnation
+                incarnation = (await self.sync()).revision.incarnation
             except NotFoundError:
-                if not creating:
+                await self._losses.tell(self._name, terms.known, None)
+                if terms.in_vain is None:
                     raise
-            fold = await checkpoints.begin_history(self._runtime, self._name, Model, False)
-            self._begun = None if self._fold else fold
+            else:
+                await self._losses.tell(self._name, terms.known, incarnation)
+                if self.published:
+                    return incarnation
+                continue
+            fold = checkpoints.first_fold(self._runtime, Model())
+            memory.Check(self._runtime, self._name, fold.publish(), ())(terms)
+            if reply := await terms.in_vain():
+                return reply
+            begun = await checkpoints.begin_history(self._runtime, self._name, fold, False)
+            self._begun = fold if begun and not self._fold else None
 
-    def _appended(self, before: Head, writes: Sequence[Write]) -> None:
+    def memory_check(self) -> Callable[[Terms], None]:
+        """Checks the next writes in turn, each on top of all that are not yet applied."""
+        assert self.published
+        ahead = (write.terms for write in self._writes)
+        return memory.Check(self._runtime, self._name, self.published, ahead)
+
+    def appended(self, before: Head, writes: Sequence[Write]) -> None:
         """Take over writes that the store has put after this head."""
         revision = before.revision
         for write in writes:
@@ -154,7 +231,7 @@ class Replica:
         self._writes += writes
         surprise = self._is_news(before)
         self.head = before._replace(revision=revision)
-        self._unreachable = False
+        self._unreachable, self.heard_at = False, self._runtime.now()
         self._wake(ask=surprise)
 
     def _is_news(self, head: Head | None) -> bool:
@@ -182,19 +259,61 @@ class Replica:
         syncs = self._syncs[:]
         failure: HedgerowError | None = None
         try:
-            await self._advance()
+            failure = await self._standing_failure()
+            if not failure:
+                await self._advance()
+                self._recover()
+        except (StuckError, DamagedError, VersionError) as error:
+            failure = self._set_back(error)
         except UnavailableError as error:
             failure = error
             self._unreachable = self._must_ask = True
         except HedgerowError as error:
             failure = self._unload(error)
+            self._recover()
         except Exception as error:
-            log.exception("model %s: unloaded after a failure", self._name)
-            failure = self._unload(UnavailableError(f"this server failed: {type(error).__name__}"))
+            failure = self._set_back(self._stuck("load it", error))
         self._answer(syncs, failure)
         if failure:
             self._fail(self._writes, failure)
         return failure is None
+
+    async def _standing_failure(self) -> HedgerowError | None:
+        """The last failure, unless time has passed or the store has something new to load from."""
+        if not (setback := self._setback):
+            return None
+        heads = await self._runtime.store.heads([self._name])
+        self.head = heads.get(self._name, setback.head)
+        same = _footing(self.head) == _footing(setback.head)
+        return setback.error if same and self._runtime.now() < setback.retry_at else None
+
+    def _stuck(self, step: str, cause: BaseException | None) -> StuckError:
+        error = StuckError(
+            f"model {self._name!r} is stuck on this server, which cannot {step}"
+            f" ({type(cause).__name__}) and will try again; see `hedgerow inspect {self._name}`"
+        )
+        error.__cause__ = cause
+        return error
+
+    def _set_back(self, error: HedgerowError) -> HedgerowError:
+        runtime, earlier = self._runtime, self._setback
+        runtime.counts[Count.APPLY_FAILURES] += 1
+        if not earlier or earlier.error.args != error.args:
+            log.error("%s", error, exc_info=error.__cause__, extra={"model": self._name})
+        error = anew(error)  # the traceback would keep the failed model in memory
+        tries = earlier.tries + 1 if earlier else 0
+        retry_at = runtime.now() + runtime.pace.retry_seconds * 2 ** min(tries, 5)
+        self._setback = _Setback(error, tries, retry_at, self.head)
+        kind = _TROUBLES[type(error)]
+        runtime.troubles[self._name] = Trouble(kind, str(error))
+        return self._unload(error)
+
+    def _recover(self) -> None:
+        if self._setback:
+            self._setback, self.stuck_at = None, 0
+            if self._runtime.troubles.get(self._name, ("lost",))[0] != "lost":
+                del self._runtime.troubles[self._name]
+                log.warning("model %s: its trouble is over", self._name)
 
     async def _advance(self) -> None:
         writes = self._writes[:]
@@ -246,8 +365,13 @@ class Replica:
                 failures.add(failure)
 
     async def _load(self) -> Fold:
-        self._fold = fold = self._begun or await checkpoints.load(self._runtime, self._name)
-        self._begun = None
+        begun, self._begun = self._begun, None
+        try:
+            fold = begun or await checkpoints.load(self._runtime, self._name)
+        except NotFoundError:
+            raise await self._losses.missing(self._name) from None
+        await self._losses.found(self._name, fold.revision.incarnation)
+        self._fold = fold
         self._runtime.counts[Count.LOADS] += 1
         self._agreed, self._unpublished = fold.revision.sequence, True
         self._checkpointer.loaded()
@@ -260,7 +384,7 @@ class Replica:
         publish_from = goal if self._unpublished else 0
         await self._compare_state(fold, head)
         if self._unpublished and not records:
-            self._publish(fold, await self._runtime.apply(fold.publish))
+            self._publish(fold, await self._runtime.apply(fold.publish, small=True))
         while fold.revision.sequence < goal:
             if not records:
                 head, records = await self._read_log(fold)
@@ -276,9 +400,9 @@ class Replica:
         ours, most = fold.revision, self._runtime.pace.group_entries
         found = await self._runtime.store.log(self._name, ours.sequence, most)
         if found is None:
-            raise not_found(self._name)
+            raise _ReloadError("it is gone")
         head, records = found
-        self.head = head
+        self.head, self.heard_at = head, self._runtime.now()
         self._checkpointer.saved(head.checkpoint)
         if head.revision.incarnation != ours.incarnation:
             raise _ReloadError("it was replaced")
@@ -327,26 +451,51 @@ class Replica:
             return fold.publish() if fold.revision.sequence >= publish_from else None, seconds
 
         try:
-            published, seconds = await runtime.apply(work)
+            published, seconds = await runtime.apply(work, small=size <= runtime.pace.small_bytes)
         except EntryFailedError as failure:
             self._fold = None
-            await self._quarantine(failure)
+            await self._get_past(failure)
             raise _ReloadError(f"entry {failure.revision.sequence} cannot be applied") from None
+        for write in self._writes if fold.replaced else ():
+            write.replaced = fold.replaced.get(write.revision, write.replaced)
+        fold.replaced.clear()
         self._checkpointer.applied(fold.revision.sequence, seconds, size)
         if published:
             self._publish(fold, published)
         if self._checkpointer.due:
             await self._checkpointer.begin(fold)
 
-    async def _quarantine(self, failure: EntryFailedError) -> None:
-        # The store ignores this if the entry was merely trimmed or lost while it was being read.
-        store, sequence = self._runtime.store, failure.revision.sequence
-        await store.quarantine(self._name, failure.revision)
-        found = await store.log(self._name, sequence - 1, 1)
-        if found and any(r.sequence == sequence and r.quarantined for r in found[1]):
-            self._runtime.counts[Count.QUARANTINES] += 1
-            message = "model %s: entry %d is quarantined"
-            log.error(message, self._name, sequence, exc_info=failure.__cause__)
+    async def _get_past(self, failure: EntryFailedError) -> None:
+        """Return once the entry need not be applied, or raise `StuckError`.
+
+        The fault may be this server's alone, and another may have acknowledged the entry. So only
+        the server that appended it may quarantine it, and only before it has replied.
+        """
+        runtime, revision = self._runtime, failure.revision
+        # The first time, the server that appended it gets a moment to find the same fault.
+        deadline = runtime.now() + (0 if self._setback else runtime.pace.patience_seconds)
+        while True:
+            own = any(write.revision == revision for write in self._writes)
+            if own:
+                await runtime.store.quarantine(self._name, revision)
+            found = await runtime.store.log(self._name, revision.sequence - 1, 1)
+            if not found or found[0].revision.incarnation != revision.incarnation:
+                return
+            self.head, records = found
+            if self.head.checkpoint >= revision.sequence:
+                return
+            if not records or records[0].digest != revision.digest:
+                return
+            if records[0].quarantined:
+                if own:
+                    runtime.counts[Count.QUARANTINES] += 1
+                    message = "model %s: entry %d is quarantined"
+                    log.error(message, self._name, revision.sequence, exc_info=failure.__cause__)
+                return
+            if runtime.now() >= deadline:
+                self.stuck_at = revision.sequence
+                raise self._stuck(f"apply entry {revision.sequence}", failure.__cause__)
+            await asyncio.sleep(_QUARANTINE_POLL_SECONDS)
 
     def _publish(self, fold: Fold, published: Published) -> None:
         self._unpublished = False
@@ -382,3 +531,8 @@ class Replica:
         self._fold = None
         self._show(None)
         return cause
+
+
+def _footing(head: Head | None) -> object:
+    """The parts of a head that decide whether loading can succeed."""
+    return head and (head.revision.incarnation, head.checkpoint, head.quarantined)

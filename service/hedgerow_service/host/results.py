@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.explain.answers import Answers
-from hedgerow.reports import Event
+from hedgerow.reports import Action, Concept, Event, Trial
 from hedgerow.view import View
 
 Result = TypeVar("Result")
@@ -18,6 +18,7 @@ class Current(NamedTuple):
     view: View
     revision: str
     stale: bool  # the store could not be checked, or the view could not catch up with it in time
+    actions: Sequence[Action] = ()  # oldest first
 
 
 class Classified(NamedTuple):
@@ -41,6 +42,20 @@ class LearnRequest(NamedTuple):
     name: str
     batch: Batch
     request_id: str = ""
+    known: str | None = None  # as in `Host.learn`
+
+
+class Tried(NamedTuple):
+    trial: Trial
+    revision: str
+    stale: bool
+
+
+class ConceptsPage(NamedTuple):
+    concepts: Sequence[Concept]  # the first and the last may have more complexes on other pages
+    next_page_token: str
+    revision: str
+    stale: bool
 
 
 class Exported(NamedTuple):
@@ -58,6 +73,21 @@ class Pending:
     best: str | None
     doubt: float  # higher is less sure
     classified_unix_ms: int
+    score: float | None = None  # the present one, of the class that the queue is ordered by
+
+
+class Queue(NamedTuple):
+    pending: Sequence[Pending]
+    next_page_token: str
+
+
+class Settled(NamedTuple):
+    """What labelling by age did."""
+
+    learned: int
+    rejected: int  # these still wait
+    more: bool  # it stopped for time, so call again
+    revision: str
 
 
 @dataclass(frozen=True)
@@ -67,6 +97,46 @@ class Changes:
     events: Sequence[Event]
     revision: str  # resume from here
     missed: int  # events before these that left the model's bounded history unseen, at most
+    actions: Sequence[Action] = ()
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    sequence: int
+    kind: str  # "unreadable" if this server cannot decode it
+    unix_ms: int
+    bytes: int
+    request_id: str
+    quarantined: bool
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What the store holds of a model, and how this server fares with it."""
+
+    revision: str
+    checkpoints: tuple[int, ...]  # their sequences, newest first
+    pending: int
+    quarantined: int
+    loaded: bool
+    memory_bytes: int
+    trouble: str
+    stuck_at: int  # the entry that this server cannot apply, or 0
+    entries: tuple[LogEntry, ...]  # from that one, or else from the newest checkpoint
+
+
+class Trouble(NamedTuple):
+    """Why this server cannot serve a model."""
+
+    kind: Literal["stuck", "damaged", "version", "lost"]
+    cause: str
+
+
+class Health(NamedTuple):
+    store_up: bool
+    store_full: bool
+    polling: bool  # the latest round of each background task ended without a fault
+    troubles: Mapping[str, Trouble]  # by model
 
 
 @dataclass(frozen=True)
@@ -93,3 +163,4 @@ class Figures:
     memory_budget: int
     store_up: bool
     counts: Mapping[str, int]  # since the start, for each of `host.runtime.Count` in lower case
+    health: Health

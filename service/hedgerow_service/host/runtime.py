@@ -1,25 +1,29 @@
 """What every model on one server shares: the store, threads, clocks and counts."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import secrets
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, TypeVar
 
+from hedgerow_service import limits
+from hedgerow_service.errors import StoreFullError
+from hedgerow_service.host.results import Trouble
 from hedgerow_service.store import Store
 
 Result = TypeVar("Result")
 
 log = logging.getLogger("hedgerow_service.host")
 
-_APPLIER_NICENESS = 10
+_BULK_NICENESS = 10
 # The one rule for the event loop: work stays on it if it takes under about a millisecond, which is
 # so many values for Python to handle one by one. So many cells of an array count as one value.
 _VALUES_ON_LOOP = 500
@@ -38,6 +42,12 @@ class Count(StrEnum):
     DAMAGED_CHECKPOINTS = auto()
     REPLAYS = auto()
     BACKLOG_REFUSALS = auto()
+    APPLY_FAILURES = auto()
+    LOST_MODELS = auto()
+    TASK_FAILURES = auto()
+    STORE_FULL_REFUSALS = auto()
+    MEMORY_REFUSALS = auto()
+    CANCELLED_READS = auto()
 
 
 @dataclass(frozen=True)
@@ -46,10 +56,16 @@ class Pace:
 
     poll_seconds: float = 0.05
     poll_models: int = 64  # asked about in one poll; more models take turns
+    idle_polls: int = 40  # a model that nobody has used for so many is no longer polled
+    sweep_polls: int = 20  # one poll in so many also asks about a few idle models
+    sweep_models: int = 8
     patience_seconds: float = 3.0  # with the store, before a read is served stale
+    peek_patience_seconds: float = 0.25  # the same for the first `Classify` of an idle model
+    retry_seconds: float = 1.0  # before a model that failed is loaded again; it doubles five times
     group_entries: int = 256  # appended, or applied, together
     append_bytes: int = 8 << 20
     apply_bytes: int = 1 << 20
+    small_bytes: int = 16 << 10  # so little is applied ahead of any bulk learning
     # With so many unanswered writes, of so few bytes in all, an append waits while more arrive.
     crowd_entries: int = 4
     crowd_bytes: int = 64 << 10
@@ -61,13 +77,20 @@ class Pace:
     checkpoint_entries: int = 4096
     checkpoint_age_seconds: float = 30.0
     checkpoint_retry_seconds: float = 1.0
+    full_seconds: float = 60.0  # for which the store counts as full after refusing a write
     close_seconds: float = 15.0
+    paging_seconds: float = 60.0  # for which the rest of a paged reply is kept
+    settle_seconds: float = 10.0  # for which one call labels by age
+
+    @property
+    def idle_seconds(self) -> float:
+        return self.idle_polls * self.poll_seconds
 
 
 def _give_way() -> None:
     """Lower this thread's priority, so that a query gets a core before learning does."""
     if sys.platform == "linux":  # elsewhere it would lower the whole process
-        os.nice(_APPLIER_NICENESS)
+        os.nice(_BULK_NICENESS)
 
 
 class Runtime:
@@ -79,14 +102,20 @@ class Runtime:
         self.store = store
         self.counts: Counter[Count] = Counter()
         self.backlog_bytes = 0
+        self.model_bytes_max = limits.MODEL_BYTES_MAX
+        self.troubles: dict[str, Trouble] = {}  # by model
+        self.failing: set[str] = set()  # background tasks whose latest round raised
         self.closing = False
         self.poll_began: float | None = None  # of the poll that has had no answer yet
+        self._refused_at: dict[str, float] = {}  # by model, since one shard may be full alone
         self._tasks: dict[asyncio.Task[None], None] = {}  # ordered, so a simulation repeats
-        # A model takes one thread at a time, so more threads than cores let the system share the
-        # cores between a few busy models and the rest.
+        # A model takes one thread of a pool at a time, and then goes to the back of its queue. Each
+        # kind of work has its own pool, so that quick work never waits for a thread behind slow.
         threads = max(8, os.cpu_count() or 1)
-        self._appliers = ThreadPoolExecutor(threads, "hedgerow-apply", _give_way)
-        self._readers = ThreadPoolExecutor(threads, "hedgerow-read")
+        self._small_writes = ThreadPoolExecutor(threads, "hedgerow-apply")
+        self._large_writes = ThreadPoolExecutor(threads, "hedgerow-bulk", _give_way)
+        self._requests = ThreadPoolExecutor(threads, "hedgerow-request")
+        self._slow_reads = ThreadPoolExecutor(threads, "hedgerow-read", _give_way)
 
     def now(self) -> float:
         return time.monotonic()
@@ -103,11 +132,37 @@ class Runtime:
         began = self.poll_began
         return began is not None and self.now() - began > self.pace.patience_seconds
 
-    async def apply(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._appliers, work)
+    @property
+    def store_is_full(self) -> bool:
+        since = self.now() - self.pace.full_seconds
+        self._refused_at = {name: at for name, at in self._refused_at.items() if at > since}
+        return bool(self._refused_at)
+
+    @contextlib.contextmanager
+    def taking_room(self, name: str) -> Iterator[None]:
+        """Goes around each call that adds to the store, to notice when it is full."""
+        try:
+            yield
+        except StoreFullError as error:
+            self.counts[Count.STORE_FULL_REFUSALS] += 1
+            if not self.store_is_full:
+                log.error("the store is full, and refuses writes: %s", error)
+            self._refused_at[name] = self.now()
+            raise
+        if self._refused_at.pop(name, None) is not None and not self.store_is_full:
+            log.warning("the store takes writes again")
+
+    async def apply(self, work: Callable[[], Result], *, small: bool = False) -> Result:
+        """Change, load or save a model."""
+        return await self._in_thread(self._small_writes if small else self._large_writes, work)
 
     async def compute(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+        """Do work that the size of one request bounds."""
+        return await self._in_thread(self._requests, work)
+
+    async def read(self, work: Callable[[], Result]) -> Result:
+        """Do work that grows with a model."""
+        return await self._in_thread(self._slow_reads, work)
 
     async def run(self, work: Callable[[], Result], values: int = 0, cells: int = 0) -> Result:
         """Do small work at once, and larger work in a thread, so that other calls need not wait."""
@@ -119,8 +174,25 @@ class Runtime:
         """Start a task that ends, at the latest, when the runtime closes."""
         task = asyncio.create_task(work)
         self._tasks[task] = None
-        task.add_done_callback(self._tasks.pop)
+        task.add_done_callback(self._ended)
         return task
+
+    def repeat(self, what: str, work: Callable[[], Awaitable[None]], seconds: float) -> None:
+        """Run `work` with a pause after each round until the runtime closes, whatever it raises."""
+
+        async def rounds() -> None:
+            while not self.closing:
+                try:
+                    await work()
+                    self.failing.discard(what)
+                except Exception:
+                    self.counts[Count.TASK_FAILURES] += 1
+                    if what not in self.failing:
+                        log.exception("%s failed, and will be tried again", what)
+                    self.failing.add(what)
+                await asyncio.sleep(seconds)
+
+        self.spawn(rounds())
 
     def report(self, count: Count, name: str, message: str) -> None:
         self.counts[count] += 1
@@ -131,6 +203,15 @@ class Runtime:
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks)
-        for pool in (self._appliers, self._readers):
+        for pool in (self._small_writes, self._large_writes, self._requests, self._slow_reads):
             pool.shutdown(wait=False, cancel_futures=True)
         await self.store.close()
+
+    async def _in_thread(self, pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(pool, work)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        del self._tasks[task]
+        if not task.cancelled() and (error := task.exception()):
+            self.counts[Count.TASK_FAILURES] += 1
+            log.error("a background task failed", exc_info=error)

@@ -3,11 +3,21 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from hedgerow.results import Learned
+from hedgerow.settings import Settings
+from hedgerow.sizing import Shape
+from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import BusyError, HedgerowError, NotFoundError, UnavailableError
+from hedgerow_service.errors import (
+    BusyError,
+    HedgerowError,
+    InputError,
+    NotFoundError,
+    RevisionLostError,
+    UnavailableError,
+)
 from hedgerow_service.host.results import LearnRequest, Written
 from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.revision import Revision
@@ -49,19 +59,32 @@ class Backlog:
         self._runtime.backlog_bytes += size
 
 
+class Terms(NamedTuple):
+    """What must be checked before an entry is appended."""
+
+    request_id: str = ""
+    known: str | None = None  # the incarnation that the caller knows, as in `Host.learn`
+    shape: Shape | None = None  # of the rows that it adds
+    settings: Settings | None = None  # that it gives the model
+    # For a write that creates a missing model: its reply if a new one would learn nothing of it.
+    in_vain: Callable[[], Awaitable[Learned | None]] | None = None
+
+
 class Write:
     revision: Revision  # known once it is appended
     saw_pending = False  # the model had pending objects then
+    replaced: tuple[View, Revision] | None = None  # by a rollback
 
     def __init__(
-        self, backlog: Backlog, key: str, payload: bytes, creates: bool, follows: "Write | None"
+        self, backlog: Backlog, key: str, payload: bytes, terms: Terms, follows: "Write | None"
     ) -> None:
-        backlog.enter(len(payload))
+        self.size = len(payload)
+        self._room = min(self.size, limits.ENTRY_BYTES_MAX)  # or a rollback might never fit
+        backlog.enter(self._room)
         self.name = backlog.name
         self.key = key
         self.payload = payload
-        self.size = len(payload)
-        self.creates = creates  # the model, if there is none
+        self.terms = terms
         self.follows = follows  # must not be appended if that write has failed
         self.finished = asyncio.Event()
         self.outcome: Written[Any] | HedgerowError | None = None
@@ -70,8 +93,8 @@ class Write:
     def finish(self, outcome: Written[Any] | HedgerowError) -> None:
         self.outcome = outcome
         self.payload = b""
-        self.follows = None
-        self._backlog.leave(self.size)
+        self.terms, self.follows = Terms(), None
+        self._backlog.leave(self._room)
         self.finished.set()
 
     async def reply(self) -> Written[Any]:
@@ -82,27 +105,29 @@ class Write:
         return self.outcome
 
 
+class Follower(Protocol):
+    """What an appender needs of the replica that applies its writes."""
+
+    async def find_history(self, terms: Terms, doubted: bool) -> str | Learned: ...
+    def memory_check(self) -> Callable[[Terms], None]: ...
+    def appended(self, before: Head, writes: Sequence[Write]) -> None: ...
+
+
 class Appender:
     """Appends one model's writes in order. Those that arrive during an append share the next."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        name: str,
-        find_history: Callable[[bool, bool], Awaitable[str]],
-        appended: Callable[[Head, Sequence[Write]], None],
-    ) -> None:
+    def __init__(self, runtime: Runtime, name: str, follower: Follower) -> None:
         self.backlog = Backlog(runtime, name)
         self._runtime = runtime
-        self._find_history, self._appended = find_history, appended
+        self._follower = follower
         self._queue: deque[Write] = deque()
         self._running = False
         self._history_gone = False
 
-    def submit(self, entry: bytes, creates: bool = False, follows: Write | None = None) -> Write:
+    def submit(self, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
         if self._runtime.closing:
             raise UnavailableError("this server is shutting down")
-        write = Write(self.backlog, self._runtime.token(), entry, creates, follows)
+        write = Write(self.backlog, self._runtime.token(), entry, terms, follows)
         self._queue.append(write)
         if not self._running:
             self._running = True
@@ -118,6 +143,7 @@ class Appender:
         except HedgerowError as error:
             failure = error  # the writes behind fail too, and do not each wait for a timeout
         except Exception:
+            self._runtime.counts[Count.TASK_FAILURES] += 1
             log.exception("model %s: appending failed", self.backlog.name)
         finally:
             self._running = False
@@ -135,32 +161,52 @@ class Appender:
             await asyncio.sleep(pace.linger_seconds)
 
     async def _step(self) -> None:
+        first = self._queue[0]
         try:
-            incarnation = await self._find_history(self._queue[0].creates, self._history_gone)
-        except NotFoundError as error:
+            _check_turn(first)
+        except UnavailableError as error:
             self._queue.popleft().finish(error)
             return
-        if group := self._next_group():
+        try:
+            found = await self._follower.find_history(first.terms, self._history_gone)
+        except (NotFoundError, RevisionLostError, InputError) as error:
+            self._queue.popleft().finish(error)
+            return
+        if isinstance(found, Learned):
+            self._queue.popleft().finish(Written(found, "", False))
+        elif group := self._next_group(found):
             payloads = {write.key: write.payload for write in group}
-            before = await self._runtime.store.append(self.backlog.name, incarnation, payloads)
+            with self._runtime.taking_room(self.backlog.name):
+                before = await self._runtime.store.append(self.backlog.name, found, payloads)
             self._history_gone = before is None
             if before:
-                self._appended(before, [self._queue.popleft() for _ in group])
+                self._follower.appended(before, [self._queue.popleft() for _ in group])
 
-    def _next_group(self) -> list[Write]:
-        """The writes at the front of the queue, less any that follow a failure in their stream."""
-        pace = self._runtime.pace
+    def _next_group(self, incarnation: str) -> list[Write]:
+        """The writes at the front of the queue, less any that must be refused."""
+        pace, check_memory = self._runtime.pace, self._follower.memory_check()
+        checked = (None, "", incarnation, self._queue[0].terms.known)
         group: list[Write] = []
         size = 0
         while len(group) < min(len(self._queue), pace.group_entries) and size < pace.append_bytes:
             write = self._queue[len(group)]
-            if write.follows and isinstance(write.follows.outcome, HedgerowError):
+            if write.terms.known not in checked:
+                break
+            try:
+                _check_turn(write)
+                check_memory(write.terms)
+            except HedgerowError as error:
                 del self._queue[len(group)]
-                write.finish(UnavailableError("an earlier request of the stream failed"))
+                write.finish(error)
             else:
                 group.append(write)
                 size += write.size
         return group
+
+
+def _check_turn(write: Write) -> None:
+    if write.follows and isinstance(write.follows.outcome, HedgerowError):
+        raise UnavailableError("an earlier request of the stream failed")
 
 
 async def pipeline(

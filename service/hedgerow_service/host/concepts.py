@@ -1,0 +1,48 @@
+"""A model's concepts, a page of complexes at a time."""
+
+import dataclasses
+import re
+import sys
+from typing import NamedTuple
+
+from hedgerow.reports import Concept
+from hedgerow.view import View
+from hedgerow_service.errors import InputError
+from hedgerow_service.host.reads import Proceed
+
+_TOKEN = re.compile(r"([0-9a-f.]{1,80}):([0-9]{1,9}):([0-9]{1,9})")
+
+
+class Place(NamedTuple):
+    """Where a page begins."""
+
+    revision: str
+    label: int = 0
+    complex: int = 0
+
+    @classmethod
+    def parse(cls, token: str) -> "Place":
+        if not (parts := _TOKEN.fullmatch(token)):
+            raise InputError(f"{token!r:.80} is not a page token; pass one from an earlier reply")
+        return cls(parts[1], int(parts[2]), int(parts[3]))
+
+    def __str__(self) -> str:
+        return f"{self.revision}:{self.label}:{self.complex}"
+
+
+def page(
+    view: View, only: str, place: Place, size: int, proceed: Proceed
+) -> tuple[list[Concept], str]:
+    """At most `size` complexes, or all for 0, of one class or all, and the next token."""
+    concepts, room, start = [], size or sys.maxsize, place.complex
+    for label, name in list(enumerate([only] if only else view.classes))[place.label :]:
+        proceed()
+        [concept] = view.concepts(name)
+        count = len(concept.complexes)
+        stop = min(count, start + room)
+        if room or not count:
+            concepts.append(dataclasses.replace(concept, complexes=concept.complexes[start:stop]))
+        if stop < count:
+            return concepts, str(Place(place.revision, label, stop))
+        room, start = room - max(0, stop - start), 0
+    return concepts, ""

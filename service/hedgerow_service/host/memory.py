@@ -1,0 +1,57 @@
+"""The bound on one model's memory, which a write must meet before it is appended."""
+
+from collections.abc import Iterable
+
+from hedgerow import sizing
+from hedgerow.settings import Settings
+from hedgerow.sizing import Shape
+from hedgerow_service import limits
+from hedgerow_service.errors import LimitError
+from hedgerow_service.host.fold import Published
+from hedgerow_service.host.runtime import Count, Runtime
+from hedgerow_service.host.writes import Terms
+
+_COPIES = 3  # the model, its views, and a checkpoint or an export that is being written
+
+
+def bound(memory_budget: int) -> int:
+    return max(limits.MODEL_BYTES_MAX, memory_budget // _COPIES)
+
+
+def check(runtime: Runtime, name: str, nbytes: int) -> None:
+    if nbytes > runtime.model_bytes_max:
+        runtime.counts[Count.MEMORY_REFUSALS] += 1
+        raise LimitError(
+            f"model {name!r} could come to {nbytes >> 20} MiB of memory, past the limit of"
+            f" {runtime.model_bytes_max >> 20} MiB (model_bytes_max); send fewer rows at once,"
+            " lower its window or trees_per_class, or give each worker a --memory-budget-mb of"
+            f" {_COPIES * ((nbytes >> 20) + 1)}"
+        )
+
+
+class Check:
+    """Takes writes in the order of the log, and refuses one that could pass the bound."""
+
+    def __init__(
+        self, runtime: Runtime, name: str, published: Published, ahead: Iterable[Terms]
+    ) -> None:
+        self._runtime, self._name, self._published = runtime, name, published
+        self._held = Shape.of_view(published.view)
+        self._added = Shape()
+        self._settings: Settings | None = None
+        for terms in ahead:
+            self._added, self._settings = self._with(terms)
+
+    def __call__(self, terms: Terms) -> None:
+        published = self._published
+        if not (terms.shape or terms.settings) or published.ledger.knows(terms.request_id):
+            return
+        added, settings = self._with(terms)
+        # An update that adds nothing is always let through, as it is the way back under the bound.
+        if more := sizing.growth(self._held, published.view.settings, added, settings):
+            check(self._runtime, self._name, published.nbytes + more)
+        self._added, self._settings = added, settings
+
+    def _with(self, terms: Terms) -> tuple[Shape, Settings | None]:
+        added = self._added + terms.shape if terms.shape else self._added
+        return added, terms.settings or self._settings

@@ -1,0 +1,117 @@
+"""Slow reads: they take turns, equal ones share a run, and one that nobody waits for stops."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from hedgerow_service import limits
+from hedgerow_service.errors import BusyError, UnavailableError
+from hedgerow_service.host.runtime import Count, Runtime
+
+Result = TypeVar("Result")
+Proceed = Callable[[], None]
+
+_PAGED_REPLIES_KEPT = 16
+
+
+@dataclass
+class _Run:
+    task: asyncio.Task[None] = field(init=False)
+    callers: int = 0
+    begun: bool = False
+    abandoned: bool = False
+    result: Any = None
+    error: Exception | None = None
+
+
+@dataclass
+class _Lane:
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    runs: dict[Hashable, _Run] = field(default_factory=dict)  # those that somebody waits for
+    tasks: int = 0
+
+
+class Reads:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lanes: dict[str, _Lane] = {}
+
+    async def run(self, name: str, key: Hashable, work: Callable[[Proceed], Result]) -> Result:
+        """Run work when those before it in the lane `name` have ended. None is equal to no key."""
+        lane = self._lanes.setdefault(name, _Lane())
+        key = object() if key is None else key
+        run = lane.runs.get(key) or self._start(name, lane, key, work)
+        run.callers += 1
+        try:
+            await asyncio.wait([run.task])
+        finally:
+            run.callers -= 1
+            if not run.callers:
+                del lane.runs[key]
+                self._abandon(run)
+        if run.task.cancelled():
+            raise UnavailableError("this server is shutting down")
+        if run.error:
+            raise run.error
+        result: Result = run.result
+        return result
+
+    def _start(self, name: str, lane: _Lane, key: Hashable, work: Callable[[Proceed], Any]) -> _Run:
+        if len(lane.runs) >= limits.READS_MAX:
+            raise BusyError(
+                f"{limits.READS_MAX} slow reads are waiting for {name!r}, which is the limit"
+                " (reads_max); try again shortly"
+            )
+        run = lane.runs[key] = _Run()
+
+        def proceed() -> None:
+            if run.abandoned or self._runtime.closing:
+                raise UnavailableError("this server is shutting down")
+
+        async def take_turn() -> None:
+            async with lane.turn:
+                run.begun = True
+                try:
+                    run.result = await self._runtime.read(lambda: work(proceed))
+                except Exception as error:
+                    run.error = error
+
+        def leave(_: object) -> None:
+            lane.tasks -= 1
+            if not lane.tasks and self._lanes.get(name) is lane:
+                del self._lanes[name]
+
+        lane.tasks += 1
+        run.task = self._runtime.spawn(take_turn())
+        run.task.add_done_callback(leave)
+        return run
+
+    def _abandon(self, run: _Run) -> None:
+        if not run.task.done():
+            run.abandoned = True
+            self._runtime.counts[Count.CANCELLED_READS] += 1
+            if not run.begun:  # otherwise it keeps its turn until its thread has stopped
+                run.task.cancel()
+
+
+class Kept(Generic[Result]):
+    """What the next pages of the latest few paged replies are made from."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._seconds = runtime.pace.paging_seconds
+        self._items: dict[Hashable, tuple[Result, asyncio.TimerHandle]] = {}
+
+    def get(self, key: Hashable) -> Result | None:
+        return self._items[key][0] if key in self._items else None
+
+    def put(self, key: Hashable, item: Result) -> None:
+        self.drop(key)
+        if len(self._items) == _PAGED_REPLIES_KEPT:
+            self.drop(next(iter(self._items)))
+        timer = asyncio.get_running_loop().call_later(self._seconds, self.drop, key)
+        self._items[key] = (item, timer)
+
+    def drop(self, key: Hashable) -> None:
+        if found := self._items.pop(key, None):
+            found[1].cancel()

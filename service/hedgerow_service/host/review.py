@@ -1,0 +1,125 @@
+"""The objects that wait for a label, in the order in which people want to see them."""
+
+import dataclasses
+import functools
+import heapq
+import math
+from collections.abc import AsyncIterator, Sequence
+from typing import Literal
+
+from hedgerow.data.batch import Batch
+from hedgerow.names import canonical
+from hedgerow.view import View
+from hedgerow_service import limits
+from hedgerow_service.errors import InputError
+from hedgerow_service.host import pending
+from hedgerow_service.host.reads import Kept, Proceed, Reads
+from hedgerow_service.host.results import Pending, Queue
+from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.store.base import Held
+
+_Place = tuple[float, str]  # what an object is ranked by, and its id
+
+_RANKED_AHEAD = 10_000  # objects, so that most later pages need no new pass
+
+
+class Review:
+    def __init__(self, runtime: Runtime, reads: Reads) -> None:
+        self._runtime = runtime
+        self._reads = reads
+        self._rankings: Kept[tuple[list[_Place], bool]] = Kept(runtime)
+
+    async def in_order(
+        self, name: str, order: Literal["doubt", "age"], limit: int, token: str
+    ) -> Queue:
+        runtime, after = self._runtime, _place(order, token)
+        found = await runtime.store.waiting(name, order, after, limit + 1, runtime.unix_ms())
+        page = found[:limit]
+        objects = await runtime.compute(lambda: [pending.decode(held.data) for held in page])
+        if len(found) <= limit:
+            return Queue(objects, "")
+        last = page[-1]
+        return Queue(
+            objects, _token(order, (last.doubt if order == "doubt" else last.expires_ms, last.id))
+        )
+
+    async def by_score(
+        self, name: str, view: View, class_name: str, limit: int, token: str
+    ) -> Queue:
+        """Highest first, by the score that the view gives now.
+
+        The store has no index by class, which would cost every `Classify` a write for each class.
+        So the first page scores all that wait, and the next ones go on from that ranking.
+        """
+        model, _ = limits.split_version(name)
+        if (class_name := canonical(class_name)) not in view.classes:
+            some = ", ".join(map(repr, view.classes[:20])) or "none yet"
+            raise InputError(f"the model has no class {class_name!r:.80}; it has: {some}")
+        kept = self._rankings.get((name, class_name, token))
+        self._rankings.drop((name, class_name, token))
+        if kept and (kept[1] or len(kept[0]) > limit):
+            ranked, whole = kept
+        else:
+            label = view.classes.index(class_name)
+            ranked = await self._rank(model, view, label, _place("score", token))
+            whole = len(ranked) < _RANKED_AHEAD
+        page, rest = ranked[:limit], ranked[limit:]
+        runtime, ids = self._runtime, [its_id for _, its_id in page]
+        found = await runtime.store.held(model, ids, runtime.unix_ms()) if ids else []
+
+        def decode() -> list[Pending]:
+            return [
+                dataclasses.replace(pending.decode(data), score=score)
+                for (score, _), data in zip(page, found, strict=True)
+                if data
+            ]
+
+        following = _token("score", page[-1]) if rest else ""
+        if following:
+            self._rankings.put((name, class_name, following), (rest, whole))
+        return Queue(await runtime.compute(decode), following)
+
+    async def oldest_first(self, name: str) -> AsyncIterator[Sequence[Held]]:
+        """All that wait, in pieces, except that it does not chase those that arrive meanwhile."""
+        runtime, after = self._runtime, None
+        head = (await runtime.store.heads([name])).get(name)
+        left = head.pending if head else limits.PENDING_IDS_MAX
+        while left > 0 and (
+            piece := await runtime.store.waiting(
+                name, "age", after, pending.IDS_IN_CALL, runtime.unix_ms()
+            )
+        ):
+            yield piece
+            after, left = (piece[-1].expires_ms, piece[-1].id), left - len(piece)
+
+    async def _rank(self, name: str, view: View, label: int, after: _Place | None) -> list[_Place]:
+        best: list[_Place] = []  # a heap
+
+        def score(piece: Sequence[Held], _: Proceed) -> None:
+            objects = [pending.decode(held.data).features for held in piece]
+            scores = view.classify(Batch.from_objects(objects), strategy="b").scores[:, label]
+            for place in zip(scores.tolist(), (held.id for held in piece), strict=True):
+                if after is None or place < after:
+                    (heapq.heappush if len(best) < _RANKED_AHEAD else heapq.heappushpop)(
+                        best, place
+                    )
+
+        async for piece in self.oldest_first(name):
+            await self._reads.run(name, None, functools.partial(score, piece))
+        return await self._runtime.compute(lambda: sorted(best, reverse=True))
+
+
+def _token(order: str, place: _Place) -> str:
+    return f"{order}:{place[0]!r}:{place[1]}"
+
+
+def _place(order: str, token: str) -> _Place | None:
+    if not token:
+        return None
+    try:
+        its_order, rank, its_id = token.split(":", 2)
+        if its_order == order and math.isfinite(float(rank)):
+            return float(rank), its_id
+    except ValueError:
+        pass
+    raise InputError(f"{token!r:.80} is not a page token of the queue by {order}")

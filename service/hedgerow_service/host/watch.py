@@ -1,0 +1,54 @@
+"""What a watcher has had of a model's events and actions."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+from hedgerow_service.errors import InputError
+from hedgerow_service.host.fold import Published
+from hedgerow_service.host.results import Changes
+from hedgerow_service.revision import Revision
+
+
+@dataclass
+class Cursor:
+    event: int  # the number of the last one had
+    sequence: int  # of the log, up to which actions were had
+
+    @classmethod
+    def start(cls, published: Published, after_event: int | None, after_revision: str) -> Self:
+        view, sequence = published.view, published.revision.sequence
+        if after_revision:
+            sequence = Revision.parse(after_revision).sequence
+        own = functools.partial(view.events, published.inherited_events)
+        if after_event is None:
+            if not after_revision:
+                return cls(view.last_event, sequence)
+            earlier = [event.number for event in own() if event.at.sequence <= sequence]
+            return cls(max(earlier, default=published.inherited_events), sequence)
+        if _rolled_back(published, sequence):
+            return cls(published.inherited_events, sequence)
+        if not 0 <= after_event <= view.last_event:
+            raise InputError(f"there is no event {after_event}; the latest is {view.last_event}")
+        if after_revision:
+            return cls(after_event, sequence)
+        had = [event.at.sequence for event in own() if event.number <= after_event]
+        return cls(after_event, max(had, default=-1))
+
+    def advance(self, published: Published, first: bool) -> Changes:
+        view = published.view
+        if not first and _rolled_back(published, self.sequence):
+            self.event = published.inherited_events  # the numbers went back with the model
+        events = view.events(self.event)
+        actions = [action for action in published.actions if action.at.sequence > self.sequence]
+        missed = view.last_event - self.event - len(events)
+        self.event, self.sequence = view.last_event, published.revision.sequence
+        return Changes(events, str(published.revision), missed, actions)
+
+    def is_behind(self, published: Published) -> bool:
+        acted = any(action.at.sequence > self.sequence for action in published.actions[-1:])
+        return acted or published.view.last_event > self.event
+
+
+def _rolled_back(published: Published, since: int) -> bool:
+    return any(a.kind == "rollback" and a.at.sequence > since for a in published.actions)
