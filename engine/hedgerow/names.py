@@ -2,11 +2,15 @@
 
 import numbers
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from hedgerow import limits
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
+_WITH_EXPONENT = re.compile(r"-?[1-9](\.[0-9]+)?e[+-][0-9]{1,2}")  # as programs print a float
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PADDING = "\0\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def canonical(value: object) -> str:
@@ -24,6 +28,21 @@ def canonical(value: object) -> str:
     if hasattr(value, "item"):  # numpy's booleans belong to none of the types above
         return canonical(value.item())
     return canonical(str(value))
+
+
+def tidy(text: str) -> str:
+    """Drop the differences that nobody can see: padding, and how accents are stored."""
+    return unicodedata.normalize("NFC", text.strip(_PADDING))
+
+
+def category_name(text: str) -> str:
+    """The one spelling of a feature's text; empty if the text says that the value is missing."""
+    text = tidy(text)
+    if len(text) <= len("false") and text.lower() in ("true", "false"):
+        return text.lower()
+    if _WITH_EXPONENT.fullmatch(text):
+        return canonical(float(text))
+    return "" if text == "?" else canonical(text)
 
 
 def class_names(label: object) -> list[str]:
@@ -63,7 +82,7 @@ def name_fault(name: str) -> str:
 
 def is_unicode(text: str) -> bool:
     """False for a lone surrogate, which a snapshot could not hold."""
-    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+    return text.isascii() or not _SURROGATE.search(text)
 
 
 def too_many(what: str) -> str:

@@ -4,6 +4,7 @@ from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from hedgerow.core.layout cimport Prediction
+from hedgerow.core.spelling cimport Meaning
 
 
 cdef struct Name:  # a feature, class or category as a batch spells it
@@ -11,11 +12,13 @@ cdef struct Name:  # a feature, class or category as a batch spells it
     bint sound  # a model may take it on
     int code  # the model's, or NONE
     int64_t as_of  # `Names.changes` when the code was looked up
+    Meaning meaning
+    string untidy  # a category as it was written, if that differs; the first release kept it so
 
 
-cdef struct Cell:  # a boolean has both a number and a text, so it suits either kind of feature
+cdef struct Cell:  # a boolean or a long integer has both a number and a text
     int column
-    int text  # an index into `Rows.texts`, or NONE
+    int text  # an index into `Rows.texts`, or NONE; see also `blank`
     double number  # or NaN
 
 
@@ -25,7 +28,7 @@ cdef struct Column:  # a cell in every row
 
 
 cdef enum Problem:
-    INFINITE, TEXT_FOR_NUMBER, BAD_FEATURE, TOO_MANY_FEATURES
+    INFINITE, TEXT_FOR_NUMBER, NOT_A_TIME, BAD_FEATURE, TOO_MANY_FEATURES
     NO_LABEL, SEVERAL_LABELS, BAD_CLASS, TOO_MANY_CLASSES
 
 
@@ -38,6 +41,7 @@ cdef struct Fault:
 
 cdef class Rows:
     cdef readonly int count
+    cdef bint literal  # as in `Batch`
     cdef vector[Name] names  # of the columns
     cdef vector[Name] texts
     cdef vector[Name] classes
@@ -78,9 +82,18 @@ cdef class Rows:
     cdef int _add_id(self, int row, str id) except -1
     cdef Name _name(self, str text, bint sound) except *
     cdef int _column(self, str name) except -1
-    cdef int _text(self, int column, text) except -2
+    cdef int _text(self, int column, text) except? -2
+    cdef int _long_integer(self, int column, str digits) except? -2
     cdef int _class(self, str name) except -2
     cdef int _refuse(self, int row, str field, str cause) except -1
+
+
+cdef inline int blank(int text) noexcept nogil:
+    """Turn a text's index into one below NONE, or back.
+
+    A cell such as "?" is missing, except to a model that the first release taught it to.
+    """
+    return -2 - text
 
 
 cdef string to_bytes(str text) except *

@@ -1,25 +1,26 @@
 """Users' objects in the one form that a model reads, whether they came as dicts or as columns."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, floor
-from libcpp.string cimport to_string
+from libc.math cimport INFINITY, NAN, fabs, isinf
 
 from hedgerow.core.layout cimport NONE
 from hedgerow.core.receipts cimport read_receipt
 from hedgerow.core.records cimport address
-
-import numbers
-from decimal import Decimal
+from hedgerow.core.spelling cimport Form, is_surely_tidy, meaning_of, plain_value, write_numeral
 
 import numpy as np
 
 from hedgerow import limits
+from hedgerow.core.spelling import EXACT_INTEGER_MAX, as_mapping
 from hedgerow.errors import InputError, LimitError
-from hedgerow.names import canonical, class_names, is_unicode, name_fault, too_many
+from hedgerow.names import canonical, category_name, class_names, is_unicode, name_fault, too_many
 from hedgerow.results import Rejection
 
 cdef int FEATURES_MAX = limits.FEATURES_MAX
 cdef int NAME_LENGTH_MAX = limits.NAME_LENGTH_MAX
+cdef int TEXT_LENGTH_MAX = limits.TEXT_LENGTH_MAX
+cdef double EXACT_MAX = EXACT_INTEGER_MAX
+cdef const int DIGITS_MAX = 310  # in a finite double, with its sign
 
 
 cdef string to_bytes(str text) except *:
@@ -45,6 +46,7 @@ cdef class Rows:
         self.cell_starts.push_back(0)
         if batch is None:
             return
+        self.literal = batch.literal
         for features in batch.objects:
             self._add_object(features)
         self.count = batch.rows
@@ -87,9 +89,13 @@ cdef class Rows:
         for cell in cells[:count]:
             name = to_text(self.names[cell.column].text)
             if cell.text != NONE:
-                text = self._spellings[cell.text]
-                is_boolean = cell.number == cell.number and text in ("true", "false")
-                features[name] = text == "true" if is_boolean else text
+                text = self._spellings[max(cell.text, blank(cell.text))]
+                if cell.number == cell.number and text in ("true", "false"):
+                    features[name] = text == "true"
+                elif cell.text > NONE and self.texts[cell.text].meaning.form == Form.LONG_INTEGER:
+                    features[name] = int(text)
+                else:
+                    features[name] = text
             elif cell.number == cell.number:
                 features[name] = cell.number
         return dict(sorted(features.items()))
@@ -100,8 +106,11 @@ cdef class Rows:
         cdef const Cell* cells
         cdef Cell cell
         cdef vector[int] codes_by_text = vector[int](self.texts.size())
+        spellings = []
         for texts in self._texts_by_column:
-            for code, text in enumerate(texts.values()):
+            indexes = [max(text, blank(text)) for text in texts.values()]
+            spellings.append([self._spellings[text] for text in indexes])
+            for code, text in enumerate(indexes):
                 codes_by_text[text] = code
         all_numbers = np.full((self.names.size(), self.count), np.nan)
         all_codes = np.full((self.names.size(), self.count), NONE, np.int32)
@@ -112,11 +121,12 @@ cdef class Rows:
             for cell in cells[:count]:
                 numbers_at[<size_t>cell.column * self.count + row] = cell.number
                 if cell.text != NONE:
-                    codes_at[<size_t>cell.column * self.count + row] = codes_by_text[cell.text]
+                    code = codes_by_text[max(cell.text, blank(cell.text))]
+                    codes_at[<size_t>cell.column * self.count + row] = code
         return {
-            name: (its_numbers, codes if texts else None, list(texts))
+            name: (its_numbers, codes if texts else None, texts)
             for name, its_numbers, codes, texts in zip(
-                self._columns_by_name, all_numbers, all_codes, self._texts_by_column
+                self._columns_by_name, all_numbers, all_codes, spellings
             )
         }
 
@@ -136,16 +146,13 @@ cdef class Rows:
     cdef Name* category(self, const Cell* cell) except NULL nogil:
         """A cell that is not missing, as a category."""
         if cell.text != NONE:
-            return &self.texts[cell.text]
+            return &self.texts[max(cell.text, blank(cell.text))]
         cdef Name* name = &self.numerals[cell.column][cell.number]
-        if name.sound:
-            return name
-        if cell.number == floor(cell.number) and fabs(cell.number) < 1e18:
-            name[0] = Name(to_string(<long long>cell.number), True, NONE, 0)
+        if not name.sound:
+            write_numeral(cell.number, &name.text)
+            name.sound, name.code = True, NONE
+            name.meaning = Meaning(Form.LITERAL if self.literal else Form.NUMBER, cell.number)
             self.name_bytes += sizeof(Name)
-        else:
-            with gil:
-                name[0] = self._name(canonical(cell.number), True)
         return name
 
     cdef int hold_object(self, features) except -1:
@@ -184,6 +191,8 @@ cdef class Rows:
         return 0
 
     cdef int _add_column(self, str name, column) except -1:
+        if column.numbers is None and column.codes is None:
+            return 0  # or it would cost a step in every row, though nothing was sent
         cdef int row, code, index = self._column(name)
         cdef const int* codes
         cdef vector[int] texts
@@ -200,16 +209,22 @@ cdef class Rows:
             its.texts.assign(self.count, NONE)
             for row in range(self.count):
                 code = codes[row]
-                if code != NONE:
-                    if texts.at(code) == NONE:
+                if code == NONE:
+                    continue
+                if texts.at(code) == NONE:
+                    if its.numbers and fabs(its.numbers[row]) > EXACT_MAX:
+                        texts[code] = self._long_integer(index, column.texts[code])
+                    else:
                         texts[code] = self._text(index, column.texts[code])
-                    its.texts[row] = texts[code]
+                its.texts[row] = texts[code]
+                if texts[code] < NONE and its.numbers and its.numbers[row] == its.numbers[row]:
+                    its.texts[row] = NONE  # a cell with a number is not blank
         return 0
 
     cdef int _add_object(self, features) except -1:
         cdef Py_ssize_t place = 0
         if type(features) is not dict:
-            features = dict(features.items())
+            features = dict(as_mapping(features).items())
         if len(<dict>features) > FEATURES_MAX:
             raise LimitError(f"an object may have at most {FEATURES_MAX} features (features_max)")
         self.unreadable.push_back(False)
@@ -246,16 +261,21 @@ cdef class Rows:
             cell.text = self._text(column, value)
         elif value is True or value is False:
             cell.number, cell.text = value is True, self._text(column, "true" if value else "false")
-        elif isinstance(value, (int, float, numbers.Real, Decimal)):
+        elif type(value) is int:
             try:
-                cell.number = float(value)
+                cell.number = value
             except OverflowError:
                 cell.number = INFINITY
-        elif isinstance(value, np.bool_):
-            return self._add_cell(column, bool(value))
+            if fabs(cell.number) > EXACT_MAX and not isinf(cell.number):
+                cell.text = self._long_integer(column, str(value))
+        elif isinstance(value, float):
+            cell.number = value
         elif value is not None:
-            cause = f"a {type(value).__name__} is not a number, text or a boolean"
-            return self._refuse(self.count, to_text(self.names[column].text), cause)
+            try:
+                value = plain_value(value)
+            except TypeError as error:
+                return self._refuse(self.count, to_text(self.names[column].text), str(error))
+            return self._add_cell(column, value)
         self.cells.push_back(cell)
         return 0
 
@@ -281,8 +301,11 @@ cdef class Rows:
         return 0
 
     cdef Name _name(self, str text, bint sound) except *:
-        self.name_bytes += sizeof(Name) + len(text)
-        return Name(to_bytes(text), sound, NONE, 0)
+        cdef Name name
+        name.text, name.sound, name.code, name.as_of = to_bytes(text), sound, NONE, 0
+        name.meaning = Meaning(Form.LITERAL, NAN)
+        self.name_bytes += sizeof(Name) + name.text.size()
+        return name
 
     cdef int _column(self, str name) except -1:
         found = self._columns_by_name.get(name)
@@ -293,20 +316,45 @@ cdef class Rows:
             self._texts_by_column.append({})
         return found
 
-    cdef int _text(self, int column, text) except -2:
-        """Empty text is a missing value, so it gives NONE."""
+    cdef int _text(self, int column, text) except? -2:
+        """A cell's `text`. Empty text is a missing value, so it gives NONE."""
         cdef dict texts = self._texts_by_column[column]
         found = texts.get(text)
         if found is not None:
             return found
         if not text:
             return NONE
-        name = canonical(text)
-        sound = len(name) <= limits.TEXT_LENGTH_MAX and is_unicode(name)
-        self.texts.push_back(self._name(name, sound))
-        self._spellings.append(str(text))
-        texts[text] = self.texts.size() - 1
-        return self.texts.size() - 1
+        cdef str written = text if type(text) is str else str.__str__(text), spelled = written
+        self.texts.push_back(self._name(written, False))
+        self._spellings.append(written)
+        cdef int index = self.texts.size() - 1
+        cdef Name* name = &self.texts[index]
+        if self.literal or written is not text or not is_surely_tidy(name.text):
+            untidy = canonical(text)
+            spelled = untidy if self.literal else category_name(written)
+            name.text = to_bytes(spelled)
+            if untidy != spelled:
+                name.untidy = to_bytes(untidy)
+                self.name_bytes += name.untidy.size()
+        name.sound = len(spelled) <= TEXT_LENGTH_MAX and (spelled.isascii() or is_unicode(spelled))
+        if not self.literal:
+            name.meaning = meaning_of(name.text)
+        texts[text] = found = index if spelled else blank(index)
+        return found
+
+    cdef int _long_integer(self, int column, str digits) except? -2:
+        """As `_text`, but kept apart from the same digits sent as text."""
+        plain = len(digits) <= DIGITS_MAX and digits.isascii()
+        if not (plain and digits.removeprefix("-").isdigit()):
+            return self._text(column, digits)
+        cdef dict texts = self._texts_by_column[column]
+        whole = int(digits)
+        if whole not in texts:
+            texts[whole] = self.texts.size()
+            self.texts.push_back(self._name(str(whole), True))
+            self.texts.back().meaning = Meaning(Form.LONG_INTEGER, float(digits))
+            self._spellings.append(digits)
+        return texts[whole]
 
     cdef int _class(self, str name) except -2:
         """An empty name is no label, so it gives NONE."""
@@ -331,6 +379,13 @@ cdef tuple describe(Rows rows, Fault fault):
         return field, "the value is infinite"
     if fault.problem == Problem.TEXT_FOR_NUMBER:
         return field, f"the feature is numeric, and {rows._spellings[fault.name]!r:.60} is text"
+    if fault.problem == Problem.NOT_A_TIME and fault.name == NONE:
+        return field, "the feature is a time, and as Unix seconds this is outside the years 1-9999"
+    if fault.problem == Problem.NOT_A_TIME:
+        return field, (
+            f"the feature is a time, and {rows._spellings[fault.name]!r:.60} is neither ISO 8601,"
+            " such as 2024-03-01T09:30:00Z, nor Unix seconds in the years 1-9999"
+        )
     if fault.problem == Problem.BAD_FEATURE:
         return field, name_fault(field)
     if fault.problem == Problem.NO_LABEL:

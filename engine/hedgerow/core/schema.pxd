@@ -35,7 +35,7 @@ cdef inline int code_of(const Names* names, Name* name) noexcept nogil:
 
 
 cdef inline bint is_present(const Cell* cell) noexcept nogil:
-    return cell.text != NONE or cell.number == cell.number
+    return cell.text > NONE or cell.number == cell.number
 
 
 cdef int add_name(Names* names, const string& text) except -1 nogil

@@ -12,9 +12,11 @@ from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
 from hedgerow.core.layout cimport Kind, Role, bit, new_kind
-from hedgerow.core.rows cimport Fault, Problem, to_text
+from hedgerow.core.rows cimport Fault, Problem, blank, to_bytes, to_text
+from hedgerow.core.spelling cimport Form, is_in_calendar, is_surely_tidy, write_numeral
 
 from hedgerow import limits
+from hedgerow.names import category_name
 
 UNNAMED = limits.CATEGORIES_MAX
 cdef size_t FEATURES_MAX = limits.FEATURES_MAX
@@ -30,15 +32,40 @@ cdef int add_name(Names* names, const string& text) except -1 nogil:
     names.codes.insert(pair[string, int](text, names.texts.size()))
     names.texts.push_back(text)
     names.changes += 1
-    return 0
+    return _note_if_untidy(names, names.texts.size() - 1)
 
 
 cdef int rename(Names* names, int code, const string& text) except -1 nogil:
+    cdef int other
+    cdef string tidy
+    cdef bint was_tidy = names.tidied.empty() or _is_tidy(names.texts[code], &tidy)
     names.codes.erase(names.texts[code])
     names.codes.insert(pair[string, int](text, code))
     names.texts[code].assign(text)
     names.changes += 1
+    if was_tidy and _is_tidy(text, &tidy):
+        return 0
+    names.tidied.clear()  # and fill it as opening a saved model would
+    for other in range(<int>names.texts.size()):
+        _note_if_untidy(names, other)
     return 0
+
+
+cdef int _note_if_untidy(Names* names, int code) except -1 nogil:
+    """The first release kept categories as they were written. Their tidy forms must find them."""
+    cdef string tidy
+    if not _is_tidy(names.texts[code], &tidy) and not tidy.empty():
+        names.tidied.insert(pair[string, int](tidy, code))
+    return 0
+
+
+cdef bint _is_tidy(const string& text, string* tidy) except -1 nogil:
+    """If it is not, `tidy` gets its tidy form."""
+    if is_surely_tidy(text):
+        return True
+    with gil:
+        tidy[0] = to_bytes(category_name(to_text(text)))
+    return tidy[0] == text
 
 
 cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil:
@@ -47,9 +74,23 @@ cdef int add_feature(Schema* schema, const string& name, bint nominal, int role)
 
 
 cdef void look_up(const Names* names, Name* name) noexcept nogil:
-    cdef unordered_map[string, int].const_iterator found = names.codes.const_find(name.text)
-    name.code = NONE if found == names.codes.const_end() else dereference(found).second
-    name.as_of = names.changes
+    """A category that the first release learned is also found by the name that it was given."""
+    cdef Form form = name.meaning.form
+    cdef string numeral
+    cdef int code = NONE if name.untidy.empty() else _find(&names.codes, name.untidy)
+    if code == NONE:
+        code = _find(&names.codes, name.text)
+    if code == NONE and form != Form.LITERAL and not names.tidied.empty():
+        code = _find(&names.tidied, name.text)
+    if code == NONE and (form == Form.INSTANT or form == Form.LONG_INTEGER and names.rounded):
+        write_numeral(name.meaning.number, &numeral)
+        code = _find(&names.codes, numeral)
+    name.code, name.as_of = code, names.changes
+
+
+cdef inline int _find(const unordered_map[string, int]* codes, const string& text) noexcept nogil:
+    cdef unordered_map[string, int].const_iterator found = codes.const_find(text)
+    return NONE if found == codes.const_end() else dereference(found).second
 
 
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil:
@@ -60,7 +101,7 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
     cdef const Cell* cells
     cdef const Cell* cell
     cdef const Cell* faulty = NULL
-    cdef int index, count, feature, code, found = 0
+    cdef int index, count, feature, code, problem, first_problem = NONE, found = 0
     for feature in range(<int>schema.kinds.size()):
         values[feature] = NAN
     if rows.unreadable[row]:
@@ -69,23 +110,51 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
     for index in range(count):
         cell = &cells[index]
         feature = code_of(features, &names[cell.column])
-        if feature != NONE and not kinds[feature].nominal and isfinite(cell.number):
-            values[feature] = cell.number + 0.0  # one zero, whatever its sign
-        elif not is_present(cell):
+        problem = NONE
+        if feature != NONE and not kinds[feature].nominal:
+            if kinds[feature].role == Role.PLAIN and isfinite(cell.number):
+                values[feature] = cell.number + 0.0  # one zero, whatever its sign
+                continue
+            problem = _read_number(rows, cell, kinds[feature].role == Role.TIME, &values[feature])
+        elif feature != NONE and kinds[feature].role == Role.TEXT:
             continue
-        elif isinf(cell.number) or (feature != NONE and not kinds[feature].nominal):
-            if faulty == NULL or names[cell.column].text < names[faulty.column].text:
-                faulty = cell
+        elif not is_present(cell):
+            if feature != NONE and cell.text != NONE:
+                code = code_of(schema.categories.row(feature), &rows.texts[blank(cell.text)])
+                values[feature] = NAN if code == NONE else code
+        elif isinf(cell.number):
+            problem = Problem.INFINITE
         elif feature == NONE:
             found |= NEW_FEATURE
         else:
             code = code_of(schema.categories.row(feature), rows.category(cell))
             values[feature] = UNNAMED if code == NONE else code
             found |= NEW_CATEGORY * (code == NONE)
+        if problem != NONE:
+            if faulty == NULL or names[cell.column].text < names[faulty.column].text:
+                faulty, first_problem = cell, problem
     if faulty == NULL:
         return found
-    cdef Problem problem = Problem.INFINITE if isinf(faulty.number) else Problem.TEXT_FOR_NUMBER
-    return _fault(rows, row, problem, faulty.column, faulty.text)
+    return _fault(rows, row, <Problem>first_problem, faulty.column, faulty.text)
+
+
+cdef int _read_number(Rows rows, const Cell* cell, bint is_time, double* value) noexcept nogil:
+    """Set a numeric feature's value, or a time's, unless it is missing. Return any `Problem`."""
+    cdef double number = cell.number
+    cdef Form form = Form.NUMBER
+    if cell.text > NONE:
+        form = rows.texts[cell.text].meaning.form
+        number = number if number == number else rows.texts[cell.text].meaning.number
+    if number != number and (form == Form.GAP or form == Form.NUMBER):
+        return NONE
+    if isinf(number):
+        return Problem.INFINITE
+    if is_time and (form == Form.BOOLEAN or not is_in_calendar(number)):
+        return Problem.NOT_A_TIME
+    if number != number:
+        return Problem.TEXT_FOR_NUMBER
+    value[0] = number + 0.0
+    return NONE
 
 
 cdef int encode_labelled(
@@ -155,13 +224,20 @@ cdef int _find_new_names(const Schema* schema, Rows rows, int row, NewNames* new
 
 
 cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil:
-    """A feature whose first value is text, or a boolean, is nominal."""
+    """A feature's first value makes it numeric, a time, or else nominal."""
+    cdef Form form
     cdef NewNames new
     cdef pair[string, Cell] feature
     cdef string name
     _find_new_names(schema, rows, row, &new)
     for feature in new.features:
-        add_feature(schema, feature.first, feature.second.text != NONE, Role.PLAIN)
+        form = Form.LONG_INTEGER  # which counts as any other number
+        if feature.second.text != NONE:
+            form = rows.texts[feature.second.text].meaning.form
+        if form == Form.INSTANT:
+            add_feature(schema, feature.first, False, Role.TIME)
+        else:
+            add_feature(schema, feature.first, form != Form.LONG_INTEGER, Role.PLAIN)
     for name in new.classes:
         add_name(schema.classes.edit(0), name)
     return 0

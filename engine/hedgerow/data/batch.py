@@ -16,13 +16,16 @@ from hedgerow.names import class_names
 from hedgerow.results import Rejection
 
 NO_TEXT = -1
+# Objects are made columns unless that takes over this many cells for each one that they have,
+_PADDING_MAX = 10
+_CELLS_FREE = 20_000  # and more than this many in all
 
 
 @dataclass(frozen=True)
 class Column:
     """One feature's cells. A cell is missing if it has neither a number nor a text.
 
-    A boolean has both, so it suits a feature of either kind; a new feature takes the text.
+    A boolean, a time and an integer beyond 2^53 have both, so they suit a feature of any kind.
     """
 
     numbers: NDArray[np.float64] | None = None  # NaN where the cell has no number
@@ -77,6 +80,7 @@ class Batch:
     served: Sequence[bytes] | None = None  # the receipt of each row's earlier answer, or b""
     unreadable: Sequence[Rejection] = ()  # rows that were already at fault before any model
     objects: Sequence[Mapping[Any, object]] = ()  # in place of columns
+    literal: bool = False  # read as by the first release: any text is a category, as it is written
 
     def __post_init__(self) -> None:
         if self.objects and (self.columns or len(self.objects) != self.rows):
@@ -110,7 +114,7 @@ class Batch:
         ids: Sequence[str] | None = None,
         served: Sequence[bytes] | None = None,
     ) -> Self:
-        """Values are numbers, text, booleans, or None for missing."""
+        """Values are numbers, text, booleans, times, durations, or None for missing."""
         packed = None if labels is None else Labels.of(labels)
         return cls(len(objects), {}, packed, ids, served, (), list(objects))
 
@@ -121,6 +125,26 @@ class Batch:
         _check_size(self.rows, rows.width)
         columns = {name: Column(*fields) for name, fields in rows.as_columns().items()}
         return dataclasses.replace(self, columns=columns, unreadable=rows.rejections(), objects=())
+
+    def compact(self) -> "Batch":
+        """In columns, unless the objects share so few names that those would be mostly empty."""
+        names = set().union(*(features.keys() for features in self.objects))
+        width, cells = len(names), sum(map(len, self.objects))
+        is_sparse = self.rows * width > max(_CELLS_FREE, _PADDING_MAX * cells)
+        return self if is_sparse else self.in_columns()
+
+    @property
+    def widest(self) -> int:
+        """The most cells that a row has."""
+        return max(map(len, self.objects), default=len(self.columns))
+
+    @property
+    def text_length(self) -> int:
+        """The characters of its ids and texts, and of the names that each object repeats."""
+        texts = [self.ids or (), *(column.texts for column in self.columns.values())]
+        for features in self.objects:
+            texts.append([its for pair in features.items() for its in pair if isinstance(its, str)])
+        return sum(sum(map(len, some)) for some in texts)
 
     def take(self, start: int, stop: int) -> "Batch":
         """The rows from `start` up to `stop`, sharing this batch's memory."""
@@ -134,6 +158,7 @@ class Batch:
             None if self.served is None else self.served[rows],
             [fault.moved(-start) for fault in self.unreadable if start <= fault.row < stop],
             self.objects[rows],
+            self.literal,
         )
 
 

@@ -1,12 +1,14 @@
-"""Pandas and polars frames as batches."""
+"""Pandas and polars frames, and numpy arrays, as batches."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
-from hedgerow.data.batch import Batch, Column, Labels
+from hedgerow.core.spelling import EXACT_INTEGER_MAX, LAST_SECOND
+from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
 from hedgerow.names import canonical, id_name
 
@@ -15,17 +17,17 @@ def is_frame(value: object) -> bool:
     return bool(nw.dependencies.is_into_dataframe(value))
 
 
+def is_table(value: object) -> bool:
+    return isinstance(value, np.ndarray) or is_frame(value)
+
+
 def batch_from_frame(
     frame: Any, labels: Iterable[object] | None = None, ids: Iterable[object] | None = None
 ) -> Batch:
-    """Numbers stay numbers, and all else is a category. Times and durations become seconds."""
-    try:
-        table = nw.from_native(frame, eager_only=True)
-    except (TypeError, nw.exceptions.NarwhalsError) as error:
-        raise InputError(f"cannot read the frame: {error}") from None
-    columns = {str(series.name): _column(series) for series in table.iter_columns()}
+    """Each cell means what it would in a dict. An array's columns are named "0", "1" and so on."""
+    columns = _array_columns(frame) if isinstance(frame, np.ndarray) else _frame_columns(frame)
     packed = None if labels is None else Labels.of(cells(labels))
-    return Batch(len(table), columns, packed, None if ids is None else id_names(ids))
+    return Batch(len(frame), columns, packed, None if ids is None else id_names(ids))
 
 
 def id_names(ids: Iterable[object]) -> list[str]:
@@ -38,6 +40,8 @@ def cells(values: Iterable[object]) -> Sequence[object]:
         raise InputError(f"labels and ids need an entry for each object, not {values!r:.80}")
     if is_frame(values):
         return nw.from_native(cast(Any, values), eager_only=True).rows(named=True)  # type: ignore[no-any-return]
+    if isinstance(values, np.ndarray) and values.ndim == 0:
+        return cells(values.item())
     if not nw.dependencies.is_into_series(values):
         return list(values)
     return _cells(nw.from_native(values, series_only=True))
@@ -48,20 +52,83 @@ def _cells(series: "nw.Series[Any]") -> list[object]:
     return [None if null else cell for cell, null in pairs]
 
 
-def _column(series: "nw.Series[Any]") -> Column:
+def _frame_columns(frame: Any) -> dict[str, Column]:
+    try:
+        table = nw.from_native(frame, eager_only=True)
+    except (TypeError, nw.exceptions.NarwhalsError) as error:
+        raise InputError(f"cannot read the frame: {error}") from None
+    return {str(series.name): _from_series(series) for series in table.iter_columns()}
+
+
+def _array_columns(array: NDArray[Any]) -> dict[str, Column]:
+    if array.dtype.names and array.ndim == 1:
+        return {name: _from_array(name, array[name]) for name in array.dtype.names}
+    if array.ndim != 2:
+        raise InputError(
+            f"an array needs a row for each object and a column for each feature, not {array.shape}"
+        )
+    if isinstance(array, np.matrix):  # whose columns would have two dimensions
+        array = np.asarray(array)
+    return {str(place): _from_array(str(place), column) for place, column in enumerate(array.T)}
+
+
+def _from_series(series: "nw.Series[Any]") -> Column:
     if series.dtype.is_numeric():
-        return Column(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64))
-    if series.dtype in (nw.Datetime, nw.Date):
-        return Column(_column(series.cast(nw.Datetime).dt.timestamp("us") / 1e6).numbers)
-    if series.dtype == nw.Duration:
-        return Column(_column(series.dt.total_milliseconds() / 1e3).numbers)
+        numbers = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+        if series.dtype.is_float() or not _has_long(numbers):
+            return Column(numbers)
+    elif series.dtype in (nw.Datetime, nw.Date):
+        times = np.full(len(series), "NaT", "M8[us]")
+        filled = series.drop_nulls().cast(nw.Datetime) if series.dtype == nw.Date else series
+        ticks = filled.drop_nulls().dt.timestamp("us").to_numpy()
+        times[~series.is_null().to_numpy()] = np.asarray(ticks, np.int64).view("M8[us]")
+        return _from_times(times.astype("M8[D]") if series.dtype == nw.Date else times)
+    elif series.dtype == nw.Duration and (array := series.to_numpy()).dtype.kind == "m":
+        return _from_array(series.name, array)
     values = _cells(series)
     if series.dtype in (nw.Categorical, nw.Enum):
         values = [None if cell is None else canonical(cell) for cell in values]
+    return _from_cells(series.name, values)
+
+
+def _from_array(name: str, array: NDArray[Any]) -> Column:
+    kind = array.dtype.kind
+    if np.ma.is_masked(array):
+        pairs = zip(np.ma.getdata(array), np.ma.getmaskarray(array), strict=True)
+        return _from_cells(name, [None if masked else cell for cell, masked in pairs])
+    array = np.asarray(array)
+    if array.ndim > 1:
+        return _from_cells(name, list(array))
+    if kind in "fiu":
+        numbers = array.astype(np.float64)
+        if kind == "f" or not _has_long(numbers):
+            return Column(numbers)
+    elif kind == "M":
+        return _from_times(array)
+    elif kind == "m":
+        return Column(array.astype("m8[us]") / np.timedelta64(1, "s"))
+    return _from_cells(name, array.tolist())
+
+
+def _has_long(numbers: NDArray[np.float64]) -> bool:
+    return bool((np.abs(numbers) > EXACT_INTEGER_MAX).any())
+
+
+def _from_times(times: NDArray[np.datetime64]) -> Column:
+    """Unix seconds, beside the text that `isoformat` would give."""
+    filled = ~np.isnat(times)
+    codes = np.full(len(times), NO_TEXT, np.int32)
+    distinct, codes[filled] = np.unique(times[filled].astype("M8[us]"), return_inverse=True)
+    texts = np.datetime_as_string(distinct, "D" if times.dtype == "M8[D]" else "us").tolist()
+    seconds = np.append(np.minimum(distinct.view(np.int64) / 1e6, LAST_SECOND), np.nan)
+    return Column(seconds[codes], codes, [text.removesuffix(".000000") for text in texts])
+
+
+def _from_cells(name: str, values: Sequence[object]) -> Column:
     batch = Batch.from_objects([{"": cell} for cell in values]).in_columns()
     for fault in batch.unreadable:
         raise InputError(
-            f"column {series.name!r:.80} holds a {type(values[fault.row]).__name__} in row"
-            f" {fault.row}, which is not a number, text or a boolean; drop the column or convert it"
+            f"column {name!r:.80} holds a {type(values[fault.row]).__name__} in row {fault.row},"
+            " which is not a number, text, a boolean or a time; drop the column or convert it"
         )
     return batch.columns.get("", Column())

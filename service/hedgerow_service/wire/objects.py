@@ -2,23 +2,25 @@
 
 import functools
 import math
-import numbers
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow.core.spelling import EXACT_INTEGER_MAX, plain_value
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError, LimitError
 from hedgerow.limits import FEATURES_MAX
 from hedgerow.names import class_names
 from hedgerow.results import Rejection
 from hedgerow_service.v1 import objects_pb2 as pb
+from hedgerow_service.v1.service_pb2 import ClassifyRequest, LearnRequest
 from hedgerow_service.wire import mirror
 
 _P = ParamSpec("_P")
+_DIGITS = re.compile(r"-?[0-9]{1,309}")
 _ON_WIRE: dict[type[np.generic], np.dtype[Any]] = {
     np.dtype(name).type: np.dtype(name) for name in ("?", "u1", "<i4", "<i8", "<f4", "<f8")
 }
@@ -40,29 +42,64 @@ def write_object(
     message: pb.Object, features: Mapping[Any, object], id: str = "", label: object = None
 ) -> None:
     """Fill `message` in place, since protobuf copies a message that is handed to another."""
-    fields = message.features.fields
-    for name, value in features.items():
-        if type(value) is float:
-            fields[str(name)].number_value = value
-        elif isinstance(value, str):
-            fields[str(name)].string_value = value
-        elif isinstance(value, bool | np.bool_):
-            fields[str(name)].bool_value = bool(value)
-        elif isinstance(value, numbers.Real | Decimal):
-            fields[str(name)].number_value = _as_float(value)
-        elif value is not None:
-            cause = f"a {type(value).__name__} is not a number, text or a boolean"
-            raise InputError(f"field {name!r}: {cause}")
+    _write_features(message, features, _refuse)
     message.id = id
     if label is not None:
         message.classes.extend(class_names(label))
 
 
-def _as_float(value: numbers.Real | Decimal) -> float:
+def _write_features(
+    message: pb.Object,
+    features: Mapping[Any, object],
+    unreadable: Callable[[pb.Object, str, TypeError], None],
+) -> None:
+    fields = message.features.fields
+    for key, given in features.items():
+        if type(given) is float:
+            fields[str(key)].number_value = given
+            continue
+        name = str(key)
+        try:
+            value = plain_value(given)
+        except TypeError as error:
+            unreadable(message, name, error)
+            continue
+        if isinstance(value, str):
+            fields[name].string_value = value
+        elif isinstance(value, bool):
+            fields[name].bool_value = value
+        elif value is not None:
+            fields[name].number_value = _as_float(value)
+            if _is_long_integer(value):
+                message.integers[name] = str(value)
+
+
+def _refuse(message: pb.Object, name: str, error: TypeError) -> None:
+    raise InputError(f"field {name!r}: {error}") from None
+
+
+def _send_as_list(message: pb.Object, name: str, error: TypeError) -> None:
+    """So that the server rejects the row among the others, by its number and this field."""
+    message.features.fields[name].list_value.SetInParent()
+
+
+def _as_float(value: float) -> float:
     try:
         return float(value)
     except OverflowError:
         return math.inf
+
+
+def _is_long_integer(value: object) -> bool:
+    return type(value) is int and EXACT_INTEGER_MAX < abs(_as_float(value)) < math.inf
+
+
+def note_integers(parsed: object) -> None:
+    """Add `integers` to an Object's JSON, since parsing that into a message rounds its numbers."""
+    if isinstance(parsed, dict) and isinstance(features := parsed.get("features"), dict):
+        long = {name: str(value) for name, value in features.items() if _is_long_integer(value)}
+        if long:
+            parsed.setdefault("integers", long)
 
 
 def read_features(message: pb.Object) -> dict[str, object]:
@@ -79,6 +116,11 @@ def read_features(message: pb.Object) -> dict[str, object]:
             features[name] = getattr(value, kind)
         elif kind in ("list_value", "struct_value"):
             features[name] = [] if kind == "list_value" else {}
+    if message.integers:
+        for name, digits in message.integers.items():
+            if not _DIGITS.fullmatch(digits) or features.get(name) != float(digits):
+                raise InputError(f"integers[{name!r:.80}] is not the digits of that feature")
+            features[name] = int(digits)
     return features
 
 
@@ -94,6 +136,20 @@ def read_objects(messages: Sequence[pb.Object], *, labelled: bool) -> Batch:
         [list(message.classes) for message in messages] if labelled else None,
         ids if any(ids) else None,
     )
+
+
+@_refusing_surrogates
+def write_batch(request: LearnRequest | ClassifyRequest, batch: Batch) -> None:
+    """Columns go packed, and objects as maps, which hold only the cells that they have."""
+    request.ClearField("packed")
+    request.ClearField("objects")
+    if not batch.objects:
+        write_packed(request.packed, batch)
+        return
+    labels = batch.labels.by_row() if batch.labels else [[]] * batch.rows
+    ids = batch.ids or [""] * batch.rows
+    for features, classes, id in zip(batch.objects, labels, ids, strict=True):
+        _write_features(request.objects.add(id=id, classes=classes), features, _send_as_list)
 
 
 @_refusing_surrogates
