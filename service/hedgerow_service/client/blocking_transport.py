@@ -17,6 +17,8 @@ _CHECK_SECONDS = 0.1
 
 
 class BlockingTransport:
+    caller_depth = 4
+
     def __init__(self, target: Target) -> None:
         self.target = target
         self._channel = target.open(grpc)

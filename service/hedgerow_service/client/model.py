@@ -1,26 +1,34 @@
 """Everything that a client can ask of one model."""
 
 import contextlib
+import dataclasses
 import itertools
+import numbers
+import sys
+import warnings
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Mapping
-from typing import IO, Any, TypeVar
+from datetime import timedelta
+from typing import Any, TypeVar
 
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical
-from hedgerow.reports import Concept, Event, TreeNode
+from hedgerow.names import canonical, class_names
+from hedgerow.reports import Action, Concept, Event, TreeNode, Trial, Version
 from hedgerow.results import Answer
 from hedgerow.settings import Settings
+from hedgerow_service import limits
 from hedgerow_service.client import requests, transfers
-from hedgerow_service.client.requests import Features, Id, Objects
+from hedgerow_service.client.requests import Features, Id, Names, Objects
 from hedgerow_service.client.results import (
     Acknowledgement,
     AnswerArrays,
     AnswerList,
     Changes,
+    Inspection,
     ModelInfo,
     ModelStats,
     Pending,
+    Settled,
 )
 from hedgerow_service.client.session import Session
 from hedgerow_service.errors import (
@@ -31,7 +39,6 @@ from hedgerow_service.errors import (
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer
-from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_packed
 
 _T = TypeVar("_T")
@@ -58,14 +65,24 @@ class AsyncModel:
         *,
         exist_ok: bool = False,
     ) -> ModelInfo:
-        """Make the model. `declared` maps features to "numeric" or "nominal"."""
+        """Make the model. `declared` maps features to "numeric", "nominal", "time" or "text".
+
+        With `exist_ok`, a model that exists is left as it is, with a warning if it differs.
+        """
+        parsed = settings if isinstance(settings, Settings) else Settings.parse(settings or {})
         try:
-            request = requests.creating(self.name, settings, declared or {})
+            request = requests.creating(self.name, parsed, declared or {})
             return self._made(await self._session.call("CreateModel", request))
         except AlreadyExistsError:
             if not exist_ok:
                 raise
-        return await self.info()
+        info, asked = await self.info(), parsed.as_text()
+        if not isinstance(settings, Settings):
+            asked = {name: asked[name] for name in settings or {}}
+        if differences := info._differences(asked, declared or {}):
+            message = f"model {self.name!r} exists already, and keeps {', '.join(differences)}"
+            warnings.warn(message, stacklevel=self._session.transport.caller_depth)
+        return info
 
     async def info(self) -> ModelInfo:
         """The model's settings, classes and features."""
@@ -73,7 +90,7 @@ class AsyncModel:
 
     async def delete(self) -> None:
         """Remove the model and all that it has learned."""
-        await self._session.call("DeleteModel", pb.DeleteModelRequest(model=self.name))
+        await self._call("DeleteModel")
         self._session.drop(self.name)
 
     async def learn(
@@ -133,9 +150,13 @@ class AsyncModel:
         strategy: str | None = None,
         explain: bool = False,
         all_marks: bool = False,
+        toward: object = None,
     ) -> Answer:
-        """Answer for one object. With an `id`, it waits for `label`."""
-        request = self._asking(alpha, strategy, explain=explain, all_marks=all_marks)
+        """Answer for one object. With an `id`, it waits for `label`.
+
+        With a class as `toward`, the answer has the smallest change that would earn it a yes.
+        """
+        request = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
         requests.add_object(request, x, id)
         return _only_answer(await self._session.call("Classify", request))
 
@@ -148,10 +169,11 @@ class AsyncModel:
         strategy: str | None = None,
         explain: bool = False,
         all_marks: bool = False,
+        toward: object = None,
     ) -> AnswerList:
         """Answer for mappings or a frame. Bad rows are listed in the list's `rejections`."""
         answers = AnswerList()
-        asking = self._asking(alpha, strategy, explain=explain, all_marks=all_marks)
+        asking = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
         for batch in requests.batches(objects, None, ids):
             for reply in await self._classify_part(batch, asking):
                 answers._add(reply)
@@ -166,7 +188,7 @@ class AsyncModel:
         strategy: str | None = None,
     ) -> AnswerArrays:
         """As `classify_many`, but far faster: numpy arrays, with every mark and no rules."""
-        asking = self._asking(alpha, strategy, packed_answers=True)
+        asking = self._asking(alpha, strategy, None, packed_answers=True)
         replies = []
         for batch in requests.batches(objects, None, ids):
             replies += await self._classify_part(batch, asking)
@@ -180,12 +202,15 @@ class AsyncModel:
         strategy: str | None = None,
         explain: bool = False,
         all_marks: bool = False,
+        toward: object = None,
     ) -> AsyncGenerator[Answer, None]:
         """Answer each object, or `(object, id)` pair, before taking the next, on one stream."""
 
         async def messages() -> AsyncIterator[pb.ClassifyStreamRequest]:
             async for one in _each(objects):
-                request = self._asking(alpha, strategy, explain=explain, all_marks=all_marks)
+                request = self._asking(
+                    alpha, strategy, toward, explain=explain, all_marks=all_marks
+                )
                 requests.add_object(request, *(one if isinstance(one, tuple) else (one, None)))
                 yield pb.ClassifyStreamRequest(request=request)
 
@@ -207,6 +232,19 @@ class AsyncModel:
         parts = requests.labelling(self.name, labels, request_id)
         return Acknowledgement._join([await self._write("Label", part) for part in parts])
 
+    async def label_older(self, age: float | timedelta, label: object) -> Settled:
+        """Label every object that has waited for at least `age`, in seconds if it is a number."""
+        seconds = age.total_seconds() if isinstance(age, timedelta) else age
+        learned = rejected = 0
+        while True:
+            reply = await self._call(
+                "LabelOlder", older_than_seconds=seconds, classes=class_names(label)
+            )
+            self._session.wrote(self.name, reply.revision)
+            learned, rejected = learned + reply.learned, rejected + reply.rejected
+            if not reply.more:
+                return Settled(learned, rejected)
+
     async def forget(self, id: Id, *, request_id: str | None = None) -> bool:
         """Remove a learned row, and say whether the window held it."""
         return (await self.forget_many([id], request_id=request_id))[0]
@@ -215,20 +253,52 @@ class AsyncModel:
         """Remove learned rows, and say of each whether the window held it."""
         found: list[bool] = []
         for part in requests.forgetting(self.name, ids, request_id):
+            self._session.vouch(part)
             reply = await self._session.call("Forget", part)
             self._session.wrote(self.name, reply.revision)
             found += reply.found
         return found
 
-    async def review_queue(self, limit: int = 20) -> list[Pending]:
-        """The objects that wait for a label, least sure answer first."""
-        reply = await self._session.call("GetReviewQueue", requests.reviewing(self.name, limit))
-        return list(map(Pending._read, reply.pending))
+    async def review_queue(
+        self, limit: int = 20, *, by: object = "doubt", class_name: object = None
+    ) -> list[Pending]:
+        """The objects that wait for a label: by "doubt", by "age", or by a class's score.
 
-    async def concepts(self) -> list[Concept]:
-        """Each class as rules, with their support, exceptions and reference sets."""
-        reply = await self._read("GetConcepts", reference_sets=True)
-        return [mirror.decode(concept, Concept) for concept in reply.concepts]
+        `class_name` is for a class that has one of those two words as its name.
+        """
+        _check_limit(limit, "object")
+        request, queue = requests.reviewing(self.name, by, class_name), dict[str, Pending]()
+        while len(queue) < limit:
+            request.limit = min(limit - len(queue), limits.PAGE_SIZE_MAX)
+            reply = await self._session.call("GetReviewQueue", request)
+            queue |= {one.object.id: Pending._read(one) for one in reply.pending}
+            if not reply.next_page_token:
+                break
+            request.page_token = reply.next_page_token
+        return list(queue.values())
+
+    async def concepts(self, name: object = None, *, limit: int | None = None) -> list[Concept]:
+        """Each class, or one, as rules with their support, exceptions and reference sets.
+
+        `limit` bounds the rules in all. A class's largest come first.
+        """
+        if limit is not None:
+            _check_limit(limit, "rule")
+        request = self._request("GetConcepts", reference_sets=True, class_name=_class(name))
+        concepts: dict[str, Concept] = {}
+        left = sys.maxsize if limit is None else limit
+        while left > 0:
+            request.page_size = min(left, limits.PAGE_SIZE_MAX)
+            reply = await self._session.call("GetConcepts", request)
+            for message in reply.concepts:
+                part = mirror.decode(message, Concept)
+                left -= len(part.complexes)
+                earlier = concepts[part.name].complexes if part.name in concepts else ()
+                concepts[part.name] = dataclasses.replace(part, complexes=earlier + part.complexes)
+            if not reply.next_page_token:
+                break
+            request.page_token = reply.next_page_token
+        return list(concepts.values())
 
     async def class_tree(self, name: object) -> TreeNode:
         """The tree that sets one class apart from the rest."""
@@ -256,25 +326,90 @@ class AsyncModel:
         """Follow events from now, or after an event's number or a revision, across restarts."""
         return transfers.watch(self._session, self._watching(after))
 
-    async def export_to(self, file: IO[bytes]) -> str:
-        """Write the model to a binary file, and return its revision."""
-        return await transfers.download(self._session, self._request("ExportModel"), file)
+    async def update(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rename: Mapping[Any, object] | None = None,
+        drop: Names = (),
+        ban: Names = (),
+        allow: Names = (),
+        request_id: str | None = None,
+    ) -> ModelInfo:
+        """Change settings; rename, merge or drop classes; ban features or allow them again."""
+        update = requests.updating(settings, rename, drop, ban, allow)
+        return self._made(await self._once("UpdateModel", request_id, update=update))
 
-    async def import_from(self, file: IO[bytes], *, replace: bool = False) -> ModelInfo:
-        """Make the model from an exported file."""
-        return self._made(await transfers.upload(self._session, self.name, file, replace))
+    async def trial(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rename: Mapping[Any, object] | None = None,
+        drop: Names = (),
+        ban: Names = (),
+        allow: Names = (),
+    ) -> Trial:
+        """Backtest an update on the model's own window, and change nothing."""
+        update = requests.updating(settings, rename, drop, ban, allow)
+        return mirror.decode((await self._read("TrialUpdate", update=update)).trial, Trial)
 
-    def _made(self, reply: pb.CreateModelResponse | pb.ImportModelResponse) -> ModelInfo:
+    async def save(self, version: str, *, request_id: str | None = None) -> Version:
+        """Keep the present state, to be read as MODEL@VERSION or rolled back to."""
+        reply = await self._once("SaveVersion", request_id, version=version)
+        return mirror.decode(reply.version, Version)
+
+    async def versions(self) -> list[Version]:
+        """The saved versions, oldest first."""
+        return [mirror.decode(one, Version) for one in (await self._call("ListVersions")).versions]
+
+    async def delete_version(self, version: str) -> None:
+        """Remove a saved version, and with it the rows that only it held."""
+        await self._call("DeleteVersion", version=version)
+
+    async def rollback(self, version: str, *, request_id: str | None = None) -> str:
+        """Go back to a saved version. Returns the version that keeps the state from before."""
+        reply: pb.RollbackModelResponse = await self._once(
+            "RollbackModel", request_id, version=version
+        )
+        self._session.wrote(self.name, reply.revision)
+        return reply.saved_as
+
+    async def actions(self) -> list[Action]:
+        """The latest updates, saves, rollbacks and imports, with who made them, oldest first."""
+        return [mirror.decode(one, Action) for one in (await self._call("ListVersions")).actions]
+
+    async def inspect(self) -> Inspection:
+        """The model's log and checkpoints, and why it cannot be loaded if it is stuck."""
+        return Inspection._read((await self._call("InspectModel")).inspection)
+
+    async def repair(self, skip: int = 0) -> Inspection:
+        """Load a stuck model again. The log's entry numbered `skip` is left out for good."""
+        return Inspection._read((await self._call("RepairModel", skip=skip)).inspection)
+
+    async def export_to(self, file: transfers.File) -> str:
+        """Write the model to a path or a binary file, and return its revision."""
+        with transfers.writing(file) as opened:
+            return await transfers.download(self._session, self._request("ExportModel"), opened)
+
+    async def import_from(self, file: transfers.File, *, replace: bool = False) -> ModelInfo:
+        """Make the model from an exported file, given as a path or opened."""
+        with transfers.reading(file) as opened:
+            return self._made(await transfers.upload(self._session, self.name, opened, replace))
+
+    def _made(self, reply: Any) -> ModelInfo:
         self._session.wrote(self.name, reply.model.revision)
         return ModelInfo._read(reply.model)
 
     def _request(self, method: str, **fields: object) -> Any:
         """A read that sees this client's writes."""
         min_revision = self._session.min_revision(self.name)
-        try:
-            return METHODS[method].request(model=self.name, min_revision=min_revision, **fields)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"an argument has the wrong type or range: {error}") from None
+        return requests.build(method, model=self.name, min_revision=min_revision, **fields)
+
+    async def _call(self, method: str, **fields: object) -> Any:
+        return await self._session.call(method, requests.build(method, model=self.name, **fields))
+
+    async def _once(self, method: str, request_id: str | None, **fields: object) -> Any:
+        return await self._call(method, request_id=next(requests.request_ids(request_id)), **fields)
 
     async def _read(self, method: str, **fields: object) -> Any:
         return await self._session.call(method, self._request(method, **fields))
@@ -284,19 +419,29 @@ class AsyncModel:
         return self._request("WatchEvents", once=once, **{start: after})
 
     async def _write(self, method: str, request: pb.LearnRequest | pb.LabelRequest) -> Any:
+        self._session.vouch(request)
         acknowledgement = (await self._session.call(method, request)).acknowledgement
         self._session.wrote(self.name, acknowledgement.revision)
         return acknowledgement
 
     async def _learn_parts(self, parts: AsyncIterator[Any]) -> AsyncGenerator[Any, None]:
-        exchange = self._session.exchange("LearnStream", self.name, parts, _LEARN_AHEAD)
+        async def vouched() -> AsyncIterator[Any]:
+            async for part in parts:
+                self._session.vouch(part.request)
+                yield part
+
+        exchange = self._session.exchange("LearnStream", self.name, vouched(), _LEARN_AHEAD)
         async with contextlib.aclosing(exchange) as replies:
             async for reply in replies:
                 self._session.wrote(self.name, reply.acknowledgement.revision)
                 yield reply.acknowledgement
 
-    def _asking(self, alpha: float | None, strategy: str | None, **more: bool) -> Any:
-        return self._request("Classify", alpha=alpha, strategy=strategy, **more)
+    def _asking(
+        self, alpha: float | None, strategy: str | None, toward: object, **more: bool
+    ) -> Any:
+        return self._request(
+            "Classify", alpha=alpha, strategy=strategy, toward=_class(toward), **more
+        )
 
     async def _classify_part(self, batch: Batch, asking: pb.ClassifyRequest) -> list[Any]:
         """Only the server knows how many classes there are, and so how many rows fit a reply."""
@@ -318,6 +463,15 @@ async def _each(items: Iterable[_T] | AsyncIterable[_T]) -> AsyncIterator[_T]:
     else:
         for item in items:
             yield item
+
+
+def _class(name: object) -> str | None:
+    return None if name is None else canonical(name)
+
+
+def _check_limit(limit: int, what: str) -> None:
+    if not isinstance(limit, numbers.Integral) or limit < 1:
+        raise InputError(f"limit must be a whole number, for at least one {what}, not {limit!r}")
 
 
 def _accepted(reply: _R) -> _R:

@@ -13,11 +13,13 @@ from hedgerow_service.errors import InputError
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.v1.concepts_pb2 import FeatureKind
 from hedgerow_service.wire import mirror
+from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_object, write_packed
 
 Features: TypeAlias = Mapping[Any, object]
 Objects: TypeAlias = Any  # mappings, a pandas or polars frame, or a Batch
 Id: TypeAlias = str | int
+Names: TypeAlias = str | int | Iterable[object]  # one, or several
 
 # A retry after a restart is recognised only if it is split alike, so these must not change.
 _PART_ROWS = 10_000
@@ -69,7 +71,12 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
     by_position: Any = getattr(objects, "iloc", objects)
-    for rows in _slices(objects):
+    step = _PART_ROWS
+    if labels is None and isinstance(objects, list):  # packing fills in every absent cell
+        step = min(
+            step, max(1, _PART_CELLS // max(1, len(set().union(*(x.keys() for x in objects)))))
+        )
+    for rows in _slices(objects, step):
         yield from _split(pack(by_position[rows], labels and labels[rows], ids and ids[rows]))
 
 
@@ -141,7 +148,7 @@ def labelling(
     model: str, labels: Mapping[Any, object], request_id: str | None
 ) -> Iterator[pb.LabelRequest]:
     pairs = [pb.Label(id=id_text(id), classes=class_names(one)) for id, one in labels.items()]
-    for rows, id in zip(_slices(pairs), request_ids(request_id), strict=False):
+    for rows, id in zip(_slices(pairs, _PART_ROWS), request_ids(request_id), strict=False):
         yield pb.LabelRequest(model=model, labels=pairs[rows], request_id=id)
 
 
@@ -149,16 +156,19 @@ def forgetting(model: str, ids: Iterable[Id], request_id: str | None) -> Iterato
     if isinstance(ids, str):
         raise InputError("forget_many takes many ids; forget takes one")
     texts = list(map(id_text, ids))
-    for rows, id in zip(_slices(texts), request_ids(request_id), strict=False):
+    for rows, id in zip(_slices(texts, _PART_ROWS), request_ids(request_id), strict=False):
         yield pb.ForgetRequest(model=model, ids=texts[rows], request_id=id)
 
 
-def creating(
-    model: str, settings: Settings | Mapping[str, Any] | None, declared: Mapping[str, str]
-) -> pb.CreateModelRequest:
+def build(method: str, **fields: object) -> Any:
+    try:
+        return METHODS[method].request(**fields)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"an argument has the wrong type or range: {error}") from None
+
+
+def creating(model: str, settings: Settings, declared: Mapping[str, str]) -> Any:
     """Only what differs from the defaults is sent, so that an older server can take it."""
-    if not isinstance(settings, Settings):
-        settings = Settings.parse(settings or {})
     changed = dict(settings.as_text().items() - Settings().as_text().items())
     numbers = mirror.enum_numbers(FeatureKind.DESCRIPTOR)
     for name, kind in declared.items():
@@ -167,15 +177,45 @@ def creating(
                 f"feature {name!r} must be declared numeric, nominal, time or text, not {kind!r}"
             )
     kinds = {str(name): numbers[kind] for name, kind in declared.items()}
-    return pb.CreateModelRequest(model=model, settings=changed, declared=kinds)
+    return build("CreateModel", model=model, settings=changed, declared=kinds)
 
 
-def reviewing(model: str, limit: int) -> pb.GetReviewQueueRequest:
-    if limit < 1:
-        raise InputError(f"a review queue lists at least one object, not {limit}")
-    limits.check("page_size_max", limit, "objects")
-    return pb.GetReviewQueueRequest(model=model, limit=limit)
+def updating(
+    settings: Mapping[str, Any] | None,
+    rename: Mapping[Any, object] | None,
+    drop: Names,
+    ban: Names,
+    allow: Names,
+) -> dict[str, object]:
+    """The fields of an `Update`. The server checks the settings, as it has the model's others."""
+    for what, pairs in ("settings", settings), ("rename", rename):
+        if not isinstance(pairs, Mapping | None):
+            raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
+    return {
+        "settings": {name: _setting_text(name, one) for name, one in (settings or {}).items()},
+        "rename": {canonical(old): canonical(new) for old, new in (rename or {}).items()},
+        "drop": [canonical(name) for name in _names(drop)],
+        "ban": [str(name) for name in _names(ban)],
+        "allow": [str(name) for name in _names(allow)],
+    }
 
 
-def _slices(cells: Sized) -> Iterator[slice]:
-    return (slice(start, start + _PART_ROWS) for start in range(0, len(cells) or 1, _PART_ROWS))
+def _setting_text(name: str, value: object) -> str:
+    return value if isinstance(value, str) else Settings.parse({name: value}).as_text()[name]
+
+
+def _names(names: Names) -> Iterable[object]:
+    return names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def reviewing(model: str, by: object, class_name: object) -> Any:
+    order = mirror.enum_numbers(pb.ReviewOrder.DESCRIPTOR).get(canonical(by))
+    if class_name is None and order:
+        return build("GetReviewQueue", model=model, order=order)
+    if not (name := canonical(by if class_name is None else class_name)):
+        raise InputError("a review queue is ranked by doubt, by age or by a class's name")
+    return build("GetReviewQueue", model=model, by_class=name)
+
+
+def _slices(cells: Sized, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, len(cells) or 1, step))

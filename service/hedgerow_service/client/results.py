@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.reports import Event, Feature, Stats
+from hedgerow.reports import Action, Event, Feature, Stats
 from hedgerow.results import Answer, Flag, Learned, Rejection, Verdict
 from hedgerow.settings import Settings
-from hedgerow_service.v1 import objects_pb2
+from hedgerow_service.v1 import inspection_pb2, objects_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer, read_flags
@@ -34,6 +34,20 @@ class ModelInfo:
         known = Settings().as_text()  # a newer server may have more
         settings = Settings.parse({k: v for k, v in message.settings.items() if k in known})
         return mirror.decode(message, cls, settings=settings)
+
+    def _differences(self, settings: Mapping[str, str], declared: Mapping[str, str]) -> list[str]:
+        """What the model has in place of these settings and kinds, in words."""
+        held = self.settings.as_text()
+        kinds = {**self.declared, **{feature.name: feature.kind for feature in self.features}}
+        return [
+            f"{name}={held[name]} (not {text})"
+            for name, text in settings.items()
+            if held[name] != text
+        ] + [
+            f"{name!r} as {kinds.get(str(name), 'undeclared')} (not {kind})"
+            for name, kind in declared.items()
+            if kinds.get(str(name)) != kind
+        ]
 
 
 @dataclass(frozen=True)
@@ -149,12 +163,54 @@ class Pending:
     best: str | None
     doubt: float  # higher is less sure
     classified_unix_ms: int
+    score: float | None = None  # in a queue that is ranked by a class: its present score
 
     @classmethod
     def _read(cls, message: pb.Pending) -> Self:
         held, best = message.object, message.best or None
         features = dict(sorted(read_features(held).items()))
-        return cls(held.id, features, tuple(held.classes), best, message.doubt, message.unix_ms)
+        score = message.score if message.HasField("score") else None
+        return cls(
+            held.id, features, tuple(held.classes), best, message.doubt, message.unix_ms, score
+        )
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What became of the objects that were labelled for their age."""
+
+    learned: int
+    rejected: int
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    sequence: int
+    kind: str  # such as "learn", "label", "forget" or "update"
+    unix_ms: int
+    bytes: int
+    request_id: str
+    quarantined: bool
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A model as the store holds it, and as the answering server has it."""
+
+    revision: str
+    checkpoints: tuple[int, ...]  # by sequence
+    pending: int
+    quarantined: int
+    loaded: bool
+    memory_bytes: int
+    trouble: str  # why the server cannot load the model, if that is known
+    stuck_at: int  # the sequence of the entry that it cannot apply, or 0
+    entries: tuple[LogEntry, ...]
+
+    @classmethod
+    def _read(cls, message: inspection_pb2.Inspection) -> Self:
+        entries = tuple(mirror.decode(entry, LogEntry) for entry in message.entries)
+        return mirror.decode(message, cls, entries=entries)
 
 
 @dataclass(frozen=True)
@@ -164,6 +220,7 @@ class Changes:
     events: tuple[Event, ...]
     revision: str
     missed: int  # earlier events that left the model's bounded history unseen, at most
+    actions: tuple[Action, ...] = ()  # updates, saves, rollbacks and imports
 
 
 def _moved(messages: Iterable[objects_pb2.Rejection], offset: int) -> list[Rejection]:

@@ -27,7 +27,7 @@ class Session:
         self.transport = transport
         self.reached = False  # a call has succeeded
         self._read_your_writes = read_your_writes
-        self._revisions: dict[str, str] = {}
+        self._revisions: dict[str, str] = {}  # "" once the caller knows that the model is gone
         self._lock = threading.Lock()
 
     def revision(self, model: str) -> str:
@@ -36,16 +36,23 @@ class Session:
     def min_revision(self, model: str) -> str:
         return self.revision(model) if self._read_your_writes else ""
 
+    def vouch(self, write: Any) -> None:
+        """Tell the server what this client has had of the model, so that it can report a loss."""
+        if write.model in self._revisions:
+            write.known_revision = self._revisions[write.model]
+
     def wrote(self, model: str, revision: str) -> None:
         """Replies to concurrent or repeated writes come in any order, so keep the furthest."""
+        if not revision:  # every row was rejected, and so no model was made
+            return
         new = Revision.parse(revision)
         with self._lock:
-            old = Revision.parse(self._revisions.get(model, revision))
+            old = Revision.parse(self.revision(model) or revision)
             if new.incarnation != old.incarnation or new.sequence >= old.sequence:
                 self._revisions[model] = revision
 
     def drop(self, model: str) -> None:
-        self._revisions.pop(model, None)
+        self._revisions[model] = ""
 
     async def call(self, method: str, request: Any) -> Any:
         """One call, whose deadline covers its retries."""

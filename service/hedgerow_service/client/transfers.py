@@ -1,7 +1,12 @@
 """The calls that stream one way: a model's events, and its file."""
 
-from collections.abc import AsyncGenerator
-from typing import IO, Any
+import contextlib
+import secrets
+import shutil
+from collections.abc import AsyncGenerator, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, TypeAlias
 
 from hedgerow_service.client.results import Changes
 from hedgerow_service.client.session import Retries, Session
@@ -9,6 +14,8 @@ from hedgerow_service.errors import HedgerowError
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.methods import FILE_PIECE_BYTES
+
+File: TypeAlias = IO[bytes] | str | PathLike[str]
 
 
 async def watch(session: Session, request: pb.WatchEventsRequest) -> AsyncGenerator[Changes, None]:
@@ -27,6 +34,33 @@ async def watch(session: Session, request: pb.WatchEventsRequest) -> AsyncGenera
             await retries.pause_or_raise(error)
         finally:
             stream.cancel()
+
+
+def reading(file: File) -> contextlib.AbstractContextManager[IO[bytes]]:
+    return (
+        Path(file).open("rb") if isinstance(file, str | PathLike) else contextlib.nullcontext(file)
+    )
+
+
+@contextlib.contextmanager
+def writing(file: File) -> Iterator[IO[bytes]]:
+    """A path gets the whole file, or keeps what it had."""
+    if not isinstance(file, str | PathLike):
+        yield file
+    elif (path := Path(file)).exists() and not path.is_file():  # such as a pipe
+        with path.open("wb") as opened:
+            yield opened
+    else:
+        path = path.resolve()
+        draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+        try:
+            with draft.open("xb") as opened:
+                if path.exists():
+                    shutil.copymode(path, draft)
+                yield opened
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 async def download(session: Session, request: pb.ExportModelRequest, file: IO[bytes]) -> str:

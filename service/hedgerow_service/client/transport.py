@@ -29,6 +29,7 @@ class Stream(Protocol):
 
 class Transport(Protocol):
     target: Target
+    caller_depth: int  # the `stacklevel` from a model's method to the program that called it
 
     async def call(self, method: str, request: Any, timeout: float) -> Any: ...
 
@@ -63,6 +64,8 @@ def stubs(channel: Any) -> dict[str, Any]:
 
 
 class AsyncTransport:
+    caller_depth = 2
+
     def __init__(self, target: Target) -> None:
         self.target = target
         self._channel = target.open(grpc.aio)

@@ -2,22 +2,27 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from hedgerow.data.batch import Batch
+from hedgerow.reports import Update
 from hedgerow.settings import Settings
+from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from hedgerow_service.host import Host
-from hedgerow_service.host.results import LearnRequest
+from hedgerow_service.host.results import ConceptsPage, Current, LearnRequest
 from hedgerow_service.server import replies
 from hedgerow_service.server.access import Role
 from hedgerow_service.server.calls import Call, Handler, Stream
 from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.v1.changes_pb2 import Action, Version
 from hedgerow_service.v1.concepts_pb2 import FeatureKind
+from hedgerow_service.v1.inspection_pb2 import Inspection
 from hedgerow_service.wire import mirror
-from hedgerow_service.wire.methods import FILE_PIECE_BYTES
+from hedgerow_service.wire.methods import FILE_PIECE_BYTES, METHODS
 from hedgerow_service.wire.objects import read_objects, read_packed
 
 _T = TypeVar("_T")
@@ -25,6 +30,11 @@ _T = TypeVar("_T")
 _BYTES_PER_VALUE = 16  # a name and a value in a map, or a short id
 _BYTES_PER_CELL = 8
 _EXPLAINED_MARK_WEIGHT = 10
+_TOWARD_MARK_WEIGHT = 100
+_MARKS_COUNTED = (
+    f"marks (rows times classes, times {_EXPLAINED_MARK_WEIGHT} with explain"
+    f" or {_TOWARD_MARK_WEIGHT} with toward)"
+)
 _REVIEW_QUEUE_DEFAULT = 20
 
 
@@ -33,24 +43,8 @@ class Handlers:
         self._host = host
 
     def by_method(self) -> dict[str, Handler]:
-        return {
-            "CreateModel": self.create_model,
-            "GetModel": self.get_model,
-            "ListModels": self.list_models,
-            "DeleteModel": self.delete_model,
-            "Learn": self.learn,
-            "LearnStream": self.learn_stream,
-            "Classify": self.classify,
-            "ClassifyStream": self.classify_stream,
-            "Label": self.label,
-            "Forget": self.forget,
-            "GetReviewQueue": self.get_review_queue,
-            "GetConcepts": self.get_concepts,
-            "GetStats": self.get_stats,
-            "WatchEvents": self.watch_events,
-            "ExportModel": self.export_model,
-            "ImportModel": self.import_model,
-        }
+        """GetModel is served by `get_model`, and so on."""
+        return {name: getattr(self, re.sub(r"\B([A-Z])", r"_\1", name).lower()) for name in METHODS}
 
     async def create_model(self, call: Call, ask: pb.CreateModelRequest) -> pb.CreateModelResponse:
         call.grant.require(Role.WRITE, ask.model)
@@ -95,21 +89,25 @@ class Handlers:
                 await call.reply(pb.LearnStreamResponse(acknowledgement=acknowledgement))
 
     async def classify(self, call: Call, ask: pb.ClassifyRequest) -> pb.ClassifyResponse:
-        name, min_revision = ask.model, ask.min_revision
+        host, name = self._host, ask.model
         call.grant.require(Role.READ, name)
-        if ask.explain and ask.packed_answers:
-            raise InputError("packed_answers has no room for explanations; leave out one of them")
-        alpha, strategy = ask.alpha if ask.HasField("alpha") else None, ask.strategy or None
-        view = (await self._host.peek(name, min_revision)).view
-        marks = _count_marks(ask, len(view.classes))
+        current = await host.peek(name, ask.min_revision)
+        marks = _check_question(ask, current.view)
         batch = await self._batch(call, ask, labelled=False)
         if batch.ids is not None and any(batch.ids):
             call.grant.require(Role.WRITE, name)
-        classified = await self._host.classify(name, batch, alpha, strategy, min_revision)
+        alpha, strategy = ask.alpha if ask.HasField("alpha") else None, ask.strategy or None
+        classified = await host.classify(name, batch, alpha, strategy, current=current)
         write = functools.partial(replies.answers, classified, ask)
+        values = call.request_bytes // _BYTES_PER_VALUE  # each may earn a flag
         if ask.packed_answers:
-            return await self._host.run(write, len(classified.answers.flagged), marks)
-        return await self._host.run(write, marks)
+            flags = values * len(classified.answers.flagged) // max(1, batch.rows)
+            return await host.run(write, flags + len(classified.answers.rejections), marks)
+        reply = await host.run(write, marks + values)
+        if ask.toward:
+            add = functools.partial(replies.add_toward, reply, current.view, classified, ask)
+            await host.consult(name, None, add)
+        return reply
 
     async def classify_stream(self, call: Stream) -> None:
         async for message in call.requests():
@@ -120,31 +118,62 @@ class Handlers:
         call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.labels), "labels")
         ids, labels = [one.id for one in ask.labels], [list(one.classes) for one in ask.labels]
-        written = await self._host.label(ask.model, ids, labels, ask.request_id)
+        written = await self._host.label(ask.model, ids, labels, ask.request_id, known=_known(ask))
         return pb.LabelResponse(acknowledgement=replies.acknowledgement(written))
+
+    async def label_older(self, call: Call, ask: pb.LabelOlderRequest) -> pb.LabelOlderResponse:
+        call.grant.require(Role.WRITE, ask.model)
+        if not ask.HasField("older_than_seconds"):
+            raise InputError("give older_than_seconds; with 0, every waiting object is labelled")
+        settled = await self._host.label_older(ask.model, ask.older_than_seconds, list(ask.classes))
+        return mirror.encode(settled, pb.LabelOlderResponse)
 
     async def forget(self, call: Call, ask: pb.ForgetRequest) -> pb.ForgetResponse:
         call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.ids), "ids")
-        written = await self._host.forget(ask.model, list(ask.ids), ask.request_id)
+        written = await self._host.forget(
+            ask.model, list(ask.ids), ask.request_id, known=_known(ask)
+        )
         return pb.ForgetResponse(found=written.result, revision=written.revision)
 
     async def get_review_queue(
         self, call: Call, ask: pb.GetReviewQueueRequest
     ) -> pb.GetReviewQueueResponse:
         call.grant.require(Role.READ, ask.model)
-        queue = await self._host.review_queue(ask.model, ask.limit or _REVIEW_QUEUE_DEFAULT)
+        orders = mirror.enum_names(pb.ReviewOrder.DESCRIPTOR)
+        if ask.order not in orders:
+            raise InputError(f"this server knows no review order {ask.order}")
+        queue = await self._host.review_queue(
+            ask.model,
+            ask.limit or _REVIEW_QUEUE_DEFAULT,
+            by=orders[ask.order] or "doubt",
+            class_name=ask.by_class,
+            page_token=ask.page_token,
+        )
         return await self._slowly(replies.review_queue, queue)
 
     async def get_concepts(self, call: Call, ask: pb.GetConceptsRequest) -> pb.GetConceptsResponse:
         call.grant.require(Role.READ, ask.model)
-        current = await self._host.read(ask.model, ask.min_revision)
-        return await self._slowly(replies.concepts, current, ask)
+        if ask.concept_tree or ask.HasField("class_tree"):
+            if ask.class_name or ask.page_size or ask.page_token:
+                raise InputError("class_name and paging are for concepts, not for a tree")
+            current = await self._host.read(ask.model, ask.min_revision)
+            return await self._shared(ask, current, functools.partial(replies.tree, current, ask))
+        if ask.format:
+            raise InputError("format is for a tree; ask for class_tree or concept_tree too")
+        page = await self._host.concepts(
+            ask.model,
+            ask.min_revision,
+            class_name=ask.class_name,
+            page_size=ask.page_size,
+            page_token=ask.page_token,
+        )
+        return await self._shared(ask, page, functools.partial(replies.concepts, page, ask))
 
     async def get_stats(self, call: Call, ask: pb.GetStatsRequest) -> pb.GetStatsResponse:
         call.grant.require(Role.READ, ask.model)
         current = await self._host.read(ask.model, ask.min_revision)
-        return await self._slowly(replies.stats, current, ask.history)
+        return await self._shared(ask, current, lambda _: replies.stats(current, ask.history))
 
     async def watch_events(self, call: Stream, ask: pb.WatchEventsRequest) -> None:
         call.grant.require(Role.READ, ask.model)
@@ -156,6 +185,67 @@ class Handlers:
                 await call.reply(await self._slowly(mirror.encode, changes, pb.WatchEventsResponse))
                 if ask.once:
                     return
+
+    async def update_model(self, call: Call, ask: pb.UpdateModelRequest) -> pb.UpdateModelResponse:
+        call.grant.require(Role.ADMIN, ask.model)
+        update = await self._slowly(mirror.decode, ask.update, Update)
+        written = await self._host.update(ask.model, update, call.grant.name, ask.request_id)
+        current = await self._host.peek(ask.model, written.revision)
+        return pb.UpdateModelResponse(
+            model=await self._slowly(replies.model, ask.model, current),
+            action=mirror.encode(written.result, Action),
+            duplicate=written.replayed,
+        )
+
+    async def trial_update(self, call: Call, ask: pb.TrialUpdateRequest) -> pb.TrialUpdateResponse:
+        call.grant.require(Role.READ, ask.model)
+        update = await self._slowly(mirror.decode, ask.update, Update)
+        tried = await self._host.trial(ask.model, update, ask.min_revision)
+        return mirror.encode(tried, pb.TrialUpdateResponse)
+
+    async def save_version(self, call: Call, ask: pb.SaveVersionRequest) -> pb.SaveVersionResponse:
+        call.grant.require(Role.WRITE, ask.model)
+        version = await self._host.save(ask.model, ask.version, call.grant.name, ask.request_id)
+        return pb.SaveVersionResponse(version=mirror.encode(version, Version))
+
+    async def list_versions(
+        self, call: Call, ask: pb.ListVersionsRequest
+    ) -> pb.ListVersionsResponse:
+        call.grant.require(Role.READ, ask.model)
+        versions, current = await self._host.versions(ask.model), await self._host.read(ask.model)
+        return await self._slowly(replies.versions, versions, current)
+
+    async def delete_version(
+        self, call: Call, ask: pb.DeleteVersionRequest
+    ) -> pb.DeleteVersionResponse:
+        call.grant.require(Role.ADMIN, ask.model)
+        await self._host.delete_version(ask.model, ask.version, call.grant.name)
+        return pb.DeleteVersionResponse()
+
+    async def rollback_model(
+        self, call: Call, ask: pb.RollbackModelRequest
+    ) -> pb.RollbackModelResponse:
+        call.grant.require(Role.ADMIN, ask.model)
+        written = await self._host.rollback(ask.model, ask.version, call.grant.name, ask.request_id)
+        return pb.RollbackModelResponse(
+            saved_as=written.result, revision=written.revision, duplicate=written.replayed
+        )
+
+    async def inspect_model(
+        self, call: Call, ask: pb.InspectModelRequest
+    ) -> pb.InspectModelResponse:
+        call.grant.require(Role.ADMIN, ask.model)
+        found = await self._host.inspect(ask.model)
+        return pb.InspectModelResponse(
+            inspection=await self._slowly(mirror.encode, found, Inspection)
+        )
+
+    async def repair_model(self, call: Call, ask: pb.RepairModelRequest) -> pb.RepairModelResponse:
+        call.grant.require(Role.ADMIN, ask.model)
+        found = await self._host.repair(ask.model, ask.skip, call.grant.name)
+        return pb.RepairModelResponse(
+            inspection=await self._slowly(mirror.encode, found, Inspection)
+        )
 
     async def export_model(self, call: Stream, ask: pb.ExportModelRequest) -> None:
         call.grant.require(Role.ADMIN, ask.model)
@@ -172,12 +262,15 @@ class Handlers:
         async for piece in pieces:
             limits.check("import_bytes_max", len(data) + len(piece.data), "bytes")
             data += piece.data
-        current = await self._host.import_model(first.model, bytes(data), replace=first.replace)
+        current = await self._host.import_model(
+            first.model, bytes(data), replace=first.replace, by=call.grant.name
+        )
         return pb.ImportModelResponse(model=await self._slowly(replies.model, first.model, current))
 
     async def _learn_request(self, call: Call, ask: pb.LearnRequest) -> LearnRequest:
         call.grant.require(Role.WRITE, ask.model)
-        return LearnRequest(ask.model, await self._batch(call, ask, labelled=True), ask.request_id)
+        batch = await self._batch(call, ask, labelled=True)
+        return LearnRequest(ask.model, batch, ask.request_id, _known(ask))
 
     async def _batch(
         self, call: Call, ask: pb.LearnRequest | pb.ClassifyRequest, *, labelled: bool
@@ -189,6 +282,17 @@ class Handlers:
             return await self._host.run(read, len(ask.packed.ids) + len(ask.packed.columns), cells)
         read = functools.partial(read_objects, ask.objects, labelled=labelled)
         return await self._host.run(read, len(ask.objects) + call.request_bytes // _BYTES_PER_VALUE)
+
+    async def _shared(
+        self,
+        ask: pb.GetConceptsRequest | pb.GetStatsRequest,
+        source: Current | ConceptsPage,
+        work: Callable[[replies.Proceed], _T],
+    ) -> _T:
+        """Build a heavy reply in the model's turn, once for all who ask the same just now."""
+        ask.ClearField("min_revision")
+        key = type(ask), ask.SerializeToString(), source.revision, source.stale
+        return await self._host.consult(ask.model, key, work)
 
     async def _slowly(self, work: Callable[..., _T], *arguments: object) -> _T:
         return await self._host.compute(functools.partial(work, *arguments))
@@ -202,12 +306,20 @@ def _count_rows(ask: pb.LearnRequest | pb.ClassifyRequest) -> int:
     return rows
 
 
-def _count_marks(ask: pb.ClassifyRequest, classes: int) -> int:
-    """Refuse a request whose reply would be far larger than itself."""
-    marks = _count_rows(ask) * max(1, classes)
+def _check_question(ask: pb.ClassifyRequest, view: View) -> int:
+    """Count the marks that are asked for, and refuse a reply far larger than its request."""
+    marks = _count_rows(ask) * max(1, len(view.classes))
     if ask.packed_answers:
+        if ask.explain or ask.toward:
+            raise InputError("packed_answers has no room for explanations; leave out one of them")
         limits.check("packed_marks_max", marks, "marks (rows times classes)")
         return marks
-    marks *= _EXPLAINED_MARK_WEIGHT if ask.explain else 1
-    limits.check("marks_max", marks, "marks (rows times classes; an explained one counts as ten)")
+    if ask.toward:
+        view.class_named(ask.toward)  # before any id is kept
+    marks *= _TOWARD_MARK_WEIGHT if ask.toward else _EXPLAINED_MARK_WEIGHT if ask.explain else 1
+    limits.check("marks_max", marks, _MARKS_COUNTED)
     return marks
+
+
+def _known(ask: pb.LearnRequest | pb.LabelRequest | pb.ForgetRequest) -> str | None:
+    return ask.known_revision if ask.HasField("known_revision") else None

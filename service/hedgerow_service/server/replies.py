@@ -1,19 +1,24 @@
 """Builds replies from what the host and the engine hand back."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sized
+from typing import TypeAlias
 
 from hedgerow.explain import render
 from hedgerow.explain.render import factored_text
-from hedgerow.reports import Concept
+from hedgerow.reports import Version
 from hedgerow.results import Learned
+from hedgerow.view import View
+from hedgerow_service import limits
 from hedgerow_service.errors import InputError
-from hedgerow_service.host.results import Classified, Current, Pending, Written
-from hedgerow_service.v1 import concepts_pb2, objects_pb2, stats_pb2
+from hedgerow_service.host.results import Classified, ConceptsPage, Current, Queue, Written
+from hedgerow_service.v1 import answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
-from hedgerow_service.wire.answers import write_answer, write_packed_answers
+from hedgerow_service.wire.answers import write_answer, write_flags, write_packed_answers
 from hedgerow_service.wire.objects import write_object, write_rejections
+
+Proceed: TypeAlias = Callable[[], None]  # raises once nobody waits for the reply
 
 _RENDERERS = {
     pb.TREE_FORMAT_TEXT: render.tree_text,
@@ -52,58 +57,104 @@ def acknowledgement(written: Written[Learned]) -> objects_pb2.Acknowledgement:
 
 
 def answers(classified: Classified, ask: pb.ClassifyRequest) -> pb.ClassifyResponse:
-    table, revision, stale = classified
-    rejections = write_rejections(table.rejections)
-    reply = pb.ClassifyResponse(revision=revision, stale=stale, rejections=rejections)
+    table, reply = classified.answers, pb.ClassifyResponse()
+    reply.revision, reply.stale = classified.revision, classified.stale
+    if table.rejections:
+        reply.rejections.extend(write_rejections(table.rejections))
+    flags = 0
     if ask.packed_answers:
         write_packed_answers(reply.packed, table)
+        for row in table.flagged.tolist():
+            found = table.flags(row)
+            flags = _count_flags(flags, found)
+            write_flags(reply.packed.flags[row], found)
         return reply
     explain, all_marks = ask.explain, ask.all_marks
     for row in range(len(table)):
-        write_answer(reply.answers.add(), table.answer(row, explain=explain, all_marks=all_marks))
+        answer = table.answer(row, explain=explain, all_marks=all_marks)
+        if answer.flags:
+            flags = _count_flags(flags, answer.flags)
+        write_answer(reply.answers.add(), answer)
     return reply
 
 
-def review_queue(queue: Iterable[Pending]) -> pb.GetReviewQueueResponse:
-    reply = pb.GetReviewQueueResponse()
-    for one in queue:
-        message = reply.pending.add(best=one.best, doubt=one.doubt, unix_ms=one.classified_unix_ms)
+def _count_flags(so_far: int, more: Sized) -> int:
+    """A cell of four bytes may earn a flag of hundreds."""
+    limits.check("flags_max", so_far + len(more), "or more flags of new features and values")
+    return so_far + len(more)
+
+
+def add_toward(
+    reply: pb.ClassifyResponse,
+    view: View,
+    classified: Classified,
+    ask: pb.ClassifyRequest,
+    proceed: Proceed,
+) -> None:
+    table, alpha = classified.answers, ask.alpha if ask.HasField("alpha") else None
+    rejected = {rejection.row for rejection in table.rejections}
+    for row, answer in enumerate(reply.answers):
+        proceed()
+        if row not in rejected:
+            toward = view.toward(table.features(row), ask.toward, alpha)
+            answer.toward.CopyFrom(mirror.encode(toward, answers_pb2.Toward))
+
+
+def review_queue(queue: Queue) -> pb.GetReviewQueueResponse:
+    reply = pb.GetReviewQueueResponse(next_page_token=queue.next_page_token)
+    for one in queue.pending:
+        message = reply.pending.add(
+            best=one.best, doubt=one.doubt, unix_ms=one.classified_unix_ms, score=one.score
+        )
         write_object(message.object, one.features, one.id, one.classes)
     return reply
 
 
-def concepts(current: Current, ask: pb.GetConceptsRequest) -> pb.GetConceptsResponse:
-    view, revision, stale = current
-    reply = pb.GetConceptsResponse(revision=revision, stale=stale)
-    if not (ask.concept_tree or ask.HasField("class_tree")):
-        if ask.format:
-            raise InputError("format is for a tree; ask for class_tree or concept_tree too")
-        reply.concepts.extend(_concept(concept, ask) for concept in view.concepts())
-        return reply
-    if ask.format and ask.format not in _RENDERERS:
-        raise InputError(f"this server knows no tree format {ask.format}")
-    tree = view.concept_tree() if ask.concept_tree else view.class_tree(ask.class_tree)
-    if ask.format:
-        reply.rendered = _RENDERERS[ask.format](tree)
-    else:
-        reply.tree.CopyFrom(mirror.encode(tree, concepts_pb2.TreeNode))
+def concepts(
+    page: ConceptsPage, ask: pb.GetConceptsRequest, proceed: Proceed
+) -> pb.GetConceptsResponse:
+    reply = pb.GetConceptsResponse(
+        revision=page.revision, stale=page.stale, next_page_token=page.next_page_token
+    )
+    for concept in page.concepts:
+        message = reply.concepts.add(name=concept.name, rows=concept.rows, words=concept.words)
+        for one in concept.complexes:
+            proceed()
+            shown = one if ask.reference_sets else dataclasses.replace(one, selectors=())
+            message.complexes.append(mirror.encode(shown, concepts_pb2.Complex))
+        if ask.factored:
+            message.factored = factored_text(concept)
     return reply
 
 
-def _concept(concept: Concept, ask: pb.GetConceptsRequest) -> concepts_pb2.Concept:
-    factored = factored_text(concept) if ask.factored else ""
-    if not ask.reference_sets:
-        bare = tuple(dataclasses.replace(one, selectors=()) for one in concept.complexes)
-        concept = dataclasses.replace(concept, complexes=bare)
-    message = mirror.encode(concept, concepts_pb2.Concept)
-    message.factored = factored
-    return message
+def tree(current: Current, ask: pb.GetConceptsRequest, proceed: Proceed) -> pb.GetConceptsResponse:
+    if ask.format and ask.format not in _RENDERERS:
+        raise InputError(f"this server knows no tree format {ask.format}")
+    view = current.view
+    root = view.concept_tree() if ask.concept_tree else view.class_tree(ask.class_tree)
+    proceed()
+    reply = pb.GetConceptsResponse(revision=current.revision, stale=current.stale)
+    if ask.format:
+        reply.rendered = _RENDERERS[ask.format](root)
+    else:
+        reply.tree.CopyFrom(mirror.encode(root, concepts_pb2.TreeNode))
+    return reply
 
 
 def stats(current: Current, history: bool) -> pb.GetStatsResponse:
-    view, revision, stale = current
-    figures = view.stats()
+    figures = current.view.stats()
     if not history:
         figures = dataclasses.replace(figures, by_objects={}, by_time={})
-    message = mirror.encode(figures, stats_pb2.Stats)
-    return pb.GetStatsResponse(stats=message, revision=revision, digest=view.digest, stale=stale)
+    return pb.GetStatsResponse(
+        stats=mirror.encode(figures, stats_pb2.Stats),
+        revision=current.revision,
+        digest=current.view.digest,
+        stale=current.stale,
+    )
+
+
+def versions(saved: Iterable[Version], current: Current) -> pb.ListVersionsResponse:
+    return pb.ListVersionsResponse(
+        versions=[mirror.encode(version, changes_pb2.Version) for version in saved],
+        actions=[mirror.encode(action, changes_pb2.Action) for action in current.actions],
+    )

@@ -11,6 +11,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hedgerow_service.v1 import answers_pb2 as _answers_pb2
 from hedgerow_service.v1 import changes_pb2 as _changes_pb2
 from hedgerow_service.v1 import concepts_pb2 as _concepts_pb2
+from hedgerow_service.v1 import inspection_pb2 as _inspection_pb2
 from hedgerow_service.v1 import objects_pb2 as _objects_pb2
 from hedgerow_service.v1 import stats_pb2 as _stats_pb2
 import builtins as _builtins
@@ -23,6 +24,28 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _ReviewOrder:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReviewOrderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReviewOrder.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REVIEW_ORDER_UNSPECIFIED: _ReviewOrder.ValueType  # 0
+    REVIEW_ORDER_DOUBT: _ReviewOrder.ValueType  # 1
+    """The least sure answer first."""
+    REVIEW_ORDER_AGE: _ReviewOrder.ValueType  # 2
+    """The oldest first."""
+
+class ReviewOrder(_ReviewOrder, metaclass=_ReviewOrderEnumTypeWrapper):
+    """A way to rank the objects that wait for a label."""
+
+REVIEW_ORDER_UNSPECIFIED: ReviewOrder.ValueType  # 0
+REVIEW_ORDER_DOUBT: ReviewOrder.ValueType  # 1
+"""The least sure answer first."""
+REVIEW_ORDER_AGE: ReviewOrder.ValueType  # 2
+"""The oldest first."""
+Global___ReviewOrder: _TypeAlias = ReviewOrder  # noqa: Y015
 
 class _TreeFormat:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -381,8 +404,10 @@ class LearnRequest(_message.Message):
     OBJECTS_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     request_id: _builtins.str
+    known_revision: _builtins.str
     @_builtins.property
     def objects(self) -> _containers.RepeatedCompositeFieldContainer[_objects_pb2.Object]:
         """Give `objects` or `packed`, not both."""
@@ -396,12 +421,15 @@ class LearnRequest(_message.Message):
         objects: _abc.Iterable[_objects_pb2.Object] | None = ...,
         packed: _objects_pb2.PackedObjects | None = ...,
         request_id: _builtins.str = ...,
+        known_revision: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["packed", b"packed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision", "packed", b"packed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "objects", b"objects", "packed", b"packed", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision", "model", b"model", "objects", b"objects", "packed", b"packed", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__known_revision: _TypeAlias = _typing.Literal["known_revision"]  # noqa: Y015
+    _WhichOneofArgType__known_revision: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__known_revision) -> _WhichOneofReturnType__known_revision | None: ...
 
 Global___LearnRequest: _TypeAlias = LearnRequest  # noqa: Y015
 
@@ -486,6 +514,7 @@ class ClassifyRequest(_message.Message):
     ALL_MARKS_FIELD_NUMBER: _builtins.int
     PACKED_ANSWERS_FIELD_NUMBER: _builtins.int
     MIN_REVISION_FIELD_NUMBER: _builtins.int
+    TOWARD_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     alpha: _builtins.float
     """The significance level, between 0 and 1; by default the model's own. Conformal strategies take
@@ -496,12 +525,14 @@ class ClassifyRequest(_message.Message):
     own.
     """
     explain: _builtins.bool
-    """Add an explanation to each mark."""
+    """Add an explanation to each mark, and clues and precedents to each answer."""
     all_marks: _builtins.bool
     """With many classes, list every mark and not just those that matter."""
     packed_answers: _builtins.bool
-    """Answer in `packed`, not in `answers`. It cannot be combined with `explain`."""
+    """Answer in `packed`, not in `answers`. It cannot be combined with `explain` or `toward`."""
     min_revision: _builtins.str
+    toward: _builtins.str
+    """A class. Add to each answer the smallest change that would earn a yes for it."""
     @_builtins.property
     def objects(self) -> _containers.RepeatedCompositeFieldContainer[_objects_pb2.Object]:
         """Give `objects` or `packed`, not both. Their classes are ignored."""
@@ -520,10 +551,11 @@ class ClassifyRequest(_message.Message):
         all_marks: _builtins.bool = ...,
         packed_answers: _builtins.bool = ...,
         min_revision: _builtins.str = ...,
+        toward: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "packed", b"packed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "all_marks", b"all_marks", "alpha", b"alpha", "explain", b"explain", "min_revision", b"min_revision", "model", b"model", "objects", b"objects", "packed", b"packed", "packed_answers", b"packed_answers", "strategy", b"strategy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "all_marks", b"all_marks", "alpha", b"alpha", "explain", b"explain", "min_revision", b"min_revision", "model", b"model", "objects", b"objects", "packed", b"packed", "packed_answers", b"packed_answers", "strategy", b"strategy", "toward", b"toward"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -648,8 +680,10 @@ class LabelRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     request_id: _builtins.str
+    known_revision: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Label]: ...
     def __init__(
@@ -658,12 +692,15 @@ class LabelRequest(_message.Message):
         model: _builtins.str = ...,
         labels: _abc.Iterable[Global___Label] | None = ...,
         request_id: _builtins.str = ...,
+        known_revision: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision", "labels", b"labels", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__known_revision: _TypeAlias = _typing.Literal["known_revision"]  # noqa: Y015
+    _WhichOneofArgType__known_revision: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__known_revision) -> _WhichOneofReturnType__known_revision | None: ...
 
 Global___LabelRequest: _TypeAlias = LabelRequest  # noqa: Y015
 
@@ -692,6 +729,68 @@ class LabelResponse(_message.Message):
 Global___LabelResponse: _TypeAlias = LabelResponse  # noqa: Y015
 
 @_typing.final
+class LabelOlderRequest(_message.Message):
+    """See LabelOlder."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    OLDER_THAN_SECONDS_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    older_than_seconds: _builtins.float
+    """Only objects that were classified at least this long ago. It must be given."""
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        older_than_seconds: _builtins.float | None = ...,
+        classes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_older_than_seconds", b"_older_than_seconds", "older_than_seconds", b"older_than_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_older_than_seconds", b"_older_than_seconds", "classes", b"classes", "model", b"model", "older_than_seconds", b"older_than_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__older_than_seconds: _TypeAlias = _typing.Literal["older_than_seconds"]  # noqa: Y015
+    _WhichOneofArgType__older_than_seconds: _TypeAlias = _typing.Literal["_older_than_seconds", b"_older_than_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__older_than_seconds) -> _WhichOneofReturnType__older_than_seconds | None: ...
+
+Global___LabelOlderRequest: _TypeAlias = LabelOlderRequest  # noqa: Y015
+
+@_typing.final
+class LabelOlderResponse(_message.Message):
+    """See LabelOlder."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNED_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    learned: _builtins.int
+    rejected: _builtins.int
+    more: _builtins.bool
+    """More objects are as old: call again."""
+    revision: _builtins.str
+    def __init__(
+        self,
+        *,
+        learned: _builtins.int = ...,
+        rejected: _builtins.int = ...,
+        more: _builtins.bool = ...,
+        revision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "more", b"more", "rejected", b"rejected", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LabelOlderResponse: _TypeAlias = LabelOlderResponse  # noqa: Y015
+
+@_typing.final
 class ForgetRequest(_message.Message):
     """See Forget."""
 
@@ -700,8 +799,10 @@ class ForgetRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     request_id: _builtins.str
+    known_revision: _builtins.str
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -710,12 +811,15 @@ class ForgetRequest(_message.Message):
         model: _builtins.str = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         request_id: _builtins.str = ...,
+        known_revision: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "ids", b"ids", "known_revision", b"known_revision", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__known_revision: _TypeAlias = _typing.Literal["known_revision"]  # noqa: Y015
+    _WhichOneofArgType__known_revision: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__known_revision) -> _WhichOneofReturnType__known_revision | None: ...
 
 Global___ForgetRequest: _TypeAlias = ForgetRequest  # noqa: Y015
 
@@ -754,20 +858,33 @@ class GetReviewQueueRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    BY_CLASS_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     limit: _builtins.int
-    """How many objects at most; 20 by default."""
+    """How many objects in a page: 20 by default, and at most 1,000."""
+    order: Global___ReviewOrder.ValueType
+    by_class: _builtins.str
+    """The highest present score for this class first."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before, which had the same ranking."""
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         limit: _builtins.int = ...,
+        order: Global___ReviewOrder.ValueType = ...,
+        by_class: _builtins.str = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["by_class", b"by_class", "order", b"order", "ranking", b"ranking"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_class", b"by_class", "limit", b"limit", "model", b"model", "order", b"order", "page_token", b"page_token", "ranking", b"ranking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_ranking: _TypeAlias = _typing.Literal["order", "by_class"]  # noqa: Y015
+    _WhichOneofArgType_ranking: _TypeAlias = _typing.Literal["ranking", b"ranking"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_ranking) -> _WhichOneofReturnType_ranking | None: ...
 
 Global___GetReviewQueueRequest: _TypeAlias = GetReviewQueueRequest  # noqa: Y015
 
@@ -778,16 +895,20 @@ class GetReviewQueueResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PENDING_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
     @_builtins.property
     def pending(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pending]: ...
     def __init__(
         self,
         *,
         pending: _abc.Iterable[Global___Pending] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pending", b"pending"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "pending", b"pending"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -803,12 +924,15 @@ class Pending(_message.Message):
     BEST_FIELD_NUMBER: _builtins.int
     DOUBT_FIELD_NUMBER: _builtins.int
     UNIX_MS_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
     best: _builtins.str
     """The top-scoring class when it was served, if there was one."""
     doubt: _builtins.float
     """Higher is less sure."""
     unix_ms: _builtins.int
     """When it was classified."""
+    score: _builtins.float
+    """Set if `by_class` was: the present score for that class."""
     @_builtins.property
     def object(self) -> _objects_pb2.Object:
         """Its id and features, and in `classes` the set that was served."""
@@ -820,12 +944,15 @@ class Pending(_message.Message):
         best: _builtins.str = ...,
         doubt: _builtins.float = ...,
         unix_ms: _builtins.int = ...,
+        score: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["object", b"object"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "object", b"object", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "doubt", b"doubt", "object", b"object", "unix_ms", b"unix_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "best", b"best", "doubt", b"doubt", "object", b"object", "score", b"score", "unix_ms", b"unix_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___Pending: _TypeAlias = Pending  # noqa: Y015
 
@@ -842,6 +969,9 @@ class GetConceptsRequest(_message.Message):
     CLASS_TREE_FIELD_NUMBER: _builtins.int
     CONCEPT_TREE_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    CLASS_NAME_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     min_revision: _builtins.str
     reference_sets: _builtins.bool
@@ -854,6 +984,14 @@ class GetConceptsRequest(_message.Message):
     """If true, the decision tree that is built from the concepts and serves the strategy adt."""
     format: Global___TreeFormat.ValueType
     """Return the tree in `rendered`, not in `tree`."""
+    class_name: _builtins.str
+    """Only the concept of the class with this name."""
+    page_size: _builtins.int
+    """How many complexes in a page; by default all. A concept that spans pages comes again with its
+    next complexes.
+    """
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
     def __init__(
         self,
         *,
@@ -864,10 +1002,13 @@ class GetConceptsRequest(_message.Message):
         class_tree: _builtins.str = ...,
         concept_tree: _builtins.bool = ...,
         format: Global___TreeFormat.ValueType = ...,
+        class_name: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["class_tree", b"class_tree", "concept_tree", b"concept_tree", "tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_tree", b"class_tree", "concept_tree", b"concept_tree", "factored", b"factored", "format", b"format", "min_revision", b"min_revision", "model", b"model", "reference_sets", b"reference_sets", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_name", b"class_name", "class_tree", b"class_tree", "concept_tree", b"concept_tree", "factored", b"factored", "format", b"format", "min_revision", b"min_revision", "model", b"model", "page_size", b"page_size", "page_token", b"page_token", "reference_sets", b"reference_sets", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_tree: _TypeAlias = _typing.Literal["class_tree", "concept_tree"]  # noqa: Y015
     _WhichOneofArgType_tree: _TypeAlias = _typing.Literal["tree", b"tree"]  # noqa: Y015
@@ -886,9 +1027,12 @@ class GetConceptsResponse(_message.Message):
     RENDERED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     rendered: _builtins.str
     revision: _builtins.str
     stale: _builtins.bool
+    next_page_token: _builtins.str
+    """Empty on the last page."""
     @_builtins.property
     def concepts(self) -> _containers.RepeatedCompositeFieldContainer[_concepts_pb2.Concept]: ...
     @_builtins.property
@@ -901,10 +1045,11 @@ class GetConceptsResponse(_message.Message):
         rendered: _builtins.str = ...,
         revision: _builtins.str = ...,
         stale: _builtins.bool = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tree", b"tree"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "rendered", b"rendered", "revision", b"revision", "stale", b"stale", "tree", b"tree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "next_page_token", b"next_page_token", "rendered", b"rendered", "revision", b"revision", "stale", b"stale", "tree", b"tree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -983,7 +1128,9 @@ class WatchEventsRequest(_message.Message):
     MIN_REVISION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     after_event: _builtins.int
-    """After the event with this number. With 0, from the oldest that is kept."""
+    """After the event with this number. With 0, from the oldest that is kept. A rollback takes
+    the numbers back, so resume by revision.
+    """
     after_revision: _builtins.str
     """After this revision, such as that of the last reply of a stream that broke."""
     once: _builtins.bool
@@ -1043,6 +1190,414 @@ class WatchEventsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WatchEventsResponse: _TypeAlias = WatchEventsResponse  # noqa: Y015
+
+@_typing.final
+class UpdateModelRequest(_message.Message):
+    """See UpdateModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    request_id: _builtins.str
+    @_builtins.property
+    def update(self) -> _changes_pb2.Update: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        update: _changes_pb2.Update | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "request_id", b"request_id", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateModelRequest: _TypeAlias = UpdateModelRequest  # noqa: Y015
+
+@_typing.final
+class UpdateModelResponse(_message.Message):
+    """See UpdateModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    DUPLICATE_FIELD_NUMBER: _builtins.int
+    duplicate: _builtins.bool
+    """The request id was known, and nothing was changed again."""
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """With the update, and perhaps with later writes."""
+
+    @_builtins.property
+    def action(self) -> _changes_pb2.Action: ...
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        action: _changes_pb2.Action | None = ...,
+        duplicate: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "duplicate", b"duplicate", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateModelResponse: _TypeAlias = UpdateModelResponse  # noqa: Y015
+
+@_typing.final
+class TrialUpdateRequest(_message.Message):
+    """See TrialUpdate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
+    MIN_REVISION_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    min_revision: _builtins.str
+    @_builtins.property
+    def update(self) -> _changes_pb2.Update: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        update: _changes_pb2.Update | None = ...,
+        min_revision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_revision", b"min_revision", "model", b"model", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrialUpdateRequest: _TypeAlias = TrialUpdateRequest  # noqa: Y015
+
+@_typing.final
+class TrialUpdateResponse(_message.Message):
+    """See TrialUpdate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIAL_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    revision: _builtins.str
+    """Of the model whose window was used."""
+    stale: _builtins.bool
+    @_builtins.property
+    def trial(self) -> _changes_pb2.Trial: ...
+    def __init__(
+        self,
+        *,
+        trial: _changes_pb2.Trial | None = ...,
+        revision: _builtins.str = ...,
+        stale: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["trial", b"trial"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "stale", b"stale", "trial", b"trial"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrialUpdateResponse: _TypeAlias = TrialUpdateResponse  # noqa: Y015
+
+@_typing.final
+class SaveVersionRequest(_message.Message):
+    """See SaveVersion."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    version: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SaveVersionRequest: _TypeAlias = SaveVersionRequest  # noqa: Y015
+
+@_typing.final
+class SaveVersionResponse(_message.Message):
+    """See SaveVersion."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def version(self) -> _changes_pb2.Version: ...
+    def __init__(
+        self,
+        *,
+        version: _changes_pb2.Version | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SaveVersionResponse: _TypeAlias = SaveVersionResponse  # noqa: Y015
+
+@_typing.final
+class ListVersionsRequest(_message.Message):
+    """See ListVersions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListVersionsRequest: _TypeAlias = ListVersionsRequest  # noqa: Y015
+
+@_typing.final
+class ListVersionsResponse(_message.Message):
+    """See ListVersions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSIONS_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def versions(self) -> _containers.RepeatedCompositeFieldContainer[_changes_pb2.Version]:
+        """Oldest first."""
+
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[_changes_pb2.Action]:
+        """The latest updates, saves, rollbacks and imports, oldest first."""
+
+    def __init__(
+        self,
+        *,
+        versions: _abc.Iterable[_changes_pb2.Version] | None = ...,
+        actions: _abc.Iterable[_changes_pb2.Action] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "versions", b"versions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListVersionsResponse: _TypeAlias = ListVersionsResponse  # noqa: Y015
+
+@_typing.final
+class DeleteVersionRequest(_message.Message):
+    """See DeleteVersion."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    version: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteVersionRequest: _TypeAlias = DeleteVersionRequest  # noqa: Y015
+
+@_typing.final
+class DeleteVersionResponse(_message.Message):
+    """See DeleteVersion."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteVersionResponse: _TypeAlias = DeleteVersionResponse  # noqa: Y015
+
+@_typing.final
+class RollbackModelRequest(_message.Message):
+    """See RollbackModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    version: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        version: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollbackModelRequest: _TypeAlias = RollbackModelRequest  # noqa: Y015
+
+@_typing.final
+class RollbackModelResponse(_message.Message):
+    """See RollbackModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    DUPLICATE_FIELD_NUMBER: _builtins.int
+    saved_as: _builtins.str
+    """The version that holds the state from before the rollback."""
+    revision: _builtins.str
+    duplicate: _builtins.bool
+    """The request id was known, and nothing was changed again."""
+    def __init__(
+        self,
+        *,
+        saved_as: _builtins.str = ...,
+        revision: _builtins.str = ...,
+        duplicate: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duplicate", b"duplicate", "revision", b"revision", "saved_as", b"saved_as"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollbackModelResponse: _TypeAlias = RollbackModelResponse  # noqa: Y015
+
+@_typing.final
+class InspectModelRequest(_message.Message):
+    """See InspectModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InspectModelRequest: _TypeAlias = InspectModelRequest  # noqa: Y015
+
+@_typing.final
+class InspectModelResponse(_message.Message):
+    """See InspectModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INSPECTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def inspection(self) -> _inspection_pb2.Inspection: ...
+    def __init__(
+        self,
+        *,
+        inspection: _inspection_pb2.Inspection | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["inspection", b"inspection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inspection", b"inspection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InspectModelResponse: _TypeAlias = InspectModelResponse  # noqa: Y015
+
+@_typing.final
+class RepairModelRequest(_message.Message):
+    """See RepairModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    SKIP_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    skip: _builtins.int
+    """The sequence of an entry that every server is to skip for good, although it may have been
+    acknowledged. With 0, none.
+    """
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        skip: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "skip", b"skip"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepairModelRequest: _TypeAlias = RepairModelRequest  # noqa: Y015
+
+@_typing.final
+class RepairModelResponse(_message.Message):
+    """See RepairModel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INSPECTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def inspection(self) -> _inspection_pb2.Inspection:
+        """After the repair."""
+
+    def __init__(
+        self,
+        *,
+        inspection: _inspection_pb2.Inspection | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["inspection", b"inspection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inspection", b"inspection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepairModelResponse: _TypeAlias = RepairModelResponse  # noqa: Y015
 
 @_typing.final
 class ExportModelRequest(_message.Message):

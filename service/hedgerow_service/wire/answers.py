@@ -17,6 +17,7 @@ _VERDICT_NAMES = mirror.enum_names(pb.Verdict.DESCRIPTOR)
 _VERDICT_NUMBERS = mirror.enum_numbers(pb.Verdict.DESCRIPTOR)
 _REASON_NAMES = mirror.enum_names(pb.Reason.DESCRIPTOR)
 _REASON_NUMBERS = mirror.enum_numbers(pb.Reason.DESCRIPTOR)
+_NOVELTY_NAMES = mirror.enum_names(pb.Novelty.DESCRIPTOR)
 _NOVELTY_NUMBERS = mirror.enum_numbers(pb.Novelty.DESCRIPTOR)
 
 
@@ -36,7 +37,7 @@ def write_answer(message: pb.Answer, answer: Answer) -> None:
         if mark.explanation:
             written.explanation.CopyFrom(mirror.encode(mark.explanation, pb.Explanation))
     if answer.flags:
-        message.flags.extend(_write_flags(answer.flags))
+        write_flags(message, answer.flags)
     message.omitted = answer.omitted
     for clue in answer.clues:
         message.clues.append(mirror.encode(clue, pb.Clue))
@@ -76,22 +77,20 @@ def _read_mark(message: pb.Mark) -> Mark:
 
 
 def write_packed_answers(message: pb.PackedAnswers, answers: "Answers") -> None:
+    """All but the flags."""
     message.classes.extend(answers.classes)
     message.best = pack(answers.best, np.int32)
     message.verdicts = pack(answers.verdicts, np.uint8)
     message.log_p = pack(answers.log_p, np.float64)
     message.scores = pack(answers.scores, np.float32)
     message.chosen = pack(answers.chosen, np.uint8)
-    for row in map(int, answers.flagged):
-        message.flags[row].flags.extend(_write_flags(answers.flags(row)))
 
 
-def _write_flags(flags: Iterable[Flag]) -> list[pb.Flag]:
-    return [
-        pb.Flag(feature=flag.feature, kind=_NOVELTY_NUMBERS[flag.kind], message=flag.message)
-        for flag in flags
-    ]
+def write_flags(message: pb.Answer | pb.Flags, flags: Iterable[Flag]) -> None:
+    add = message.flags.add
+    for flag in flags:
+        add(feature=flag.feature, kind=_NOVELTY_NUMBERS[flag.kind], message=flag.message)
 
 
 def read_flags(messages: Iterable[pb.Flag]) -> tuple[Flag, ...]:
-    return tuple([mirror.decode(message, Flag) for message in messages])
+    return tuple([Flag(m.feature, _NOVELTY_NAMES.get(m.kind, ""), m.message) for m in messages])

@@ -50,6 +50,7 @@ def enum_numbers(enum: Any) -> dict[str, Any]:
     return {name: number for number, name in enum_names(enum).items()}
 
 
+@functools.cache
 def _map_values(field: Any) -> Any:
     """The field that describes a map's values, or None if `field` is not a map."""
     entry = field.message_type
