@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from pathlib import Path
 
 import grpc
@@ -35,6 +35,7 @@ ROUNDS = 7
 ROUND_SECONDS = 0.4
 BATCH_ROWS = 1000
 CALLERS = 8
+ISOLATION_SECONDS = 8
 
 EMPTY_SERVER = """
 import sys, grpc, uvloop
@@ -72,7 +73,8 @@ async def in_turns(ours: Measure, theirs: Measure, rounds: int = ROUNDS) -> tupl
 
 class Caller:
     def __init__(self, address: str) -> None:
-        self.channel = grpc.aio.insecure_channel(address)
+        self.address = address
+        self.channel = grpc.aio.insecure_channel(address, [("grpc.max_receive_message_length", -1)])
 
     def stub(self, method: str):
         return getattr(self.channel, METHODS[method].shape)(METHODS[method].path)
@@ -246,6 +248,68 @@ async def latency(caller: Caller, data: Sequence[streams.Stream]) -> None:
     print(f"  {at_root} of its last {len(events)} events rebuilt a root")
 
 
+async def isolation(caller: Caller, data: Sequence[streams.Stream]) -> None:
+    """A small model's calls, beside the heaviest work that other models can ask for."""
+    stream, neighbour = data[0], Caller(caller.address)
+    batches = pieces(stream.batch())
+    await caller.learn(lessons("small", batches[:1]))
+    exact = pb.CreateModelRequest(model="exact", settings={"preset": "exact"})
+    await caller.stub("CreateModel")(exact.SerializeToString())
+    await caller.learn(lessons("exact", batches))
+    questions = singles(pb.ClassifyRequest, "small", stream)
+    rows = {name: singles(pb.LearnRequest, name, stream, True) for name in ("small", "exact")}
+    sparse = pb.ClassifyRequest(model=stream.name)
+    for row in range(12_500):
+        write_object(sparse.objects.add(), {f"f{row % 4000}": 1.0})
+
+    async def read_concepts(_: int) -> None:
+        request = pb.GetConceptsRequest(model="exact", reference_sets=True).SerializeToString()
+        for row in itertools.cycle(rows["exact"]):
+            await neighbour.stub("Learn")(row)  # so that no reply can be used again
+            await neighbour.stub("GetConcepts")(request)
+
+    async def classify_unknown_names(_: int) -> None:
+        request = sparse.SerializeToString()
+        while True:
+            await neighbour.stub("Classify")(request)
+
+    async def ingest(number: int) -> None:
+        await neighbour.learn(itertools.cycle(lessons(f"busy-{number}", batches, with_ids=False)))
+
+    async def timed(method: str, requests: Sequence[bytes], pause: float) -> list[float]:
+        stub, supply, taken = caller.stub(method), itertools.cycle(requests), []
+        end = time.perf_counter() + ISOLATION_SECONDS
+        while (start := time.perf_counter()) < end:
+            await stub(next(supply))
+            taken.append(1000 * (time.perf_counter() - start))
+            await asyncio.sleep(pause)
+        return taken
+
+    async def beside(*loads: Coroutine[None, None, None]) -> tuple[float, float]:
+        """The p99 of Classify and the slowest Learn, in milliseconds."""
+        async with asyncio.TaskGroup() as group:  # a load that fails ends the benchmark
+            tasks = [group.create_task(load) for load in loads]
+            await asyncio.sleep(1)
+            classify, learn = await asyncio.gather(
+                timed("Classify", questions, 0.002), timed("Learn", rows["small"], 0.1)
+            )
+            for task in tasks:
+                task.cancel()
+        return float(np.quantile(classify, 0.99)), max(learn)
+
+    idle = await beside()
+    for what, load, count in (
+        ("8 GetConcepts of an exact model", read_concepts, 8),
+        ("Classify with 4,000 unknown names", classify_unknown_names, 1),
+        ("8 bulk ingests", ingest, 8),
+    ):
+        loaded = await beside(*map(load, range(count)))
+        print(f"Beside {what}:")
+        report("  p99 of a small model's Classify / idle", loaded[0], idle[0], "ms")
+        report("  its slowest Learn / idle", loaded[1], idle[1], "ms")
+    await neighbour.channel.close()
+
+
 async def seconds_to_run(*arguments: object) -> float:
     start = time.perf_counter()
     subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
@@ -278,7 +342,7 @@ async def start_up(folder: Path) -> None:
     report("serve to healthy / an empty grpcio server", *seconds, "s")
 
 
-PARTS = {part.__name__: part for part in (unary, packed, bulk, learners, latency)}
+PARTS = {part.__name__: part for part in (unary, packed, bulk, learners, latency, isolation)}
 
 
 async def measure(asked: Sequence[str], folder: Path) -> None:
