@@ -4,6 +4,7 @@ import dataclasses
 import io
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -80,7 +81,12 @@ def test_a_model_is_created_described_listed_and_deleted(client, name):
     assert model.classify_arrays([FRAUD]).best.tolist() == [-1]
     with pytest.raises(AlreadyExistsError):
         model.create()
-    assert model.create(exist_ok=True) == info
+    with warnings.catch_warnings(action="error"):
+        assert model.create(exist_ok=True) == model.create({"window": "100"}, exist_ok=True) == info
+    differs = r"window=100 \(not 50000\), 'zip' as nominal \(not text\)"
+    with pytest.warns(UserWarning, match=differs) as caught:
+        assert model.create({"window": 50_000}, {"zip": "text"}, exist_ok=True) == info
+    assert caught[0].filename == __file__
     assert name in client.list_models()
     model.delete()
     with pytest.raises(NotFoundError):
@@ -262,6 +268,34 @@ def test_an_exported_model_answers_alike_when_imported_and_in_process(client, mo
         copy.import_from(io.BytesIO(file.getvalue()))
     with pytest.raises(SnapshotError):
         copy.import_from(io.BytesIO(bytes(20 << 20)), replace=True)
+
+
+def test_an_export_to_a_path_is_whole_or_leaves_the_file_alone(client, model, tmp_path):
+    path = tmp_path / "model"
+    path.touch(0o600)
+    model.export_to(path)
+    with pytest.raises(NotFoundError):
+        client.model("absent").export_to(path)
+    assert (list(tmp_path.iterdir()), path.stat().st_mode & 0o777) == ([path], 0o600)
+    assert client.model(f"{model.name}-copy").import_from(str(path)).digest == model.info().digest
+
+
+def test_a_model_is_not_made_from_rejected_rows(client, name):
+    with pytest.raises(InputError, match="amount"):
+        client.model(name).learn({"amount": float("inf")}, "fraud")
+    assert name not in client.list_models()
+
+
+@pytest.mark.parametrize(
+    "write", [lambda m: m.learn(FRAUD, "a"), lambda m: next(m.learn_stream([payments(1)]))]
+)
+def test_a_writer_is_told_once_that_the_store_lost_its_model(model, tmp_path, write):
+    with connected(tmp_path) as client:
+        lost = client.model(model.name, revision=model.revision)
+        with pytest.raises(RevisionLostError):
+            write(lost)
+        assert client.list_models() == []
+        assert write(lost).learned == lost.info().learned == 1
 
 
 def test_threads_share_a_client_and_it_keeps_the_furthest_revision(model):

@@ -109,11 +109,11 @@ def test_an_absent_server_is_one_line_of_advice(run, name, call):
 def test_a_busy_server_is_asked_again_with_the_same_request_id(run, server, name, monkeypatch):
     learn, ids = Host.learn, []
 
-    async def busy_at_first(host, model, batch, request_id):
+    async def busy_at_first(host, model, batch, request_id, known):
         ids.append(request_id)
         if len(ids) < 3:
             raise BusyError("the backlog is full")
-        return await learn(host, model, batch, request_id)
+        return await learn(host, model, batch, request_id, known)
 
     monkeypatch.setattr(Host, "learn", busy_at_first)
     assert run(server.address, name, lambda model: model.learn(FRAUD, "fraud")).learned == 1

@@ -19,7 +19,7 @@ from hedgerow_service import (
     connect_async,
 )
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.server.access import Access, Role
+from hedgerow_service.server.access import Access, Grant, Role
 from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
@@ -30,14 +30,18 @@ TOKENS = {role: f"{role.name.lower()}-0123456789abcdef" for role in Role}
 TEAM = "team-0123456789abcdef"
 NEEDS = dict.fromkeys(METHODS, Role.READ)
 NEEDS |= dict.fromkeys(["CreateModel", "Learn", "LearnStream", "Label", "Forget"], Role.WRITE)
-NEEDS |= dict.fromkeys(["DeleteModel", "ExportModel", "ImportModel"], Role.ADMIN)
+NEEDS |= dict.fromkeys(["LabelOlder", "SaveVersion"], Role.WRITE)
+NEEDS |= dict.fromkeys(["DeleteModel", "ExportModel", "ImportModel", "UpdateModel"], Role.ADMIN)
+NEEDS |= dict.fromkeys(
+    ["DeleteVersion", "RollbackModel", "InspectModel", "RepairModel"], Role.ADMIN
+)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guarded")
     lines = ["# roles", "", *(f"{role.name.lower()} {token}" for role, token in TOKENS.items())]
-    text = "\r\n".join([*lines, f"admin {TEAM} team-* shared"])
+    text = "\r\n".join([*lines, f"admin:risk {TEAM} team-* shared"])
     (folder / "tokens").write_text(text, "utf-8-sig")
     with running(folder / "store", tokens_file=folder / "tokens", http=ANY_PORT) as server:
         yield server
@@ -97,6 +101,18 @@ def test_a_list_shows_no_trace_of_other_models(raw):
     assert (page.models, page.next_page_token) == (["shared"], "shared")
     rest = raw("ListModels", pb.ListModelsRequest(page_token="shared"), token=TEAM)
     assert {name[:5] for name in rest.models} == {"team-"}
+
+
+def test_a_change_is_put_down_to_its_token_and_a_version_goes_with_its_model(server, raw, name):
+    with connect(server.address, token=TOKENS[Role.WRITE]) as client:
+        client.model(f"team-{name}").learn(FRAUD, "fraud")
+        client.model(f"team-{name}").save("v1")
+    with connect(server.address, token=TEAM) as client:
+        model = client.model(f"team-{name}")
+        model.update({"window": 100})
+        assert [(a.kind, a.by) for a in model.actions()] == [("save", "write"), ("update", "risk")]
+    assert outcome(raw, "GetModel", "shared@v1", TEAM) == "NOT_FOUND"
+    assert not Grant(Role.READ, ("*-test",)).covers("secret@v1-test")
 
 
 def test_keeping_an_id_needs_the_write_role(server, name):

@@ -144,6 +144,7 @@ BAD_CLASSIFY = [
     ({"strategy": "conformal", "alpha": 0.07}, "0.07"),
     ({"min_revision": "yesterday"}, "revision"),
     ({"explain": True, "packed_answers": True}, "explanations"),
+    ({"toward": "fraud", "packed_answers": True}, "explanations"),
     ({"objects": [{}], "packed": packed(1)}, "not both"),
     ({"packed": packed(2, numbers=bytes(8))}, "1 entries for 2 rows"),
     ({"packed": packed(1, numbers=bytes(7))}, "7 bytes"),
@@ -158,6 +159,15 @@ BAD_CLASSIFY = [
 def test_a_bad_request_names_its_cause(raw, model, fields, cause):
     with refused("INVALID_ARGUMENT", cause):
         raw("Classify", pb.ClassifyRequest(model=model.name, **fields))
+
+
+@pytest.mark.parametrize("packed_answers", [False, True])
+def test_the_flags_in_a_reply_are_bounded(raw, model, monkeypatch, packed_answers):
+    monkeypatch.setattr(limits, "FLAGS_MAX", 4)
+    objects = [{"new": 1.0, "newer": 2.0}] * 3
+    raw("Classify", classify_request(model.name, *objects[:2], packed_answers=packed_answers))
+    with refused("INVALID_ARGUMENT", "flags_max"):
+        raw("Classify", classify_request(model.name, *objects, packed_answers=packed_answers))
 
 
 def test_a_feature_cannot_be_declared_without_a_kind(raw, name):
