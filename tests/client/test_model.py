@@ -145,6 +145,24 @@ def test_a_frame_is_split_by_position_whatever_its_index(client, name, twin, sma
     assert client.model(name).forget(399)
 
 
+def test_an_arrays_features_are_named_by_their_places(client, name):
+    table, model = np.array([[row % 10, 1] for row in range(100)]), client.model(name)
+    assert model.learn_many(table, table[:, 0] > 4).learned == 100
+    assert model.learn(table[9], True).learned == 1
+    assert [feature.name for feature in model.info().features] == ["0", "1"]
+    assert model.classify(table[7]) == model.classify({"0": 7, "1": 1})
+    assert model.classify_many(table)[7] == model.classify_many(list(table))[7]
+
+
+def test_objects_that_share_few_names_are_sent_at_their_own_size(model):
+    objects = [{f"f{row}": 1.0} for row in range(400)]
+    [part] = requests.learning("m", objects, ["a"] * 400, None, None)
+    assert part.ByteSize() < 40 * len(objects)
+    answers = model.classify_many([*objects, {"amount": {1}}])
+    assert [answer.flags[0].feature for answer in answers[:400]] == [next(iter(x)) for x in objects]
+    assert [(r.row, r.field) for r in answers.rejections] == [(400, "amount")]
+
+
 def test_long_texts_are_split_to_fit_a_message(client, name, monkeypatch):
     monkeypatch.setattr(requests, "_PART_BYTES", 10_000)
     objects = [{"note": f"{row:0500}"} for row in range(100)]
@@ -195,7 +213,7 @@ def test_nothing_is_an_empty_batch(model):
         (lambda m: m.learn_many([FRAUD] * 5, "fraud"), "one text"),
         (lambda m: m.learn_many([FRAUD]), "labels"),
         (lambda m: m.learn_many(FRAUD, ["a", "b"]), "only one"),
-        (lambda m: m.learn_many(np.zeros((2, 2)), ["a", "b"]), "ndarray"),
+        (lambda m: m.learn_many(np.zeros(2), ["a", "b"]), "a row for each object"),
         (lambda m: m.classify({"amount": "lots"}), "amount"),
         (lambda m: m.classify(FRAUD, alpha="small"), "type"),
         (lambda m: m.forget_many("12"), "forget takes one"),

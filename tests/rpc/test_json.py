@@ -33,6 +33,14 @@ def test_a_help_desk_classifies_and_labels_and_a_retry_applies_once(server, mode
     assert Scrape(server).total("rpcs_total", method="Label", code="INVALID_ARGUMENT") == 1
 
 
+def test_long_integers_stay_apart_as_categories(server, client, name):
+    client.model(name).create(None, {"account": "nominal"})
+    accounts = 2**60, 2**60 + 1
+    objects = [{"features": {"account": one}, "classes": ["a"]} for one in accounts]
+    assert post(server, "Learn", {"model": name, "objects": objects})[0] == 200
+    assert client.model(name).info().features[0].categories == tuple(map(str, accounts))
+
+
 def test_a_bad_row_stops_no_other(server, name):
     values = 1, [1], {"y": 1}, None, 10**400, 2
     objects = [{"features": {"x": value, "y": 1}, "classes": ["a"]} for value in values]

@@ -39,7 +39,7 @@ from hedgerow_service.errors import (
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer
-from hedgerow_service.wire.objects import write_packed
+from hedgerow_service.wire.objects import write_batch
 
 _T = TypeVar("_T")
 _R = TypeVar("_R", Acknowledgement, pb.ClassifyResponse)
@@ -111,7 +111,7 @@ class AsyncModel:
         *,
         request_id: str | None = None,
     ) -> Acknowledgement:
-        """Learn mappings or a frame, in order. Bad rows are listed in `rejections`."""
+        """Learn mappings, a frame or an array, in order. Bad rows are listed in `rejections`."""
         parts = requests.learning(self.name, objects, labels, ids, request_id)
         head = list(itertools.islice(parts, 2))
         if len(head) == 1:
@@ -171,7 +171,7 @@ class AsyncModel:
         all_marks: bool = False,
         toward: object = None,
     ) -> AnswerList:
-        """Answer for mappings or a frame. Bad rows are listed in the list's `rejections`."""
+        """Answer for mappings, a frame or an array. Bad rows are listed in the list's `rejections`."""
         answers = AnswerList()
         asking = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
         for batch in requests.batches(objects, None, ids):
@@ -445,8 +445,7 @@ class AsyncModel:
 
     async def _classify_part(self, batch: Batch, asking: pb.ClassifyRequest) -> list[Any]:
         """Only the server knows how many classes there are, and so how many rows fit a reply."""
-        asking.ClearField("packed")
-        write_packed(asking.packed, batch)
+        write_batch(asking, batch)
         try:
             return [await self._session.call("Classify", asking)]
         except LimitError:

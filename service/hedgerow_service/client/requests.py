@@ -5,8 +5,11 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, TypeAlias
 
+from numpy.typing import NDArray
+
+from hedgerow.core.spelling import as_mapping
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical, class_names
+from hedgerow.names import canonical, class_names, id_name
 from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
@@ -14,10 +17,10 @@ from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.v1.concepts_pb2 import FeatureKind
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.methods import METHODS
-from hedgerow_service.wire.objects import write_object, write_packed
+from hedgerow_service.wire.objects import write_batch, write_object
 
-Features: TypeAlias = Mapping[Any, object]
-Objects: TypeAlias = Any  # mappings, a pandas or polars frame, or a Batch
+Features: TypeAlias = Mapping[Any, object] | NDArray[Any]
+Objects: TypeAlias = Any  # mappings, a pandas or polars frame, an array, or a Batch
 Id: TypeAlias = str | int
 Names: TypeAlias = str | int | Iterable[object]  # one, or several
 
@@ -25,10 +28,6 @@ Names: TypeAlias = str | int | Iterable[object]  # one, or several
 _PART_ROWS = 10_000
 _PART_CELLS = 400_000
 _PART_BYTES = limits.MESSAGE_BYTES_MAX // 2
-
-
-def id_text(id: object) -> str:
-    return id if isinstance(id, str) else "" if id is None else canonical(id)
 
 
 def request_ids(given: str | None) -> Iterator[str]:
@@ -42,9 +41,7 @@ def request_ids(given: str | None) -> Iterator[str]:
 def add_object(
     request: pb.LearnRequest | pb.ClassifyRequest, x: Features, id: Id | None, label: object = None
 ) -> None:
-    if not hasattr(x, "items"):
-        raise InputError(f"an object maps feature names to values, and is not a {type(x).__name__}")
-    write_object(request.objects.add(), x, id_text(id), label)
+    write_object(request.objects.add(), as_mapping(x), id_name(id), label)
 
 
 def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[Batch]:
@@ -55,28 +52,23 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
     if isinstance(objects, Mapping | str):
         raise InputError("many objects are a list of mappings or a frame; this is only one")
     labels, ids = _listed(labels, "labels"), _listed(ids, "ids")
-    ids = ids and list(map(id_text, ids))
+    ids = ids and list(map(id_name, ids))
     pack: Callable[..., Batch] = Batch.from_objects
     if hasattr(objects, "shape"):
         from hedgerow.data import frames
 
-        if not frames.is_frame(objects):
-            raise InputError(f"objects are mappings or a frame, not a {type(objects).__name__}")
+        if not frames.is_table(objects):
+            raise InputError(
+                f"objects are mappings, a frame or an array, not a {type(objects).__name__}"
+            )
         pack = frames.batch_from_frame
     else:
-        objects = list(objects)
-        if not all(hasattr(x, "items") for x in objects):
-            raise InputError("each object must map feature names to values")
+        objects = list(map(as_mapping, objects))
     for what, cells in ("labels", labels), ("ids", ids):
         if cells is not None and len(cells) != len(objects):
             raise InputError(f"there are {len(cells)} {what} for {len(objects)} objects")
     by_position: Any = getattr(objects, "iloc", objects)
-    step = _PART_ROWS
-    if labels is None and isinstance(objects, list):  # packing fills in every absent cell
-        step = min(
-            step, max(1, _PART_CELLS // max(1, len(set().union(*(x.keys() for x in objects)))))
-        )
-    for rows in _slices(objects, step):
+    for rows in _slices(objects):
         yield from _split(pack(by_position[rows], labels and labels[rows], ids and ids[rows]))
 
 
@@ -91,8 +83,8 @@ def _listed(cells: Any, what: str) -> Any:
 
 
 def _split(batch: Batch) -> Iterator[Batch]:
-    batch = batch.in_columns()
-    step = min(_PART_ROWS, _PART_CELLS // max(1, len(batch.columns)))
+    batch = batch.compact()
+    step = min(_PART_ROWS, _PART_CELLS // max(1, batch.widest))
     if batch.rows <= step:
         yield batch
         return
@@ -130,33 +122,28 @@ def learning(
 
 def _packed(batch: Batch) -> Iterator[pb.LearnStreamRequest]:
     message = pb.LearnStreamRequest()
-    write_packed(message.request.packed, batch)
-    if batch.rows > 1 and _text_bytes_at_most(batch) > _PART_BYTES < message.ByteSize():
+    write_batch(message.request, batch)
+    # Measuring a message encodes it, so that is done only if its text could make it too long.
+    if batch.rows > 1 and 4 * batch.text_length > _PART_BYTES < message.ByteSize():
         for half in halves(batch):
             yield from _packed(half)
     else:
         yield message
 
 
-def _text_bytes_at_most(batch: Batch) -> int:
-    """Far cheaper than measuring the message, which encodes it."""
-    texts = [batch.ids or (), *(column.texts for column in batch.columns.values())]
-    return 4 * sum(sum(map(len, some)) for some in texts)
-
-
 def labelling(
     model: str, labels: Mapping[Any, object], request_id: str | None
 ) -> Iterator[pb.LabelRequest]:
-    pairs = [pb.Label(id=id_text(id), classes=class_names(one)) for id, one in labels.items()]
-    for rows, id in zip(_slices(pairs, _PART_ROWS), request_ids(request_id), strict=False):
+    pairs = [pb.Label(id=id_name(id), classes=class_names(one)) for id, one in labels.items()]
+    for rows, id in zip(_slices(pairs), request_ids(request_id), strict=False):
         yield pb.LabelRequest(model=model, labels=pairs[rows], request_id=id)
 
 
 def forgetting(model: str, ids: Iterable[Id], request_id: str | None) -> Iterator[pb.ForgetRequest]:
     if isinstance(ids, str):
         raise InputError("forget_many takes many ids; forget takes one")
-    texts = list(map(id_text, ids))
-    for rows, id in zip(_slices(texts, _PART_ROWS), request_ids(request_id), strict=False):
+    texts = list(map(id_name, ids))
+    for rows, id in zip(_slices(texts), request_ids(request_id), strict=False):
         yield pb.ForgetRequest(model=model, ids=texts[rows], request_id=id)
 
 
@@ -217,5 +204,5 @@ def reviewing(model: str, by: object, class_name: object) -> Any:
     return build("GetReviewQueue", model=model, by_class=name)
 
 
-def _slices(cells: Sized, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, len(cells) or 1, step))
+def _slices(cells: Sized) -> Iterator[slice]:
+    return (slice(start, start + _PART_ROWS) for start in range(0, len(cells) or 1, _PART_ROWS))

@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 
 from hedgerow.errors import InputError
 from hedgerow_service import limits
+from hedgerow_service.wire.objects import note_integers
 
 
 def read_json(data: bytes, kind: Any) -> Any:
@@ -26,6 +27,9 @@ def read_json(data: bytes, kind: Any) -> Any:
     for name, value in fields.items():
         if isinstance(value, list):  # before the slow part
             limits.check("batch_rows_max", len(value), f"entries in {name!r:.80}")
+    if isinstance(objects := fields.get("objects"), list):
+        for one in objects:
+            note_integers(one)
     try:
         return json_format.ParseDict(fields, kind())
     except Exception as error:  # protobuf lets several kinds through besides its ParseError
