@@ -171,7 +171,7 @@ class AsyncModel:
         all_marks: bool = False,
         toward: object = None,
     ) -> AnswerList:
-        """Answer for mappings, a frame or an array. Bad rows are listed in the list's `rejections`."""
+        """Answer for mappings, a frame or an array. Bad rows are in the list's `rejections`."""
         answers = AnswerList()
         asking = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
         for batch in requests.batches(objects, None, ids):
