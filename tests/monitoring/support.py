@@ -19,15 +19,32 @@ _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def payments(first, stop):
-    """From object `CHANGE` on, the class `MARKUP` takes over part of "routine"; "small" stays."""
+    """From object `CHANGE` on, the classes `MARKUP` and "routine" trade places; "small" stays."""
     rng = random.Random(first)
     objects, labels = [], []
     for place in range(first, stop):
         amount, channel = rng.uniform(0, 1000), rng.choice(["shop", ODD_CATEGORY])
         objects.append({"amount": amount, ODD_FEATURE: channel})
-        limit = 800 if place < CHANGE else 500
-        labels.append("small" if amount < 200 else MARKUP if amount > limit else "routine")
+        odd = amount > 800 if place < CHANGE else amount < 500
+        labels.append("small" if amount < 200 else MARKUP if odd else "routine")
     return objects, labels
+
+
+def drifted_model(client):
+    """A model that has just met its stream's one change. Tests only read it."""
+    model = client.model("drifted")
+    model.learn_many(*payments(0, CHANGE))
+    model.learn_many(*payments(CHANGE, TOTAL))
+    return model
+
+
+def halves(count, noise=0.0, seed=0, names="ab"):
+    """Objects whose class is the half that x lies in, but for a share with a random label."""
+    rng = random.Random(seed)
+    objects = [{"x": rng.random()} for _ in range(count)]
+    return objects, [
+        rng.choice(names) if rng.random() < noise else names[one["x"] > 0.5] for one in objects
+    ]
 
 
 def program(name):

@@ -10,7 +10,7 @@ import pytest
 from hedgerow_service import connect
 from hedgerow_service.errors import NotFoundError
 from hedgerow_service.monitoring import model_metrics
-from tests.monitoring.support import MARKUP, TOTAL, Scrape, payments, program
+from tests.monitoring.support import MARKUP, TOTAL, Scrape, halves, payments, program
 from tests.servers import ServerProcess, running, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +77,32 @@ def test_labels_are_bounded_and_nothing_goes_uncounted(server, client, drifted, 
     assert list(scrape.by("model", "learned_objects_total")) == ["drifted"]
     assert scrape.total("omitted_models") == scrape.total("loaded_models") - 1 > 0
     assert scrape.total("quarantined_entries", model="many") == 0
+
+
+def test_a_correction_lowers_no_counter(server, client):
+    def counters():
+        samples = Scrape(server).samples
+        return {
+            (sample.name, *sample.labels.values()): sample.value
+            for sample in samples
+            if sample.name.endswith("_total") and sample.labels.get("model") == "corrected"
+        }
+
+    model, (objects, labels) = client.model("corrected"), halves(500)
+    model.learn_many(objects, labels, ids=list(map(str, range(500))))
+    before, totals = counters(), model.stats().totals
+    model.label_many({str(n): "ab"[labels[n] == "a"] for n in range(450, 500)})
+    amended, after = model.stats().totals, counters()
+    for name in "right", "yes_right", "set_hits", "conformal_hits":
+        assert getattr(amended, name) < getattr(totals, name)
+    assert [key for key in before if after[key] < before[key]] == []
+
+    right = "hedgerow_right_answers_total", "corrected"
+    model.learn_many(*halves(500, seed=1))
+    assert counters()[right] == model.stats().totals.right
+    model.delete()
+    model.learn_many(*halves(50))
+    assert counters()[right] == model.stats().totals.right
 
 
 def test_counts_survive_a_restart(tmp_path):

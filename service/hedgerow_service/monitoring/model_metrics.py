@@ -6,19 +6,22 @@ maximum over servers and workers, never the sum.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Literal
 
 from prometheus_client import Metric
 
-from hedgerow.reports import ClassStats, Event, Stats
+from hedgerow.reports import ClassStats, Event, Stats, Tally
 from hedgerow.results import Cause
 from hedgerow_service.host.results import ModelFigures
+from hedgerow_service.monitoring.stability import degradation
 
 MODELS_DETAILED_MAX = 200
 CLASSES_LABELLED_MAX = 32  # for each model, in order of first appearance
 OTHER_CLASSES = ""  # which is no class's name
 
+_AMENDED = ("right", "yes_right", "set_hits", "conformal_hits")  # a corrected label may lower these
 _CAUSES = [cause.name.lower() for cause in Cause]
 
 # Each table maps a metric to the field that it reports, and its help text.
@@ -60,6 +63,24 @@ _REBUILD = {
 }
 
 
+class Peaks:
+    """The models' totals, with each count held at its highest until the true one passes it.
+
+    Prometheus takes any fall of a counter for a reset, and would then count its whole value again.
+    """
+
+    def __init__(self) -> None:
+        self._by_model: dict[str, Tally] = {}
+
+    def of(self, model: ModelFigures) -> Tally:
+        totals, last = model.view.totals, self._by_model.get(model.name)
+        if last and last.learned <= totals.learned:  # or else it is another history
+            peaks = {name: max(getattr(last, name), getattr(totals, name)) for name in _AMENDED}
+            totals = replace(totals, **peaks)
+        self._by_model[model.name] = totals
+        return totals
+
+
 class _Families:
     def __init__(self) -> None:
         self.by_name: dict[str, Metric] = {}
@@ -78,16 +99,22 @@ class _Families:
             self.add(name, meaning, labels, sum(map(attrgetter(field), parts)))
 
 
-def model_metrics(models: Sequence[ModelFigures]) -> Iterator[Metric]:
+def model_metrics(models: Sequence[ModelFigures], peaks: Peaks) -> Iterator[Metric]:
+    """Peaks are taken at once, in the order of the scrapes; the rest may be read in a thread."""
+    models = sorted(models, key=attrgetter("name"))
+    return _metrics(models, [peaks.of(model) for model in models[:MODELS_DETAILED_MAX]])
+
+
+def _metrics(models: Sequence[ModelFigures], totals: Sequence[Tally]) -> Iterator[Metric]:
     families = _Families()
-    for place, model in enumerate(sorted(models, key=attrgetter("name"))):
+    for place, model in enumerate(models):
         labels = {"model": model.name}
         families.add_sums(_REPLICA, labels, [model])
-        if place < MODELS_DETAILED_MAX:
-            stats = model.view.stats()
+        if place < len(totals):
+            stats = replace(model.view.stats(), totals=totals[place])
             _add_model(families, labels, stats)
             _add_classes(families, labels, stats, model.view.events(cause="drift"))
-    omitted = max(0, len(models) - MODELS_DETAILED_MAX)
+    omitted = len(models) - len(totals)
     families.add("omitted_models", "Loaded models whose statistics are left out.", {}, omitted)
     yield from families.by_name.values()
 
@@ -100,6 +127,10 @@ def _add_model(families: _Families, labels: dict[str, str], stats: Stats) -> Non
     families.add("classes", "Classes seen.", labels, len(stats.classes))
     meaning = "The share of conformal sets that should be hits."
     families.add("promised_coverage_ratio", meaning, labels, 1 - stats.conformal_alpha)
+    meaning = "1 if recent accuracy is far under the usual, or no better than guessing."
+    families.add("answers_degraded", meaning, labels, bool(degradation(stats)))
+    if (accuracy := stats.recent.shares["accuracy"]) is not None:
+        families.add("recent_accuracy_ratio", "Of the last 1,000 objects or so.", labels, accuracy)
 
 
 def _add_classes(

@@ -1,23 +1,22 @@
 """What each panel of the page shows of a model. Replies stay small however large the model is."""
 
-import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from hedgerow.errors import InputError
-from hedgerow.reports import ClassStats, Event, TreeNode
+from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
 from hedgerow.settings import Strategy
 from hedgerow.view import View
 from hedgerow_service.monitoring.history import chart
-from hedgerow_service.monitoring.stability import CAUSES, assess
+from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess
 
 Json = dict[str, Any]
 Query = Mapping[str, str]
 
 EVENTS_JUDGED = 100
 CHANGES_SHOWN = 30
-RULES_SHOWN = 100
+RULES_SHOWN = 20
 CATEGORIES_SUGGESTED = 50
 TREE_LEVELS = 4
 TREE_NODES = 24
@@ -35,7 +34,8 @@ def overview(view: View, query: Query) -> Json:
     return {
         "state": stability.state,
         "summary": stability.summary,
-        "culprit": stability.event and _change(stability.event),
+        "culprit": stability.event and _culprit(view, stability.event),
+        "multilabel": view.settings.multilabel,
         "learned": stats.totals.learned,
         "window_rows": stats.window_rows,
         "features": stats.features,
@@ -53,6 +53,14 @@ def overview(view: View, query: Query) -> Json:
 def _notable_events(view: View) -> list[Event]:
     cut = max(0, view.last_event - EVENTS_JUDGED)
     return [alarm for alarm in view.events(cause="drift") if alarm.number <= cut] + view.events(cut)
+
+
+def _culprit(view: View, event: Event) -> Json:
+    """The change behind the verdict, and its class's rules now: it has learned more since."""
+    concepts = view.concepts(event.class_name) if event.class_name in view.classes else []
+    every = [(concept, one) for concept in concepts for one in concept.complexes]
+    present = [_rule(*pair) for pair in every[:PRESENT_RULES]]
+    return _change(event) | {"present": present, "rules": len(every)}
 
 
 def _change(event: Event) -> Json:
@@ -73,29 +81,46 @@ def _class(one: ClassStats) -> Json:
 
 
 def rules(view: View, query: Query) -> Json:
-    """The best supported rules that hold every word of the search, in their text or class."""
+    """A page of the rules that hold every word of the search, best supported first."""
     words = query.get("search", "").casefold().split()
-    every = [(concept, one) for concept in view.concepts() for one in concept.complexes]
-    found = [
-        (concept, one)
-        for concept, one in every
-        if all(word in f"{concept.name} {one.rule}".casefold() for word in words)
-    ]
-    shown = heapq.nlargest(RULES_SHOWN, found, key=lambda pair: pair[1].support)
+    concepts = view.concepts(query.get("class") or None)
+    every = [(concept, one) for concept in concepts for one in concept.complexes]
+    found = [pair for pair in every if _matches(*pair, words)]
+    found.sort(key=lambda pair: -pair[1].support)
+    pages = max(1, -(-len(found) // RULES_SHOWN))
+    asked = query.get("page", "")
+    page = min(max(int(asked[:9]), 1), pages) if asked.isdecimal() else 1
+    shown = found[(page - 1) * RULES_SHOWN : page * RULES_SHOWN]
+    named = {query.get("class"), *(concept.name for concept, _ in shown)}
     return {
         "total": len(every),
         "found": len(found),
-        "rules": [
-            {
-                "class_name": concept.name,
-                "conditions": [condition.text for condition in one.region],
-                "support": one.support,
-                "share": one.support / concept.rows,
-                "exceptions": one.exceptions,
-                "p_value": one.p_value,
-            }
-            for concept, one in shown
+        "page": page,
+        "pages": pages,
+        "rules": [_rule(*pair) for pair in shown],
+        "without_rules": [concept.name for concept in concepts if not concept.complexes],
+        "words": [[c.name, c.words] for c in concepts if c.words and c.name in named],
+    }
+
+
+def _matches(concept: Concept, one: Complex, words: Sequence[str]) -> bool:
+    categories = (name for part in one.region for name in part.one_of or part.none_of)
+    text = " ".join([concept.name, one.rule, *concept.words, *categories]).casefold()
+    return all(word in text for word in words)
+
+
+def _rule(concept: Concept, one: Complex) -> Json:
+    lists = [(part, part.one_of or part.none_of) for part in one.region]
+    return {
+        "class_name": concept.name,
+        "conditions": [part.text for part in one.region],
+        "cut_lists": [
+            [part.feature, its] for part, its in lists if ", ".join(its) not in part.text
         ],
+        "support": one.support,
+        "share": one.support / concept.rows,
+        "exceptions": one.exceptions,
+        "p_value": one.p_value,
     }
 
 

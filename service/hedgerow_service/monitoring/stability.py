@@ -1,5 +1,6 @@
-"""Whether a model is stable, and if not, what is changing: for the web page and the terminal."""
+"""Whether a model is doing well, and if not, why: for the web page, the terminal and alerts."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +8,12 @@ from dataclasses import dataclass
 from hedgerow.reports import Event, Stats
 
 WARM_UP_OBJECTS = 1000
-HIGH_RATE = 0.10  # unsettled whatever came before
+HIGH_RATE = 0.10  # of rebuilds: unsettled whatever came before
 NOTABLE_RATE = 0.02  # unsettled if it is also twice the earlier rate
+LARGE_FALL = 0.10  # of accuracy: degraded whatever it was before
+NOTABLE_FALL = 0.03  # degraded if errors have also tripled
+LOPSIDED = 0.90  # when guessing would be right this often, beating it is no test of a model
+PRESENT_RULES = 3  # how many of a changing class's rules go with the verdict
 
 CAUSES = {
     "growth": "a leaf met objects that contradicted it",
@@ -21,7 +26,7 @@ CAUSES = {
 
 @dataclass(frozen=True)
 class Stability:
-    state: str  # "empty", "warming up", "stable", "unsettled" or "drifting"
+    state: str  # "empty", "drifting", "warming up", "degraded", "unsettled" or "stable"
     summary: str
     event: Event | None = None  # the change that best explains the state
 
@@ -36,13 +41,15 @@ def assess(stats: Stats, events: Sequence[Event]) -> Stability:
     earlier_objects = totals.learned - recent.learned
     earlier = (totals.rebuilt - recent.rebuilt) / earlier_objects if earlier_objects else rate
     summary += f", against {earlier:.1%} before." if earlier_objects else "."
+    if poor := degradation(stats):
+        summary = f"{poor} {summary}"
     fresh = [event for event in events if event.learned >= earlier_objects]
 
     if alarm := _widest_alarm(fresh):
         return Stability("drifting", f"{_drift(alarm)} {summary}", alarm)
     if totals.learned < WARM_UP_OBJECTS:
         return Stability("warming up", f"{summary} That is usual at first.")
-    if rate >= HIGH_RATE or rate >= max(NOTABLE_RATE, 2 * earlier):
+    if not poor and (rate >= HIGH_RATE or rate >= max(NOTABLE_RATE, 2 * earlier)):
         if not fresh:
             return Stability("unsettled", summary)
         [(busiest, _)] = Counter(event.class_name for event in fresh).most_common(1)
@@ -51,7 +58,27 @@ def assess(stats: Stats, events: Sequence[Event]) -> Stability:
     if alarm := next((event for event in reversed(events) if event.cause == "drift"), None):
         ago = totals.learned - alarm.learned
         summary += f" The last drift alarm was {ago:,} objects ago, in class “{alarm.class_name}”."
-    return Stability("stable", summary)
+    return Stability("degraded" if poor else "stable", summary)
+
+
+def degradation(stats: Stats) -> str:
+    """What is wrong with the recent answers, or nothing.
+
+    Both yardsticks are weighted by the recent mix of classes, so a run of a hard class is no fall.
+    """
+    if stats.totals.learned < WARM_UP_OBJECTS:
+        return ""
+    objects, classes = stats.recent.learned, [one for one in stats.classes if one.learned]
+    accuracy = stats.recent.right / objects
+    usual = sum(one.recent_share * one.best_right / one.learned for one in classes)
+    fall = usual - accuracy
+    if fall >= LARGE_FALL or fall >= max(NOTABLE_FALL, 2 * (1 - usual)):
+        return f"Accuracy has fallen to {accuracy:.1%}, from a usual {usual:.1%}."
+    # A lasting fall becomes the usual, so chance is a second yardstick, as in Cohen's kappa.
+    chance = sum(one.recent_share * one.best / stats.totals.learned for one in classes)
+    if chance < LOPSIDED and accuracy < chance + 3 * math.sqrt(chance * (1 - chance) / objects):
+        return f"Accuracy is {accuracy:.1%}, where guessing would give {chance:.1%}."
+    return ""
 
 
 def _widest_alarm(events: Sequence[Event]) -> Event | None:

@@ -62,7 +62,7 @@ async def serving(
         else:
             app = _metrics_app(host, metrics, access, worker)
             app.add_routes([web.get("/", _page), web.static("/static", _STATIC)])
-            app.add_routes(Api(host, access).routes())
+            app.add_routes(Api(host, access, grpc_address).routes())
             app.add_routes(RpcRoutes(host, Calls(access, metrics.observe_rpc)).routes())
             if access.open and all(ip_address(s.getsockname()[0]).is_loopback for s in sockets):
                 app.middlewares.append(_refuse_foreign_names)

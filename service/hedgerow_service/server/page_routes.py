@@ -1,8 +1,8 @@
-"""The routes that feed the page. They only read, and are no public interface: use gRPC."""
+"""The routes that feed the page. They only read, and are no public interface: use the RPCs."""
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
@@ -21,6 +21,7 @@ _REST_SECONDS_MIN = 1
 _REST_SECONDS_MAX = 60
 _CPU_SHARE = 0.002  # of one core, for each part of the page
 _OVERVIEW_CPU_SHARE = 0.008
+_LIST = ""  # takes its turn among the models that are read, under no model's name
 _PANELS = {
     "overview": panels.overview,
     "rules": panels.rules,
@@ -30,19 +31,26 @@ _PANELS = {
 
 
 class Api:
-    def __init__(self, host: Host, access: Access) -> None:
-        self._host, self._access = host, access
+    def __init__(self, host: Host, access: Access, grpc_address: str) -> None:
+        self._host, self._access, self._grpc_address = host, access, grpc_address
         self._states = WeakKeyDictionary[View, str]()
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            web.get("/_page/session", self._session),
             web.get("/_page/models", self._models),
             web.get(f"/_page/models/{{model}}/{{panel:{'|'.join(_PANELS)}}}", self._panel),
             web.post("/_page/models/{model}/answer", self._answer),
         ]
 
+    async def _session(self, request: web.Request) -> web.Response:
+        """Costs nothing, so the page also asks it to learn whether the server still answers."""
+        role = self._grant(request).role.name.lower()
+        about = {"role": role, "grpc_address": self._grpc_address, "tls": request.secure}
+        return web.json_response(about | {"open": self._access.open})
+
     async def _models(self, request: web.Request) -> web.Response:
-        """Only models that are in memory get a state: listing loads none."""
+        """Only models that are in memory have a state. The page loads others if there is `room`."""
         grant, search = self._grant(request), request.query.get("search", "").casefold()
         names: list[str] = []
         after = ""
@@ -52,15 +60,25 @@ class Api:
             if len(page) < limits.PAGE_SIZE_MAX:
                 break
             after = page[-1]
-        views = {model.name: model.view for model in self._host.figures().models}
+        figures = self._host.figures()
+        views = {model.name: model.view for model in figures.models}
+
+        def item(name: str) -> panels.Json:
+            if trouble := figures.health.troubles.get(name):
+                return {
+                    "name": name,
+                    "state": "lost" if trouble.kind == "lost" else "stuck",
+                    "trouble": trouble.cause,
+                }
+            return {"name": name, "state": self._state(views[name]) if name in views else None}
+
         return await self._reply(
+            _LIST,
             lambda: {
-                "models": [
-                    {"name": name, "state": self._state(views[name]) if name in views else None}
-                    for name in names[:MODELS_LISTED]
-                ],
+                "models": list(map(item, names[:MODELS_LISTED])),
                 "more": len(names) > MODELS_LISTED,
-            }
+                "room": 2 * figures.memory_bytes < figures.memory_budget,
+            },
         )
 
     def _state(self, view: View) -> str:
@@ -69,41 +87,50 @@ class Api:
         return self._states[view]
 
     async def _panel(self, request: web.Request) -> web.Response:
-        view, revision, stale = await self._read(request)
-        seen = f"{revision}:{stale}"
+        name, current = await self._read(request)
+        seen = f"{current.revision}:{current.stale}"
+        query = {key: value for key, value in request.query.items() if key != "seen"}
         if request.query.get("seen") == seen:
             return web.Response(status=204)
         panel = _PANELS[request.match_info["panel"]]
         return await self._reply(
-            lambda: panel(view, request.query) | {"seen": seen, "stale": stale},
-            _OVERVIEW_CPU_SHARE if panel is panels.overview else _CPU_SHARE,
+            name,
+            lambda: panel(current.view, query) | {"seen": seen, "stale": current.stale},
+            key=(request.path, seen, *query.items()),
+            cpu_share=_OVERVIEW_CPU_SHARE if panel is panels.overview else _CPU_SHARE,
         )
 
     async def _answer(self, request: web.Request) -> web.Response:
-        view = (await self._read(request)).view
+        name, current = await self._read(request)
         try:
             question = json.loads(await request.read())
         except (ValueError, RecursionError) as error:
             raise InputError(f"the request is not JSON: {error}") from None
-        return await self._reply(lambda: panels.answer(view, question))
+        return await self._reply(name, lambda: panels.answer(current.view, question))
 
     def _grant(self, request: web.Request) -> Grant:
         return self._access.authenticate(request.headers.get("Authorization"))
 
-    async def _read(self, request: web.Request) -> Current:
-        name = request.match_info["model"]
+    async def _read(self, request: web.Request) -> tuple[str, Current]:
+        """The model's name without any version, and the state that was asked for."""
+        asked = request.match_info["model"]
+        name, _ = limits.split_version(asked)
         self._grant(request).require(Role.READ, name)
-        return await self._host.peek(name)
+        return name, await self._host.peek(asked)
 
     async def _reply(
-        self, make: Callable[[], panels.Json], cpu_share: float = _CPU_SHARE
+        self,
+        name: str,
+        make: Callable[[], panels.Json],
+        key: Hashable = None,
+        cpu_share: float = _CPU_SHARE,
     ) -> web.Response:
         """Each reply says when to ask again, so that an open page takes little from learning."""
 
-        def work() -> str:
+        def work(_: object) -> str:
             began = time.thread_time()
             reply = make()
             rest = max(_REST_SECONDS_MIN, (time.thread_time() - began) / cpu_share)
             return json.dumps(reply | {"rest_seconds": min(rest, _REST_SECONDS_MAX)})
 
-        return web.json_response(text=await self._host.compute(work))
+        return web.json_response(text=await self._host.consult(name, key, work))
