@@ -1,4 +1,4 @@
-"""A ban and a merge on a learned window, against a model that was taught that way from the start."""
+"""A ban and a merge on a learned window, against a model taught that way from the start."""
 
 import dataclasses
 import sys
