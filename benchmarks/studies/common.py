@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from benchmarks import streams
 
+TREES_ALONE: dict[str, Any] = {}  # the papers know no advisers
+
 
 class Table(NamedTuple):
     values: NDArray[np.float64]  # NaN is missing, and a category is a code

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import streams
-from benchmarks.studies.common import as_table, show
+from benchmarks.studies.common import TREES_ALONE, as_table, show
 from benchmarks.studies.table_tree import TableTree
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
@@ -35,10 +35,10 @@ def over_splits(stream: streams.Stream) -> dict[str, list[Quality]]:
         order = np.random.default_rng(seed).permutation(len(labels))
         training, test = np.split(order, [round(TRAINING_SHARE * len(order))])
         queries = Batch.from_objects([stream.objects[row] for row in test])
-        lessons = Batch.from_objects([stream.objects[row] for row in training], labels[training])
+        taught = Batch.from_objects([stream.objects[row] for row in training], labels[training])
         for evidence in ("paper", "honest"):
-            model = Model(Settings(evidence=evidence))
-            model.learn(lessons)
+            model = Model(Settings(evidence=evidence, **TREES_ALONE))
+            model.learn(taught)
             for strategy in "abc":
                 answers = model.view().classify(queries, strategy=strategy)
                 truth = labels[test, None] == np.array(answers.classes)

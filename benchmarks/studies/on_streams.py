@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks import streams
-from benchmarks.studies.common import show
-from hedgerow.data.batch import Batch
+from benchmarks.backtests import percent
+from benchmarks.studies import reading
+from benchmarks.studies.common import TREES_ALONE, show
+from hedgerow.explain.render import class_text
 from hedgerow.model import Model
+from hedgerow.reports import TreeNode
 from hedgerow.settings import Criterion, Settings, Stop
+from hedgerow.view import View
 
-CONCEPT_TREE_STREAMS = ["segment", "phishing", "adult"]
-BATCH_ROWS = 10_000
-ANSWERED_TOGETHER = 10
+CONCEPT_TREE_STREAMS = ["segment", "phishing", "covertype", "adult", "nursery"]
 
 
 def criteria() -> None:
@@ -31,7 +33,7 @@ def _compare(title: str, variants: Mapping[str, Mapping[str, Any]]) -> None:
     for name, settings in variants.items():
         figures, start = [], time.process_time()
         for batch in batches:
-            model = Model(Settings(**settings))
+            model = Model(Settings(**TREES_ALONE, **settings))
             model.learn(batch)
             stats = model.view().stats()
             leaves = sum(one.leaves for one in stats.classes)
@@ -43,32 +45,68 @@ def _compare(title: str, variants: Mapping[str, Mapping[str, Any]]) -> None:
     show(f"{title}: accuracy % (leaves of all classes' trees at the end)", header, rows)
 
 
+def leaves(node: TreeNode) -> list[TreeNode]:
+    return [leaf for child in node.children for leaf in leaves(child)] or [node]
+
+
 def concept_tree() -> None:
     rows = []
     for name in CONCEPT_TREE_STREAMS:
-        stream, model = streams.load(name), Model()
+        stream, model = streams.load(name), Model(Settings(**TREES_ALONE))
         default, by_concepts = both_accuracies(stream, model)
-        objects = [stream.objects[row % len(stream.objects)] for row in range(BATCH_ROWS)]
-        batch, view = Batch.from_objects(objects), model.view()
-        times = []
-        for _ in range(2):
-            start = time.process_time()
-            view.classify(batch, strategy="adt")
-            times.append(f"{1000 * (time.process_time() - start):.0f}")
-        rows.append([name, f"{default:.1f}", f"{by_concepts:.1f}", *times])
-    header = ["", "default %", "adt %", f"{BATCH_ROWS:,} rows after a change, ms", "again, ms"]
-    show(f"The concept tree, answering {ANSWERED_TOGETHER} rows at a time", header, rows)
+        view, start = model.view(), time.process_time()
+        drawn = leaves(view.concept_tree())
+        seconds = f"{time.process_time() - start:.2f}"
+        figures = (
+            agreement(view, stream),
+            sum(leaf.members or 0 for leaf in drawn) / len(stream.labels),
+        )
+        rows.append(
+            [
+                name,
+                f"{default:.1f}",
+                f"{by_concepts:.1f}",
+                len(drawn),
+                *map(percent, figures),
+                seconds,
+            ]
+        )
+    header = ["", "default", "adt", "leaves", "agrees", "leaf has its class", "seconds to draw"]
+    show("The concept tree; shares in %", header, rows)
+
+
+def agreement(view: View, stream: streams.Stream) -> float:
+    """Of the objects that just one class's rules cover, the share whose drawn leaf names it."""
+    root, concepts, agreed = view.concept_tree(), view.concepts(), []
+    for one in stream.objects:
+        covering = [
+            concept.name
+            for concept in concepts
+            if any(
+                all(reading.passes(c, one.get(c.feature)) for c in k.region)
+                for k in concept.complexes
+            )
+        ]
+        if len(covering) == 1:
+            leaf = reading.path(root, one)[-1]
+            agreed.append(leaf.label.removeprefix("mostly ") == class_text(covering[0]))
+    return float(np.mean(agreed))
 
 
 def both_accuracies(stream: streams.Stream, model: Model) -> tuple[float, float]:
-    """In percent: of the best-scoring class, and of the concept tree's."""
+    """In percent: of the best-scoring class, and of the concept tree's.
+
+    Rows are answered and then learned, a twentieth as many at a time as have come before.
+    """
     batch, labels, right = stream.batch(), np.array(stream.labels), np.zeros(2)
-    for start in range(0, batch.rows, ANSWERED_TOGETHER):
-        part, view = batch.take(start, start + ANSWERED_TOGETHER), model.view()
+    start = 0
+    while start < batch.rows:
+        part, view = batch.take(start, start + max(10, start // 20)), model.view()
         truth = labels[start : start + part.rows, None] == np.array(view.classes, str)
         if view.classes:
             right[0] += truth[np.arange(part.rows), view.classify(part).best].sum()
             right[1] += (truth & view.classify(part, strategy="adt").chosen).sum()
         model.learn(part)
+        start += part.rows
     default, by_concepts = 100 * right / batch.rows
     return default, by_concepts

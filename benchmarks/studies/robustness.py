@@ -1,5 +1,6 @@
 """ADT's robustness claim: the work of keeping up with a stream, against a tree that refits."""
 
+import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import streams
-from benchmarks.studies.common import as_table, show
+from benchmarks.studies.common import TREES_ALONE, as_table, show
 from benchmarks.studies.table_tree import TableTree
 from hedgerow.model import Model
 from hedgerow.results import Outcome
@@ -43,7 +44,7 @@ def by_refitting(stream: streams.Stream, settings: Settings) -> Upkeep:
 
 def by_hedgerow(stream: streams.Stream, settings: Settings) -> Upkeep:
     """Rows revisited are summed over the classes' trees, with the searches that found nothing."""
-    model = Model(settings)
+    model = Model(dataclasses.replace(settings, **TREES_ALONE))
     outcomes = np.frombuffer(model.learn(stream.batch()).outcomes, np.uint8)
     totals = model.view().totals
     return Upkeep(outcomes == Outcome.REBUILT, totals.rows_touched, totals.right / totals.learned)

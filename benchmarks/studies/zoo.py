@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import streams
-from benchmarks.studies.common import reference, show
+from benchmarks.studies.common import TREES_ALONE, reference, show
 from hedgerow import ADTClassifier
 from hedgerow.data.batch import Batch
 from hedgerow.explain.render import factored_text
@@ -47,13 +48,12 @@ def with_legs_counted(animal: Animal) -> Animal:
 
 def fit_adt(animals: Sequence[Animal], labels: Sequence[str]) -> Fitted:
     model = ADTClassifier(ordinal=["legs"])
-    for animal, label in zip(animals, labels, strict=True):
-        model.learn_one(animal, label)
+    model.learn_many(pd.DataFrame(animals), labels)
     return Fitted(model.predict_one, model.concept_tree())
 
 
 def fit_hedgerow(animals: Sequence[Animal], labels: Sequence[str], preset: str) -> Fitted:
-    model = Model(Settings(preset=preset, strategy="adt"))
+    model = Model(Settings(preset=preset, strategy="adt", **TREES_ALONE))
     model.learn(Batch.from_objects(animals, labels))
     view = model.view()
     return Fitted(lambda animal: view.classify_one(animal).classes[0], view.concept_tree())

@@ -7,7 +7,6 @@ from hedgerow import limits
 from hedgerow.core import Learner, Rows
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError, LimitError
-from hedgerow.explain.concept_tree import LatestConceptTree
 from hedgerow.names import name_fault, too_many
 from hedgerow.reports import Moment
 from hedgerow.results import Learned
@@ -27,7 +26,6 @@ class Model(Learner):
         self, settings: Settings | None = None, declared: Mapping[str, str] | None = None
     ) -> None:
         self.settings, self.declared = settings or Settings(), _checked(declared or {})
-        self._concept_trees = LatestConceptTree()
         super().__init__(self.settings, self.declared)
 
     @classmethod
@@ -41,7 +39,7 @@ class Model(Learner):
 
     def view(self) -> View:
         if self._view is None:
-            self._view = View(self.freeze(), self.settings, self.declared, self._concept_trees)
+            self._view = View(self.freeze(), self.settings, self.declared)
         return self._view
 
     def learn(self, batch: Batch, at: Moment = _NO_MOMENT) -> Learned:

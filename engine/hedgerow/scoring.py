@@ -124,8 +124,8 @@ class Scores:
         with np.errstate(divide="ignore"):
             log_odds = np.log(scores / np.maximum(1 - scores, 0))
         ranks = (log_odds.clip(-_LOG_ODDS_MAX, _LOG_ODDS_MAX) + _LOG_ODDS_MAX) * _RANKS_A_UNIT
-        places: NDArray[np.intp] = (2 * np.arange(truth.shape[1]) + truth) * _RANKS
-        return places + ranks.astype(np.intp)
+        places: NDArray[np.intp] = ranks.astype(np.intp)
+        return places + (2 * np.arange(truth.shape[1]) + truth) * _RANKS
 
 
 def _evenly_along(distance: NDArray[np.float64]) -> NDArray[np.intp]:

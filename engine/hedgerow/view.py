@@ -12,7 +12,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain import stats
 from hedgerow.explain.answers import Answers, Marker
-from hedgerow.explain.concept_tree import ConceptTree, LatestConceptTree
+from hedgerow.explain.concept_tree import ConceptTree, WindowObjects
 from hedgerow.explain.rules import ClassTree
 from hedgerow.names import canonical
 from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode
@@ -28,11 +28,9 @@ class View:
         frozen: Frozen,
         settings: Settings,
         declared: Mapping[str, str],
-        concept_trees: LatestConceptTree,
     ) -> None:
         self.frozen, self.settings, self.declared = frozen, settings, declared
         self.learned, self.last_event = frozen.learned, frozen.last_event
-        self._concept_trees = concept_trees
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -109,7 +107,7 @@ class View:
 
     @functools.cached_property
     def _concept_tree(self) -> ConceptTree:
-        return self._concept_trees.build(self.concepts(), self.features)
+        return ConceptTree(self.concepts(), WindowObjects(self.frozen, self.features))
 
     def _ask_concept_tree(
         self, rows: Rows, predictions: NDArray[np.void], best: NDArray[np.int32]

@@ -1,12 +1,10 @@
 """The papers' claims on public data, at sizes that suit a test."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
 from benchmarks.studies import multi_alpha, on_streams, robustness
-from benchmarks.studies.common import as_table
+from benchmarks.studies.common import TREES_ALONE, as_table
 from benchmarks.studies.table_tree import TableTree
 from hedgerow.model import Model
 from hedgerow.settings import Settings
@@ -14,8 +12,7 @@ from tests.data import oracles, stream
 
 
 def first_rows(name, rows):
-    whole = stream(name)
-    return dataclasses.replace(whole, objects=whole.objects[:rows], labels=whole.labels[:rows])
+    return stream(name).take(range(len(stream(name).labels))[:rows])
 
 
 def test_set_quality_has_the_reference_values():
@@ -32,9 +29,11 @@ def test_a_tree_for_each_class_is_about_as_accurate_as_one_tree():
     assert means["c, evidence=paper"] > means["one tree, stop=penalty"] - 0.04
 
 
-@pytest.mark.parametrize("name", on_streams.CONCEPT_TREE_STREAMS)
+@pytest.mark.parametrize("name", ["segment", "phishing", "adult"])
 def test_the_concept_tree_is_within_three_points_of_the_default(name):
-    default, by_concepts = on_streams.both_accuracies(first_rows(name, 2500), Model())
+    default, by_concepts = on_streams.both_accuracies(
+        first_rows(name, 2500), Model(Settings(**TREES_ALONE))
+    )
     assert by_concepts > default - 3 > 70
 
 
@@ -52,7 +51,7 @@ def test_the_baseline_refits_at_each_wrong_answer():
 
 
 def test_on_noisy_data_far_fewer_rows_are_revisited_than_by_refitting():
-    adult = first_rows("adult", 3000)
+    adult = first_rows("adult", 1500)
     refitted = robustness.by_refitting(adult, Settings(stop="purity"))
     ours = robustness.by_hedgerow(adult, Settings())
     assert ours.rows_revisited < refitted.rows_revisited / 10

@@ -9,12 +9,12 @@ from river import base
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
 from hedgerow import limits
-from hedgerow.adt.examples import Cells, Examples
+from hedgerow.adt.examples import Cells, ExampleObjects, Examples
 from hedgerow.adt.rgc import ExactConcept
 from hedgerow.data.batch import Batch
 from hedgerow.data.frames import batch_from_frame, cells
 from hedgerow.errors import InputError, LimitError
-from hedgerow.explain.concept_tree import NO_CLASS, ConceptTree, LatestConceptTree
+from hedgerow.explain.concept_tree import NO_CLASS, ConceptTree
 from hedgerow.names import class_names
 from hedgerow.reports import Concept, TreeNode
 
@@ -57,7 +57,6 @@ class ADTClassifier(base.MiniBatchClassifier):
         self._codes: dict[str, int] = {}
         self._concepts: list[ExactConcept] = []
         self._repairs = 0
-        self._trees = LatestConceptTree()
         self._current_tree: ConceptTree | None = None
 
     @property
@@ -164,8 +163,8 @@ class ADTClassifier(base.MiniBatchClassifier):
 
     def _tree(self) -> ConceptTree:
         if self._current_tree is None:
-            features = [one.feature() for one in self._examples.attributes.values()]
-            self._current_tree = self._trees.build(self.concepts(), features)
+            objects = ExampleObjects(self._examples, len(self._concepts))
+            self._current_tree = ConceptTree(self.concepts(), objects)
         return self._current_tree
 
     def _predict(self, batch: Batch) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from hedgerow import limits
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow.errors import InputError, LimitError
+from hedgerow.explain.regions import Turn
+from hedgerow.explain.render import listed
 from hedgerow.explain.separability import Flags, Floats, Indexes
 from hedgerow.names import canonical
 from hedgerow.reports import Feature
@@ -119,6 +121,33 @@ class Examples:
         self.has_missing |= len(cells) < len(self.attributes) or (row > 0 and width < len(cells))
         self._values[row] = self.encode([cells])[0]
         self.votes.append(Counter())
+
+
+class ExampleObjects:
+    """The examples as the concept tree reads them, until the next one is added."""
+
+    def __init__(self, examples: Examples, classes: int) -> None:
+        self._examples, self._classes, self.rows = examples, classes, len(examples.votes)
+        self.features: Sequence[Feature] = [one.feature() for one in examples.attributes.values()]
+
+    def values(self, rows: Indexes) -> Floats:
+        return self._examples.values[rows]
+
+    def counts(self, rows: Indexes) -> tuple[Indexes, Indexes]:
+        votes = (self._examples.votes[row] for row in rows.tolist())
+        members = np.array([[its[label] for label in range(self._classes)] for its in votes])
+        return members.sum(axis=1), members
+
+    def phrase(self, turn: Turn, gappy: bool) -> str:
+        name, categories = (feature := self.features[turn.feature]).name, feature.categories
+        if turn.subset:
+            text = f"is {'' if turn.left else 'not '}{listed(categories[c] for c in turn.subset)}"
+        elif turn.subset is not None or turn.threshold == math.inf:
+            return f"{name} is {'missing' if turn.missing_left == turn.left else 'present'}"
+        else:
+            text = f"{'<=' if turn.left else '>'} {canonical(turn.threshold)}"
+        takes_missing = gappy and turn.missing_left == turn.left
+        return f"({name} {text} or missing)" if takes_missing else f"{name} {text}"
 
 
 def _cell(where: str, kind: str, number: float, text: str | None) -> float | str:

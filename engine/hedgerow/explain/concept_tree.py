@@ -1,258 +1,383 @@
-"""ADT's decision tree, built from the concepts alone.
+"""ADT's decision tree, which tells the concepts apart.
 
 After Franco-Arcega, Sánchez-Díaz and Ruiz-Shulcloper, "ADT: A decision tree algorithm based on
-concepts". A node is the set of complexes that are still live there, and its test depends on nothing
-else. So a test is found only when a row or a reader first reaches it, and serves every later tree
-in which those complexes are unchanged.
+concepts". A node has the complexes that are still live there, and the objects that reach it. The
+paper's test may rule out as little as one complex a level, so it is taken only where that is sure
+to be enough. Other nodes make the two-way cut that best sorts their objects by the concept that
+each belongs to. A test is found only when a row or a reader first reaches it.
 """
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import Complexes
-from hedgerow.explain.render import selector_text
+from hedgerow import limits
+from hedgerow.core import NONE, Complexes, Frozen, grow_table
+from hedgerow.explain.regions import Turn, conditions
+from hedgerow.explain.render import class_text, selector_text
 from hedgerow.explain.separability import (
     NO_BRANCH,
     Box,
+    Flags,
     Floats,
     Fork,
     Indexes,
     Joint,
-    Live,
+    ReferenceSet,
     best_test,
-    by_class,
-    cell_runs,
     points,
 )
-from hedgerow.names import canonical
-from hedgerow.reports import Concept, Feature, Selector, TreeNode
+from hedgerow.reports import Complex, Concept, Feature, TreeNode
+from hedgerow.results import Condition
+from hedgerow.settings import Settings
 
-# The depth cap, in two-way tests: a fork of eight branches uses three levels. That bounds the
-# tree's width too, which a plain cap would not.
 LEVELS_MAX = 10
+BRANCHES_MAX = 8
 NO_CLASS = -1
 
-_TESTS_KEPT = 4 << LEVELS_MAX
-_TOUCHING = math.ulp(0.0)  # only a distance of 0 is less
+_SAMPLE_ROWS = 8192  # that tests are chosen on; counts are of all objects
+_ROWS_AT_ONCE = 1 << 14
 _SELECTORS_SHOWN = 8
+_DIGITS = 5
+_LEAF_WORTH = 0.002  # to be drawn, a leaf must put this share of some class in its right place
+_TOUCHING = math.ulp(0.0)  # only a distance of 0 is less
+_ANY_VALUE = ((-math.inf, math.inf),)
+_ONE_CUT = Settings(stop="purity", max_depth=1)
 
-_Key: TypeAlias = tuple[str, tuple[Selector, ...]]
+
+class Objects(Protocol):
+    """Those that the concepts were learned from, as a table with a column for each feature."""
+
+    rows: int
+    features: Sequence[Feature]  # a kind other than numeric or nominal is only ever cut
+
+    def values(self, rows: Indexes) -> Floats: ...
+
+    def counts(self, rows: Indexes) -> tuple[Indexes, Indexes]:
+        """The objects that each row stands for, and its members by concept."""
+
+    def phrase(self, turn: Turn, gappy: bool) -> str:
+        """One side of a cut in words, which speak of missing values if `gappy`."""
+
+
+class WindowObjects:
+    """A model's window. `own` are its users' features; the others are derived from those."""
+
+    def __init__(self, model: Frozen, own: Sequence[Feature]) -> None:
+        self._model, self._slots = model, model.live_rows()[0]
+        self.rows, by_name = len(self._slots), {one.name: one for one in own}
+        ranges = model.ranges[["low", "high"]].tolist()
+        self.features: Sequence[Feature] = [
+            Feature(
+                name,
+                by_name[name].kind if name in by_name else "derived",
+                model.categories(code) or (),
+                *(ranges[code] if ranges[code][0] <= ranges[code][1] else ()),
+            )
+            for code, name in enumerate(model.feature_names)
+        ]
+
+    def values(self, rows: Indexes) -> Floats:
+        return self._model.rows_at(self._slots[rows].tolist())[0]
+
+    def counts(self, rows: Indexes) -> tuple[Indexes, Indexes]:
+        words = self._model.rows_at(self._slots[rows].tolist())[1].astype("<u8").view(np.uint8)
+        members = np.unpackbits(words, 1, len(self._model.class_names), "little")
+        return np.ones(len(rows), np.int64), members.astype(np.int64)
+
+    def phrase(self, turn: Turn, gappy: bool) -> str:
+        return conditions(self._model, [turn], [turn.feature] * gappy)[0].text
+
+
+@dataclass(eq=False)
+class _Node:
+    live: Indexes  # places in the table of complexes, rising
+    rows: Indexes  # of the sample; never none, so every path is possible
+    levels: int  # that are left
+
+
+class _Test(NamedTuple):
+    features: Sequence[int]
+    route: Callable[[Floats, Indexes], Indexes]  # gives some rows' branches, or NO_BRANCH
+    phrase: Callable[[int], str]  # of a branch
+    children: dict[int, _Node]  # by branch; one that no object takes is left out
+
+
+class _Drawn(NamedTuple):
+    node: TreeNode
+    leaves: int
+    tally: Indexes  # by class: the objects that are given it, and those that have it
+    placed: Indexes  # by class: the objects that are given it in a leaf that names it
 
 
 class ConceptTree:
-    """Safe from any thread: racing to find a test only finds the same one twice."""
+    """Safe from any thread: of two that race to find a test, the first one's is kept."""
 
-    def __init__(
-        self,
-        concepts: Sequence[Concept],
-        features: Sequence[Feature],
-        previous: "ConceptTree | None" = None,
-    ) -> None:
-        self._features = tuple(features)
-        self._nominal = [feature.kind == "nominal" for feature in features]
-        self._coding = [(feature.name, feature.kind, feature.categories) for feature in features]
-        if previous is not None and previous._coding != self._coding:
-            previous = None
-        self._codes: list[dict[str, int]] = (
-            previous._codes
-            if previous
-            else [{text: code for code, text in enumerate(one.categories)} for one in features]
+    def __init__(self, concepts: Sequence[Concept], objects: Objects) -> None:
+        self._names, self._objects = [concept.name for concept in concepts], objects
+        self._features = features = objects.features
+        self._nominal = np.array(
+            [one.kind == "nominal" or bool(one.categories) for one in features], np.bool_
         )
-        self._boxes: dict[_Key, Box] = {}
-        self._places: dict[Box, int] = {}  # in the table
-        self._supports: dict[Box, int] = {}
-        self._table, self._classes = self._tabulate(concepts, previous._boxes if previous else {})
-        self._root = frozenset(self._places)
-        inherited = list(previous._tests.copy().items())[-_TESTS_KEPT:] if previous else []
-        self._tests: dict[Live, Fork | Joint | None] = {
-            live: test for live, test in inherited if live <= self._root
-        }
-        self.searches = 0  # for a test that could not be inherited
+        self._columns = {one.name: column for column, one in enumerate(features)}
+        self._codes = [{text: n for n, text in enumerate(one.categories)} for one in features]
+        # The best supported come first, since the first wins a tie.
+        ranked = [(index, one) for index, its in enumerate(concepts) for one in its.complexes]
+        ranked.sort(key=lambda pair: -pair[1].support)
+        self._complexes = [one for _, one in ranked]
+        self._classes = np.array([index for index, _ in ranked], np.int64)
+        self._boxes = [self._box(self._names[index], one) for index, one in ranked]
+        self._tabulate()
+        size = min(objects.rows, _SAMPLE_ROWS)
+        self._sample = objects.values(np.arange(size) * objects.rows // max(1, size))
+        self._root = _Node(np.arange(len(ranked)), np.arange(size), LEVELS_MAX)
+        self._tests: dict[_Node, _Test | None] = {}
 
     def classify(self, values: Floats) -> NDArray[np.int32]:
-        """Each row's class as an index into the concepts; NO_CLASS if none has a complex.
-
-        Rows pass down in blocks, so the interpreter works once for a node and never for a row.
-        """
+        """Each row's class as an index into the concepts; NO_CLASS if none has a complex."""
         values = np.ascontiguousarray(values, np.float64)
         if values.shape[1] < len(self._features):
             raise ValueError(f"rows need {len(self._features)} values, not {values.shape[1]}")
         answers = np.full(len(values), NO_CLASS, np.int32)
-        if self._root:
-            self._descend(self._root, LEVELS_MAX, values, np.arange(len(values)), answers)
+        if self._boxes:
+            for _, rows, classes in self._descend(self._root, values, np.arange(len(values))):
+                answers[rows] = classes
         return answers
 
     def root(self) -> TreeNode:
-        """The whole tree. A node's rows are the supports of its complexes, summed."""
-        if not self._root:
-            return TreeNode("", "no concepts yet", 0)
-        return self._node("", self._root, LEVELS_MAX)
+        """The tree, without the tests that place few objects. A node's rows are its objects.
 
-    def _tabulate(
-        self, concepts: Sequence[Concept], known: dict[_Key, Box]
-    ) -> tuple[Complexes, Indexes]:
-        """Enter the complexes with the best supported first, since the first wins a tie."""
-        ranked = [(index, one) for index, its in enumerate(concepts) for one in its.complexes]
-        ranked.sort(key=lambda pair: -pair[1].support)
-        columns = {feature.name: column for column, feature in enumerate(self._features)}
-        required = np.zeros((len(ranked), len(columns)), np.bool_)
-        classes: list[int] = []
-        for index, one in ranked:
-            key = (concepts[index].name, one.selectors)
-            box = self._boxes.setdefault(key, known.get(key) or self._box(key))
-            self._supports[box] = self._supports.get(box, 0) + one.support
-            if box not in self._places:
-                self._places[box] = len(classes)
-                for condition in one.region:
-                    required[len(classes), columns[condition.feature]] = not condition.missing
-                classes.append(index)
-        ends = np.array([box.starts[1:] for box in self._places], np.int64)
-        ranges = [
-            0.0 if one.low is None or one.high is None else one.high - one.low
-            for one in self._features
-        ]
-        table = Complexes(
-            np.append(0, np.diff(ends, prepend=0).cumsum()),
-            np.concatenate([np.empty((0, 2)), *(box.intervals for box in self._places)]),
-            required,
-            np.array(classes, np.int64),
-            np.where(self._nominal, 0.0, ranges),
-        )
-        return table, np.array(classes, np.int64)
+        A leaf names the class that its objects are given, with "mostly" if some are given another.
+        Its members are the objects that were learned with that class.
+        """
+        if not self._boxes:
+            return TreeNode("", "no concepts yet", self._objects.rows)
+        ended: dict[_Node, Indexes] = {}
+        for start in range(0, self._objects.rows, _ROWS_AT_ONCE):
+            part = np.arange(start, min(self._objects.rows, start + _ROWS_AT_ONCE))
+            values, (counts, members) = self._objects.values(part), self._objects.counts(part)
+            for node, rows, classes in self._descend(self._root, values, part - start):
+                tally = ended.setdefault(node, np.zeros((2, len(self._names)), np.int64))
+                np.add.at(tally[0], classes, counts[rows])
+                tally[1] += members[rows].sum(axis=0)
+        sizes = np.sum([tally[0] for tally in ended.values()], axis=0).clip(1)
+        return self._draw("", self._root, ended, sizes).node
 
-    def _box(self, key: _Key) -> Box:
-        name, selectors = key
-        by_feature = {selector.feature: selector for selector in selectors}
-        chosen = (by_feature[feature.name] for feature in self._features)
-        sets = (
-            selector.intervals or points(codes[text] for text in selector.values)
-            for selector, codes in zip(chosen, self._codes, strict=True)
-        )
+    def _box(self, name: str, one: Complex) -> Box:
+        sets: list[ReferenceSet] = [_ANY_VALUE] * len(self._features)
+        for condition in one.region:  # a derived feature has no selector, so its rule stands in
+            sets[self._columns[condition.feature]] = self._passing(condition)
+        for selector in one.selectors:
+            column = self._columns[selector.feature]
+            sets[column] = selector.intervals or points(
+                map(self._codes[column].__getitem__, selector.values)
+            )
         return Box(name, sets)
 
-    def _test(self, live: Live, levels: int) -> Fork | Joint | None:
-        """The node's test; None at a leaf, and at a resolver, where the nearest complex answers."""
-        if live not in self._tests:
-            test = None
-            if len({box.name for box in live}) > 1:
-                if not levels:
-                    return None
-                places = self._places_of(live)
-                test = best_test(
-                    live,
-                    self._nominal,
-                    lambda rest: self._table.are_apart(places, np.array(rest, np.int64)),
-                )
-                self.searches += 1
-            self._tests[live] = test
-        test = self._tests[live]
-        return test if levels >= (_levels(test) if isinstance(test, Fork) else 1) else None
+    def _passing(self, condition: Condition) -> ReferenceSet:
+        codes, named = self._codes[self._columns[condition.feature]], condition.one_of
+        if codes or named is not None:
+            passing = set(codes if named is None else named) - set(condition.none_of)
+            return points(codes[text] for text in passing if text in codes)
+        low = -math.inf if condition.above is None else math.nextafter(condition.above, math.inf)
+        return ((low, math.inf if condition.at_most is None else condition.at_most),)
 
-    def _places_of(self, live: Live) -> Indexes:
-        return np.array(sorted(map(self._places.__getitem__, live)), np.int64)
+    def _tabulate(self) -> None:
+        self._required = np.zeros((len(self._boxes), len(self._features)), np.bool_)
+        in_rules = np.zeros(len(self._features), np.bool_)
+        for place, one in enumerate(self._complexes):
+            for condition in one.region:
+                in_rules[self._columns[condition.feature]] = True
+                self._required[place, self._columns[condition.feature]] = not condition.missing
+        # Cuts keep to the features that the rules speak of. The paper's complexes have no rules.
+        selected = [self._columns[s.feature] for one in self._complexes[:1] for s in one.selectors]
+        self._cuttable = np.flatnonzero(in_rules) if in_rules.any() else np.array(selected, np.intp)
+        ends = np.array([box.starts[1:] for box in self._boxes], np.int64)
+        starts = np.append(0, np.diff(ends, prepend=0).cumsum())
+        intervals = np.concatenate([np.empty((0, 2)), *(box.intervals for box in self._boxes)])
+        spans = [(one.high or 0.0) - (one.low or 0.0) for one in self._features]
+        sets, ranges = (starts, intervals, self._required), np.where(self._nominal, 0.0, spans)
+        self._by_class = Complexes(*sets, self._classes, ranges)
+        self._by_place = Complexes(*sets, np.arange(len(self._boxes)), ranges)
+
+    def _nearest(self, live: Indexes, values: Floats, rows: Indexes) -> NDArray[np.int32]:
+        """The places of the rows' nearest complexes; the first's, if every distance overflows."""
+        places, features = np.full(len(values), live[0], np.int32), np.arange(len(self._features))
+        self._by_place.find_nearest(live, features, math.inf, values, rows, places)
+        return places[rows]
+
+    @functools.cached_property
+    def _owners(self) -> NDArray[np.int32]:
+        """The complex that each row of the sample belongs to."""
+        return self._nearest(self._root.live, self._sample, self._root.rows)
 
     def _descend(
-        self, live: Live, levels: int, values: Floats, rows: Indexes, answers: NDArray[np.int32]
-    ) -> None:
-        test = self._test(live, levels)
-        if isinstance(test, Fork):
-            branches = test.route(values[rows, test.feature])
-            for branch in np.unique(branches[branches != NO_BRANCH]).tolist():
-                below, its_rows = test.branches[branch], rows[branches == branch]
-                self._descend(
-                    below, _levels_below(test, below, live, levels), values, its_rows, answers
-                )
-            rows = rows[branches == NO_BRANCH]
-        elif isinstance(test, Joint):
-            features, places = np.array(test.features, np.int64), self._places_of(live)
-            whole = rows[~np.isnan(values[np.ix_(rows, features)]).any(axis=1)]
-            self._table.find_nearest(places, features, _TOUCHING, values, whole, answers)
-            rows = rows[answers[rows] == NO_CLASS]
+        self, node: _Node, values: Floats, rows: Indexes
+    ) -> Iterator[tuple[_Node, Indexes, Indexes]]:
+        """Each node where rows end, with those rows and their classes.
+
+        Rows pass down in blocks, so the interpreter works once for a node and never for a row.
+        """
+        if test := self._test(node):
+            branches, stay = test.route(values, rows), np.ones(len(rows), np.bool_)
+            for branch, child in test.children.items():
+                if (taken := branches == branch).any():
+                    stay &= ~taken
+                    yield from self._descend(child, values, rows[taken])
+            rows = rows[stay]
         if len(rows):
-            places = self._places_of(live)
-            classes = self._classes[places]
-            answers[rows] = classes[0]  # stands at a leaf, and if every distance overflows
-            if (classes != classes[0]).any():
-                features = np.arange(len(self._features))
-                self._table.find_nearest(places, features, math.inf, values, rows, answers)
+            live = node.live if self._is_mixed(node.live) else node.live[:1]
+            yield node, rows, self._classes[self._nearest(live, values, rows)]
 
-    def _node(self, branch: str, live: Live, levels: int) -> TreeNode:
-        test, classes = self._test(live, levels), by_class(live)
-        rows = sum(self._supports[box] for box in live)
-        if len(classes) == 1:
-            return TreeNode(branch, next(iter(classes)), rows)
-        if isinstance(test, Fork):
-            children = [
-                self._node(
-                    self._branch_text(test, number), below, _levels_below(test, below, live, levels)
-                )
-                for number, below in enumerate(test.branches)
-            ]
-            label = self._features[test.feature].name
+    def _is_mixed(self, places: NDArray[np.integer]) -> bool:
+        return bool((self._classes[places] != self._classes[places[:1]]).any())
+
+    def _test(self, node: _Node) -> _Test | None:
+        if node not in self._tests:
+            test = None
+            if (
+                node.levels
+                and self._is_mixed(node.live)
+                and self._is_mixed(self._owners[node.rows])
+            ):
+                test = self._papers_test(node) or self._cut(node)
+            self._tests.setdefault(node, test)
+        return self._tests[node]
+
+    def _papers_test(self, node: _Node) -> _Test | None:
+        """None unless it is sure to finish, reads briefly, and leaves each object its complex."""
+        if len(node.live) > node.levels + 1:
+            return None
+        places = {self._boxes[place]: place for place in node.live.tolist()}
+        largest = np.bincount(self._classes[node.live]).max()
+
+        def are_apart(features: tuple[int, ...]) -> bool:
+            is_short = largest * len(features) <= _SELECTORS_SHOWN
+            return is_short and self._by_class.are_apart(node.live, np.array(features, np.int64))
+
+        found = best_test(frozenset(places), self._nominal.tolist(), are_apart)
+        if found is None:
+            return None
+        if isinstance(found, Fork):
+            lives = [np.array(sorted(map(places.__getitem__, its))) for its in found.branches]
+            test = self._fork(found)
         else:
-            children = [
-                self._node(
-                    self._joint_text(test, boxes) if test else "nearest", frozenset(boxes), 0
-                )
-                for boxes in classes.values()
-            ]
-            names = [self._features[feature].name for feature in test.features] if test else []
-            label = ", ".join(names) or "nearest complex"
-        return TreeNode(branch, label, rows, children=tuple(children))
+            lives = [node.live[self._classes[node.live] == c] for c in range(len(self._names))]
+            test = self._joint(found, node.live)
+        branches = test.route(self._sample, node.rows)
+        if NO_BRANCH in branches or not all(self._is_plain(f, node.live) for f in test.features):
+            return None
+        for branch in np.unique(branches).tolist():
+            rows = node.rows[branches == branch]
+            if not np.isin(self._owners[rows], lives[branch]).all():
+                return None
+            test.children[branch] = _Node(lives[branch], rows, node.levels - 1)
+        return test if 1 < len(test.children) <= BRANCHES_MAX else None
 
-    def _branch_text(self, fork: Fork, branch: int) -> str:
-        feature = self._features[fork.feature]
-        if feature.kind != "nominal":
-            return " or ".join(_stretches(feature.name, fork, branch))
-        codes = fork.endpoints[fork.branch_of_cell[1::2] == branch]
-        texts = sorted(feature.categories[int(code)] for code in codes)
-        if len(texts) == 1:
-            return f"{feature.name} = {texts[0]}"
-        return f"{feature.name} in {{{', '.join(texts)}}}"
+    def _is_plain(self, feature: int, live: Indexes) -> bool:
+        """Whether the ends of its reference sets can be read as they are, as a cut's always can."""
+        ends = (end for place in live for span in self._boxes[place].sets[feature] for end in span)
+        are_short = all(math.isfinite(end) and float(f"{end:.{_DIGITS}g}") == end for end in ends)
+        return are_short and self._features[feature].kind in ("numeric", "nominal")
 
-    def _joint_text(self, joint: Joint, boxes: Sequence[Box]) -> str:
-        if len(boxes) > 1 and len(boxes) * len(joint.features) > _SELECTORS_SHOWN:
-            return f"in one of {len(boxes):,} complexes"
-        names, its = {self._features[feature].name for feature in joint.features}, set(boxes)
-        rests = {
-            " and ".join(selector_text(one) for one in selectors if one.feature in names)
-            for (_, selectors), box in self._boxes.items()
-            if box in its
-        }
-        return " or ".join(sorted(rests))
-
-
-class LatestConceptTree:
-    """A model's latest concept tree, kept so that the next can reuse its tests."""
-
-    def __init__(self) -> None:
-        self._latest: ConceptTree | None = None
-
-    def build(self, concepts: Sequence[Concept], features: Sequence[Feature]) -> ConceptTree:
-        self._latest = tree = ConceptTree(concepts, features, self._latest)
-        return tree
-
-
-def _levels(fork: Fork) -> int:
-    return max(1, (len(fork.branches) - 1).bit_length())
-
-
-def _levels_below(fork: Fork, below: Live, live: Live, levels: int) -> int:
-    """A pooled branch may keep every complex, and would then meet the same test again."""
-    return levels - _levels(fork) if len(below) < len(live) else 0
-
-
-def _stretches(name: str, fork: Fork, branch: int) -> Iterator[str]:
-    for first, last in cell_runs(fork, branch):
-        low, high = (
-            canonical(fork.endpoints[(first - 1) // 2]),
-            canonical(fork.endpoints[last // 2]),
+    def _fork(self, fork: Fork) -> _Test:
+        return _Test(
+            [fork.feature],
+            lambda values, rows: fork.route(values[rows, fork.feature]),
+            functools.partial(fork.phrase, self._features[fork.feature]),
+            {},
         )
-        if low == high:
-            yield f"{name} = {low}"
-        else:
-            yield f"{low} {'≤' if first % 2 else '<'} {name} {'≤' if last % 2 else '<'} {high}"
+
+    def _joint(self, joint: Joint, live: Indexes) -> _Test:
+        """Its branches are the classes."""
+        features = np.array(joint.features, np.int64)
+        names = {self._features[feature].name for feature in joint.features}
+
+        def route(values: Floats, rows: Indexes) -> Indexes:
+            whole = rows[~np.isnan(values[np.ix_(rows, features)]).any(axis=1)]
+            classes = np.full(len(values), NO_BRANCH, np.int32)
+            self._by_class.find_nearest(live, features, _TOUCHING, values, whole, classes)
+            return classes[rows].astype(np.int64)
+
+        def phrase(branch: int) -> str:
+            its = (self._complexes[place] for place in live[self._classes[live] == branch])
+            rests = {
+                " and ".join(selector_text(s) for s in one.selectors if s.feature in names)
+                for one in its
+            }
+            return " or ".join(sorted(rests))
+
+        return _Test(joint.features, route, phrase, {})
+
+    def _cut(self, node: _Node) -> _Test | None:
+        classes = self._classes[self._owners[node.rows]]
+        table = self._sample[np.ix_(node.rows[classes.argsort(kind="stable")], self._cuttable)]
+        nominal, sizes = self._nominal[self._cuttable], np.unique(classes, return_counts=True)[1]
+        table[:, nominal] = np.minimum(table[:, nominal], limits.CATEGORIES_MAX)
+        nodes, subsets, _ = grow_table(_ONE_CUT, table, nominal.tolist(), sizes.tolist())
+        if nodes["left"][0] == NONE:
+            return None
+        feature = int(self._cuttable[nodes["feature"][0]])
+        sides = [Turn.of(nodes[0], subsets[0], left) for left in (True, False)]
+        sides = [side._replace(feature=feature) for side in sides]
+        turn, gappy = sides[0], bool(np.isnan(self._sample[node.rows, feature]).any())
+
+        def route(values: Floats, rows: Indexes) -> Indexes:
+            cells = values[rows, feature]
+            left = (
+                cells <= turn.threshold if turn.subset is None else np.isin(cells, [*turn.subset])
+            )
+            return np.where(
+                np.isnan(cells), 1 - turn.missing_left if gappy else NO_BRANCH, 1 - left
+            )
+
+        test = _Test([feature], route, lambda side: self._objects.phrase(sides[side], gappy), {})
+        branches = route(self._sample, node.rows)
+        for side in np.unique(branches).tolist():
+            rows, reached = node.rows[branches == side], self._reach(node.live, sides[side], gappy)
+            live = np.union1d(node.live[reached], self._owners[rows])
+            test.children[side] = _Node(live, rows, node.levels - 1)
+        return test if len(test.children) > 1 else None
+
+    def _reach(self, live: Indexes, turn: Turn, gappy: bool) -> Flags:
+        """Which complexes could cover a row on this side of a cut."""
+
+        def reaches(low: float, high: float) -> bool:
+            if turn.subset is not None:
+                return low < high or (low in turn.subset) == turn.left
+            return low <= turn.threshold if turn.left else high > turn.threshold
+
+        sets = (self._boxes[place].sets[turn.feature] for place in live.tolist())
+        reached: Flags = np.array([any(reaches(*span) for span in its) for its in sets], np.bool_)
+        if gappy and turn.missing_left == turn.left:
+            reached |= ~self._required[live, turn.feature]
+        return reached
+
+    def _draw(
+        self, branch: str, node: _Node, ended: dict[_Node, Indexes], sizes: Indexes
+    ) -> _Drawn:
+        if not (test := self._test(node)):
+            return self._leaf(branch, ended[node])
+        parts = [self._draw(test.phrase(n), its, ended, sizes) for n, its in test.children.items()]
+        if node in ended:  # objects outside the sample that fit no branch
+            parts.append(self._leaf("otherwise", ended[node]))
+        leaf = self._leaf(branch, np.sum([part.tally for part in parts], axis=0))
+        leaves, placed = sum(p.leaves for p in parts), np.sum([p.placed for p in parts], axis=0)
+        gain = ((placed - leaf.placed).clip(0) / sizes).sum()
+        if node is not self._root and gain < _LEAF_WORTH * (leaves - 1):
+            return leaf
+        label = ", ".join(self._features[feature].name for feature in test.features)
+        drawn = TreeNode(branch, label, leaf.node.rows, None, tuple(part.node for part in parts))
+        return _Drawn(drawn, leaves, leaf.tally, placed)
+
+    def _leaf(self, branch: str, tally: Indexes) -> _Drawn:
+        given, members = tally
+        best, rows = given.argmax(), int(given.sum())
+        label = "mostly " * bool(given[best] < rows) + class_text(self._names[best])
+        placed = np.where(np.arange(len(given)) == best, given, 0)
+        return _Drawn(TreeNode(branch, label, rows, int(members[best])), 1, tally, placed)

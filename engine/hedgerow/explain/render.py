@@ -71,6 +71,12 @@ def class_text(name: str) -> str:
     return f"class {name}" if _NUMBER.fullmatch(name) else name
 
 
+def listed(categories: Iterable[str]) -> str:
+    """What follows "is" in a condition: `red`, or `in {blue, red}`."""
+    first, *others = texts = sorted(categories)
+    return f"in {{{', '.join(texts)}}}" if others else first
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import core
-from hedgerow.explain.render import varying
+from hedgerow.explain.render import listed, varying
+from hedgerow.names import canonical
+from hedgerow.reports import Feature
 
 Floats: TypeAlias = NDArray[np.float64]
 Indexes: TypeAlias = NDArray[np.int64]
@@ -33,8 +35,7 @@ class Box:
 Live: TypeAlias = frozenset[Box]
 
 NO_BRANCH = -1
-ENDPOINTS_MAX = 8  # with more, as real features have, neighbouring branches are pooled
-POOLED_BRANCHES = 8
+ENDPOINTS_MAX = 8  # with more, as real features have, a branch for each is too many to read
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,19 @@ class Fork:
     def route(self, values: Floats) -> Indexes:
         """Each value's branch. NaN sorts into the last gap, which like the first has none."""
         return self.branch_of_cell[_cells(self.endpoints, values)]
+
+    def phrase(self, feature: Feature, branch: int) -> str:
+        if feature.kind != "nominal":
+            return " or ".join(self._stretches(feature.name, branch))
+        codes = self.endpoints[self.branch_of_cell[1::2] == branch]
+        return f"{feature.name} is {listed(feature.categories[int(code)] for code in codes)}"
+
+    def _stretches(self, name: str, branch: int) -> Iterator[str]:
+        inside = np.concatenate([[False], self.branch_of_cell == branch, [False]])
+        for first, after in np.flatnonzero(inside[1:] != inside[:-1]).reshape(-1, 2).tolist():
+            low, high = (canonical(self.endpoints[(cell - 1) // 2]) for cell in (first, after))
+            below, above = "<=" if first % 2 else "<", "<" if after % 2 else "<="
+            yield f"{name} is {low}" if low == high else f"{low} {below} {name} {above} {high}"
 
 
 @dataclass(frozen=True)
@@ -89,7 +103,7 @@ def best_test(
     live: Live, nominal: Sequence[bool], are_apart: Callable[[tuple[int, ...]], bool]
 ) -> Fork | Joint | None:
     """Rank the admissible tests by higher CL, fewer features, higher S, and then lower index."""
-    classes = by_class(live)
+    classes = _by_class(live)
     columns = [list(zip(*(box.sets for box in boxes), strict=True)) for boxes in classes.values()]
 
     def rating(feature: int) -> tuple[int, float]:
@@ -118,19 +132,12 @@ def separability(sets: Sequence[ReferenceSet], nominal: bool) -> tuple[int, floa
     return isolated, round(separation, 12)  # so that ties are ties
 
 
-def by_class(live: Live) -> dict[str, list[Box]]:
+def _by_class(live: Live) -> dict[str, list[Box]]:
     """The boxes of each class, with the classes in the order of their names."""
     classes: dict[str, list[Box]] = {}
     for box in live:
         classes.setdefault(box.name, []).append(box)
     return dict(sorted(classes.items()))
-
-
-def cell_runs(fork: Fork, branch: int) -> Iterator[tuple[int, int]]:
-    """The first and last cell of each unbroken stretch that leads to a branch."""
-    inside = np.concatenate([[False], fork.branch_of_cell == branch, [False]])
-    for start, stop in np.flatnonzero(inside[1:] != inside[:-1]).reshape(-1, 2).tolist():
-        yield start, stop - 1
 
 
 def _divides(sets: Sequence[ReferenceSet]) -> bool:
@@ -142,23 +149,19 @@ def _cells(endpoints: Floats, values: Floats) -> Indexes:
     return endpoints.searchsorted(values, "left") + endpoints.searchsorted(values, "right")
 
 
-def _fork(live: Live, feature: int, nominal: bool) -> Fork:
+def _fork(live: Live, feature: int, nominal: bool) -> Fork | None:
     boxes = list(live)
     starts, intervals = packed([box.sets[feature] for box in boxes])
     endpoints = np.unique(intervals)
-    pool_of_cell = np.arange(2 * len(endpoints) + 1)
     if not nominal and len(endpoints) > ENDPOINTS_MAX:
-        inner = len(pool_of_cell) - 2
-        pool_of_cell[1:-1] = 1 + np.arange(inner) * POOLED_BRANCHES // inner
-        pool_of_cell[-1] = POOLED_BRANCHES + 1
-    pools: list[list[Box]] = [[] for _ in range(pool_of_cell[-1] + 1)]
+        return None
+    cells: list[list[Box]] = [[] for _ in range(2 * len(endpoints) + 1)]
     owners = np.repeat(np.arange(len(boxes)), np.diff(starts)).tolist()
-    spans = pool_of_cell[_cells(endpoints, intervals)].tolist()
-    for owner, (first, last) in zip(owners, spans, strict=True):
-        for pool in pools[first : last + 1]:
-            pool.append(boxes[owner])
+    for owner, (first, last) in zip(owners, _cells(endpoints, intervals).tolist(), strict=True):
+        for cell in cells[first : last + 1]:
+            cell.append(boxes[owner])
     numbers: dict[Live, int] = {}
-    branch_of_pool = [
-        numbers.setdefault(frozenset(pool), len(numbers)) if pool else NO_BRANCH for pool in pools
+    branch_of_cell = [
+        numbers.setdefault(frozenset(cell), len(numbers)) if cell else NO_BRANCH for cell in cells
     ]
-    return Fork(feature, endpoints, np.array(branch_of_pool)[pool_of_cell], tuple(numbers))
+    return Fork(feature, endpoints, np.array(branch_of_cell), tuple(numbers))
