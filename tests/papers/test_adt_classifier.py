@@ -3,6 +3,7 @@ import itertools
 import math
 import pickle
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -163,6 +164,19 @@ def test_frames_come_back_in_their_own_library_with_the_callers_labels(library):
     assert isinstance(model.predict_many(frame), library.Series)
     assert list(model.predict_many(frame)) == [7, 8]
     assert model.predict_proba_many(frame).to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
+def test_an_array_is_answered_with_a_list():
+    model = ADTClassifier()
+    model.learn_many(np.array([[1.0], [5.0]]), [7, 8])
+    assert model.predict_many(np.array([[5.0], [1.0]])) == [8, 7]
+    assert model.predict_proba_many(np.array([[5.0]])) == [{7: 0, 8: 1}]
+
+
+def test_a_value_means_the_same_however_it_is_written():
+    plain = taught([{"vip": True, "x": 1}, {"vip": False, "x": 2}, {"vip": False}], "abb")
+    written = [{"vip": "True", "x": 1}, {"vip": " false", "x": "2"}, {"vip": "FALSE", "x": "NA"}]
+    assert taught(written, "abb").concepts() == plain.concepts()
 
 
 def test_an_untaught_model_has_no_answer():

@@ -12,10 +12,10 @@ from hedgerow import limits
 from hedgerow.adt.examples import Cells, ExampleObjects, Examples
 from hedgerow.adt.rgc import ExactConcept
 from hedgerow.data.batch import Batch
-from hedgerow.data.frames import batch_from_frame, cells
+from hedgerow.data.frames import batch_from_frame, cells, is_frame
 from hedgerow.errors import InputError, LimitError
 from hedgerow.explain.concept_tree import NO_CLASS, ConceptTree
-from hedgerow.names import class_names
+from hedgerow.names import category_name, class_names
 from hedgerow.reports import Concept, TreeNode
 
 
@@ -84,10 +84,14 @@ class ADTClassifier(base.MiniBatchClassifier):
         return {label: float(label == answer) for label in self._labels.values()}
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
-        return to_native_series(self._predict(batch_from_frame(X)), name=None, like=into_frame(X))
+        """A series for a frame, and a list for an array."""
+        answers = self._predict(batch_from_frame(X))
+        return to_native_series(answers, name=None, like=into_frame(X)) if is_frame(X) else answers
 
     def predict_proba_many(self, X: Any) -> Any:  # noqa: N803
         answers = self._predict(batch_from_frame(X))
+        if not is_frame(X):
+            return [{label: float(label == a) for label in self._labels.values()} for a in answers]
         shares = {label: [float(label == a) for a in answers] for label in self._labels.values()}
         return to_native_frame(shares, like=into_frame(X))
 
@@ -111,7 +115,7 @@ class ADTClassifier(base.MiniBatchClassifier):
         for name in names:
             self._code(name)
         self._add(
-            (its_cells, names[code], count)
+            (_tidied(its_cells), names[code], count)
             for its_cells, votes in state["examples"]
             for code, count in votes.items()
         )
@@ -170,6 +174,12 @@ class ADTClassifier(base.MiniBatchClassifier):
     def _predict(self, batch: Batch) -> list[Any]:
         found = self._tree().classify(self._examples.encode(self._examples.read(batch))).tolist()
         return [None if c == NO_CLASS else self._labels[self._concepts[c].name] for c in found]
+
+
+def _tidied(cells: Cells) -> Cells:
+    """The first release kept categories as they were written."""
+    tidy = {n: category_name(cell) if isinstance(cell, str) else cell for n, cell in cells.items()}
+    return {name: cell for name, cell in tidy.items() if cell != ""}
 
 
 class _Retired:

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hedgerow import limits
+from hedgerow.core.spelling import number_in
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow.errors import InputError, LimitError
 from hedgerow.explain.regions import Turn
 from hedgerow.explain.render import listed
 from hedgerow.explain.separability import Flags, Floats, Indexes
-from hedgerow.names import canonical
+from hedgerow.names import canonical, category_name
 from hedgerow.reports import Feature
 
 Cells = dict[str, float | str]  # an object's present values
@@ -82,10 +83,12 @@ class Examples:
             numbers = [math.nan] * batch.rows if column.numbers is None else column.numbers.tolist()
             codes = [NO_TEXT] * batch.rows if column.codes is None else column.codes.tolist()
             for row, (number, code) in enumerate(zip(numbers, codes, strict=True)):
-                if code != NO_TEXT or number == number:
-                    kind = kind or ("real" if code == NO_TEXT else "nominal")
-                    text = None if code == NO_TEXT else column.texts[code]
-                    objects[row][name] = _cell(f"row {row}, field {name!r:.80}", kind, number, text)
+                text = None if code == NO_TEXT else category_name(column.texts[code]) or None
+                if text is not None or number == number:
+                    is_number = number == number and text not in ("true", "false")
+                    kind = kind or ("real" if is_number else "nominal")
+                    cell = _cell(f"row {row}, field {name!r:.80}", kind, number, text)
+                    objects[row] |= {name: cell} if cell == cell else {}
         if len(self.attributes.keys() | batch.columns.keys()) > limits.FEATURES_MAX:
             raise LimitError(f"a model has at most {limits.FEATURES_MAX} features (features_max)")
         return objects
@@ -151,9 +154,11 @@ class ExampleObjects:
 
 
 def _cell(where: str, kind: str, number: float, text: str | None) -> float | str:
+    """NaN if the text of a numeric feature says that it is missing."""
     if kind == "nominal":
         return canonical(number if text is None else text)
-    if not math.isfinite(number):
+    read = number_in(text) if text is not None and math.isnan(number) else number
+    if read is None or math.isinf(read):
         found = number if text is None else text
         raise InputError(f"{where}: the feature is numeric, and {found!r:.80} is no finite number")
-    return number + 0.0  # one zero, whatever its sign
+    return read + 0.0  # one zero, whatever its sign
