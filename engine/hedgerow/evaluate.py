@@ -76,7 +76,7 @@ class Report:
     tested: bool
 
 
-class _Answered(NamedTuple):
+class Answered(NamedTuple):
     """Rows' labels beside their answers, each by row and class."""
 
     truth: NDArray[np.bool_]
@@ -88,7 +88,10 @@ class _Answered(NamedTuple):
 
 
 class Backtest:
-    """`clock` gives seconds, to time the engine with; the engine has no clock of its own."""
+    """`clock` gives seconds, to time the engine with; the engine has no clock of its own.
+
+    `watch` is shown the rows as they are learned, and which of them caused a rebuild.
+    """
 
     def __init__(
         self,
@@ -98,6 +101,7 @@ class Backtest:
         strategy: str | None = None,
         declared: Mapping[str, str] | None = None,
         clock: Callable[[], float] | None = None,
+        watch: Callable[[Answered, NDArray[np.bool_]], None] | None = None,
     ) -> None:
         if not 0 <= delay <= DELAY_MAX:
             raise InputError(f"delay must be from 0 to {DELAY_MAX} rows: {delay}")
@@ -106,6 +110,7 @@ class Backtest:
         self._model, self._by_concept_tree = Model(settings, declared), settings.strategy == "adt"
         self._stream, self._delay, self._fed = Delay(self._model, delay), delay, 0
         self._clock, self._seconds = clock or (lambda: 0.0), 0.0
+        self._watch = watch
         self._quality, self._history = _Quality(settings.multilabel), _History()
         self._latest_labels = np.full(delay + 1, NONE, np.intp)
         self._test_classes: dict[str, int] | None = None  # the model's, then those it never learned
@@ -171,9 +176,11 @@ class Backtest:
         firsts = np.pad(truth, ((0, 0), (0, 1)), constant_values=True).argmax(axis=1)
         labels = np.append(self._latest_labels, np.where(truth.any(axis=1), firsts, NONE))
         previous, self._latest_labels = np.split(labels, [len(truth)])
-        answered = _Answered(truth, known, best, chosen, served["verdict"], served["score"])
+        answered = Answered(truth, known, best, chosen, served["verdict"], served["score"])
         self._quality.add(answered, previous)
         self._history.add((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
+        if self._watch:
+            self._watch(answered, outcomes == Outcome.REBUILT)
 
     def _test(self, batch: Batch, classes: dict[str, int]) -> list[Rejection]:
         answers, rows = self._model.view().classify(batch), Rows(batch, labelled=True)
@@ -192,7 +199,7 @@ class Backtest:
         best = answers.best[:, None] == np.arange(len(answers.classes))
         tables = np.ones_like(best), best, answers.chosen, answers.verdicts, answers.scores
         unlearned = (0, 0), (0, len(classes) - len(answers.classes))
-        answered = _Answered(truth, *(np.pad(table[sound], unlearned) for table in tables))
+        answered = Answered(truth, *(np.pad(table[sound], unlearned) for table in tables))
         self._quality.add(answered, np.full(len(sound), self._latest_labels[-1]))
         return rejections
 
@@ -213,7 +220,7 @@ class _Quality:
         self._tally = Counter[str]()  # by field of a `Tally`
         self._repeats, self._several, self._weighted = 0, 0, 0.0
 
-    def add(self, rows: _Answered, previous: NDArray[np.intp]) -> None:
+    def add(self, rows: Answered, previous: NDArray[np.intp]) -> None:
         """`previous` is the latest label that had arrived when each row was answered."""
         truth, known, best, chosen, verdicts, scores = rows
         answered = chosen if self._multilabel else best
