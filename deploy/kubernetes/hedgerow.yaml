@@ -35,19 +35,22 @@ spec:
             - {name: HEDGEROW_TOKENS_FILE, value: /secrets/tokens}
             - {name: HEDGEROW_MEMORY_BUDGET_MB, value: "768"}
             - {name: HEDGEROW_LOG_FORMAT, value: json}
+            # Probes cannot speak TLS, so they have a port that stays plain when you turn it on.
+            - {name: HEDGEROW_HEALTH, value: "0.0.0.0:50052"}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 8050}
+            - {name: health, containerPort: 50052}
           startupProbe:
-            grpc: {port: 50051}
+            grpc: {port: 50052}
             periodSeconds: 2
             failureThreshold: 30
           readinessProbe:
-            grpc: {port: 50051}
+            grpc: {port: 50052}
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            grpc: {port: 50051}
+            grpc: {port: 50052}
             periodSeconds: 15
             timeoutSeconds: 5
             failureThreshold: 4

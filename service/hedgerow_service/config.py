@@ -16,6 +16,7 @@ class ServerConfig:
 
     listen: str = "127.0.0.1:50051"
     http: str | None = None
+    health: str | None = None
     store: str | None = field(default=None, repr=False)  # a URL may hold a password
     store_password_file: Path | None = None
     wait_replicas: int = 0
@@ -35,6 +36,8 @@ class ServerConfig:
         split_address(self.listen, "--listen")
         if self.http is not None:
             split_address(self.http, "--http")
+        if self.health is not None and not split_address(self.health, "--health")[1]:
+            raise InputError("--health needs a fixed port, for probes to find")
         _check_range("--workers", self.workers, 1, _WORKERS_MAX)
         _check_range("--wait-replicas", self.wait_replicas, 0, 1000)
         _check_range("--memory-budget-mb", self.memory_budget_mb, 1, 1 << 30)

@@ -117,6 +117,7 @@ def test_the_default_address_is_loopback():
         {"listen": "50051"},
         {"listen": "localhost:99999"},
         {"http": ":80"},
+        {"health": "localhost:0"},
         {"workers": 0},
         {"drain_seconds": float("nan")},
         {"log_format": "xml"},

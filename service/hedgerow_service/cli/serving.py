@@ -12,8 +12,11 @@ def serve(
         str, option("--listen", "Where to serve gRPC.", "HOST:PORT")
     ] = ServerConfig.listen,
     http: Annotated[
-        str | None, option("--http", "Where to serve the web page and /metrics.", "HOST:PORT")
+        str | None, option("--http", "Where to serve the page, /metrics and JSON.", "HOST:PORT")
     ] = ServerConfig.http,
+    health: Annotated[
+        str | None, option("--health", "Also serve gRPC health here, without TLS.", "HOST:PORT")
+    ] = ServerConfig.health,
     store: Annotated[
         str | None,
         option("--store", "A Redis URL or a folder; by default your data folder.", "URL|DIR"),

@@ -9,15 +9,17 @@ import sys
 from collections.abc import AsyncIterator, Callable
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from hedgerow_service import limits
+from hedgerow_service.errors import InputError
 from hedgerow_service.host import Host
 from hedgerow_service.server import ports
 from hedgerow_service.server.calls import Calls
 from hedgerow_service.server.credentials import read_file, tls_context
 from hedgerow_service.server.handlers import Handlers
+from hedgerow_service.server.health import Health
 from hedgerow_service.server.site import Site, stop_signal
 from hedgerow_service.store import open_store
 from hedgerow_service.wire.methods import METHODS, SERVICE
@@ -38,6 +40,7 @@ _OPTIONS = {
     "grpc.server_max_unrequested_time_in_server": 24 * 3600,
 }
 _SWITCH_SECONDS = 0.0002
+_LAST_WATCH_SECONDS = 1
 
 
 @contextlib.asynccontextmanager
@@ -79,20 +82,43 @@ async def serving(site: Site) -> AsyncIterator[None]:
                 http.serving(host, metrics, access, site.http, tls, worker, site.address)
             )
         calls = Calls(credentials.access, metrics.observe_rpc if metrics else None)
-        await stack.enter_async_context(_grpc_server(site, host, calls))
+        checker = Health(host)
+        if config.health:
+            await stack.enter_async_context(_probe_server(site, config.health, checker))
+        await stack.enter_async_context(_grpc_server(site, host, calls, checker))
         yield
 
 
 @contextlib.asynccontextmanager
-async def _grpc_server(site: Site, host: Host, calls: Calls) -> AsyncIterator[None]:
+async def _probe_server(site: Site, address: str, checker: Health) -> AsyncIterator[None]:
+    """Health alone, without TLS, which Kubernetes's probes cannot speak."""
+    server = _new_server(site)
+    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError:
+        raise InputError(f"cannot listen on {address}; free it, or change --health") from None
+    await server.start()
+    try:
+        yield
+    finally:
+        await server.stop(_LAST_WATCH_SECONDS)
+
+
+def _new_server(site: Site) -> grpc.aio.Server:
     shared = site.config.workers > 1  # otherwise gRPC would share a taken port in silence
-    server = grpc.aio.server(options=[*_OPTIONS.items(), ("grpc.so_reuseport", int(shared))])
+    return grpc.aio.server(options=[*_OPTIONS.items(), ("grpc.so_reuseport", int(shared))])
+
+
+@contextlib.asynccontextmanager
+async def _grpc_server(
+    site: Site, host: Host, calls: Calls, checker: Health
+) -> AsyncIterator[None]:
+    server = _new_server(site)
     handlers = Handlers(host).by_method()
     wrapped = {name: calls.wrap(method, handlers[name]) for name, method in METHODS.items()}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, wrapped)])
-    checker = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    await checker.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
     reflection.enable_server_reflection(
         [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
@@ -101,7 +127,7 @@ async def _grpc_server(site: Site, host: Host, calls: Calls) -> AsyncIterator[No
     try:
         yield
     finally:
-        await checker.enter_graceful_shutdown()
+        checker.drain()
         calls.drain()
         await server.stop(site.config.drain_seconds)
 
