@@ -105,3 +105,93 @@ tests:
             exp_annotations:
               summary: a cannot reach its store
               description: It still classifies from memory, but learns nothing.
+
+  - name: fallen accuracy fires if it lasts; a dip or a task that was always hard does not
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_answers_degraded{model="fallen"}', values: 1x30}
+      - {series: 'hedgerow_recent_accuracy_ratio{model="fallen"}', values: 0.5x30}
+      - {series: 'hedgerow_answers_degraded{model="dip"}', values: 0x10 1x10 0x10}
+      - {series: 'hedgerow_recent_accuracy_ratio{model="dip"}', values: 0.7x30}
+      - {series: 'hedgerow_answers_degraded{model="hard"}', values: 0x30}
+      - {series: 'hedgerow_recent_accuracy_ratio{model="hard"}', values: 0.4x30}
+    alert_rule_test:
+      - {alertname: HedgerowAnswersDegraded, eval_time: 10m}
+      - alertname: HedgerowAnswersDegraded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {model: fallen, severity: warning}
+            exp_annotations:
+              summary: Recent accuracy of fallen has fallen to 50%
+              description: Look for wrong labels or a changed feature. A saved version can be rolled back to.
+
+  - name: a full store fires at once, and a stuck model if it stays stuck
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_store_full{instance="a"}', values: 0 0 0 1}
+      - {series: 'hedgerow_store_full{instance="b"}', values: 0x3}
+      - {series: 'hedgerow_model_stuck{instance="a",model="m"}', values: 0 1 1 1}
+      - {series: 'hedgerow_model_stuck{instance="b",model="m"}', values: 0 0 0 1}
+    alert_rule_test:
+      - {alertname: HedgerowStoreFull, eval_time: 2m}
+      - alertname: HedgerowStoreFull
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: The store of a is full, and refuses writes
+              description: Give it more room, or delete models or saved versions.
+      - alertname: HedgerowModelStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, model: m, severity: critical}
+            exp_annotations:
+              summary: a cannot load m
+              description: Run hedgerow inspect. If only this server fails, replace it.
+
+  - name: a lost model and a failed task fire for a while
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_host_events_total{instance="a",event="lost_models"}', values: 0x5 1x90}
+      - {series: 'hedgerow_host_events_total{instance="b",event="task_failures"}', values: 0x5 3x90}
+      - {series: 'hedgerow_host_events_total{instance="c",event="loads"}', values: 0+1x95}
+    alert_rule_test:
+      - alertname: HedgerowModelLost
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: a found that its store has lost a model
+              description: The server's log names it. Restore a backup, and check that Redis keeps its data.
+      - alertname: HedgerowTaskFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: Background work failed on b
+              description: It is tried again. The server's log has the error; please report it.
+      - {alertname: HedgerowModelLost, eval_time: 90m}
+      - {alertname: HedgerowTaskFailing, eval_time: 30m}
+
+  - name: a server that is down fires, and so does having none; a restart does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="hedgerow",instance="down"}', values: 1 0x5 stale}
+      - {series: 'up{job="hedgerow",instance="restarted"}', values: 1 1 1 1 0 1 1 stale}
+      - {series: 'up{job="other",instance="x"}', values: 0x20}
+    alert_rule_test:
+      - alertname: HedgerowServerDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: hedgerow, instance: down, severity: critical}
+            exp_annotations:
+              summary: down does not answer
+              description: It is down or frozen, or refuses Prometheus's token.
+      - {alertname: HedgerowNoServer, eval_time: 6m}
+      - alertname: HedgerowNoServer
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: hedgerow, severity: critical}
+            exp_annotations:
+              summary: Prometheus knows of no Hedgerow server
+              description: Every server has gone, or the scrape job is not named hedgerow.

@@ -66,3 +66,67 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its store"
           description: It still classifies from memory, but learns nothing.
+
+      # The same verdict as the web page's.
+      - alert: HedgerowAnswersDegraded
+        expr: |
+          max by (model) (hedgerow_recent_accuracy_ratio)
+          and max by (model) (hedgerow_answers_degraded) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Recent accuracy of {{ $labels.model }} has fallen to {{ $value | humanizePercentage }}"
+          description: Look for wrong labels or a changed feature. A saved version can be rolled back to.
+
+      - alert: HedgerowStoreFull
+        expr: max by (instance) (hedgerow_store_full) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The store of {{ $labels.instance }} is full, and refuses writes"
+          description: Give it more room, or delete models or saved versions.
+
+      - alert: HedgerowModelStuck
+        expr: max by (instance, model) (hedgerow_model_stuck) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot load {{ $labels.model }}"
+          description: Run hedgerow inspect. If only this server fails, replace it.
+
+      - alert: HedgerowModelLost
+        expr: sum by (instance) (increase(hedgerow_host_events_total{event="lost_models"}[1h])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} found that its store has lost a model"
+          description: The server's log names it. Restore a backup, and check that Redis keeps its data.
+
+      - alert: HedgerowTaskFailing
+        expr: sum by (instance) (increase(hedgerow_host_events_total{event="task_failures"}[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Background work failed on {{ $labels.instance }}"
+          description: It is tried again. The server's log has the error; please report it.
+
+      - alert: HedgerowServerDown
+        expr: up{job="hedgerow"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: It is down or frozen, or refuses Prometheus's token.
+
+      # With service discovery, a server that has gone has no `up` at all.
+      - alert: HedgerowNoServer
+        expr: absent(up{job="hedgerow"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus knows of no Hedgerow server
+          description: Every server has gone, or the scrape job is not named hedgerow.
