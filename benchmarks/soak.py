@@ -25,6 +25,7 @@ DRIFT_ROWS = 250_000
 STRETCHES = 10
 SMALL_MODELS, SMALL_ROWS, BUDGET_MB = 1000, 200, 64
 QUERY = {f"f{feature}": 0.5 for feature in range(FEATURES)}
+IDLE_SECONDS = 5
 MB = 1 << 20
 
 
@@ -128,12 +129,27 @@ def many_models(redis: redis_servers.Redis, start: int) -> None:
             busy.result()
 
 
+def idle_models(redis: redis_servers.Redis) -> None:
+    def commands() -> int:
+        return redis.call("INFO", "stats")["total_commands_processed"]
+
+    with ServerProcess(redis.url) as server, connect(server.address) as client:
+        for number in range(SMALL_MODELS):
+            client.model(f"small-{number}").classify(QUERY)
+        time.sleep(IDLE_SECONDS)
+        before = commands()
+        time.sleep(IDLE_SECONDS)
+        rate = (commands() - before) / IDLE_SECONDS
+    print(f"{SMALL_MODELS} models, loaded and idle: {rate:.0f} Redis commands a second")
+
+
 def main() -> None:
     objects = int(sys.argv[1]) if sys.argv[1:] else 5_000_000
     with tempfile.TemporaryDirectory() as folder, redis_servers.single(folder) as redis:
         soak(redis, objects)
         first_use(redis, objects)
         many_models(redis, 2 * objects)
+        idle_models(redis)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,10 @@ class Redis:
             self.process.kill()
             self.process.wait()
 
-    def restart(self, _model=None):
+    def owner(self, _model):
+        return self
+
+    def restart(self):
         self.kill()
         self.start()
 
@@ -101,6 +104,9 @@ class SentinelGroup:
     def master(self):
         _, port = self.watcher.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")
         return next(node for node in self.nodes if node.port == int(port))
+
+    def owner(self, _model):
+        return self.master()
 
     def _is_whole(self):
         with self.watcher.client() as client:
@@ -134,13 +140,15 @@ def sentinel(folder, **settings):
         master.call("DEL", "probe")
         watching = {
             "sentinel monitor": f"main {HOST} {master.port} 1",
-            "sentinel down-after-milliseconds": "main 1500",
-            "sentinel failover-timeout": "main 5000",
+            "sentinel down-after-milliseconds": "main 1000",
+            "sentinel failover-timeout": "main 2000",
             "sentinel parallel-syncs": "main 2",
         }
         if "requirepass" in settings:
             watching["sentinel auth-pass"] = f"main {settings['requirepass']}"
         watcher = stack.enter_context(Redis(folder, watching, is_sentinel=True))
+        # At its own pace, Sentinel takes half a minute to make a replica of the old master.
+        watcher.call("SENTINEL", "DEBUG", "INFO-PERIOD", 200, "PUBLISH-PERIOD", 100)
         wait_until(
             lambda: len(watcher.call("SENTINEL", "REPLICAS", "main")) == 2,
             "Sentinel to find the replicas",
@@ -158,9 +166,6 @@ class Cluster:
         ranges = self.nodes[0].call("CLUSTER", "SLOTS")
         port = next(master[1] for low, high, master, *_ in ranges if low <= slot <= high)
         return next(node for node in self.nodes if node.port == port)
-
-    def restart(self, model):
-        self.owner(model).restart()
 
     def move_slot(self, model):
         """Move a model's slot to the next master, one key at a time."""

@@ -40,12 +40,13 @@ def wait_for(find, what, seconds=_PATIENCE_SECONDS):
 class ServerProcess:
     """`hedgerow serve`, which keeps its port when it is stopped and started again."""
 
-    def __init__(self, store, *flags, env=None):
+    def __init__(self, store, *flags, env=None, python=sys.executable):
+        self.python = python
         self.address = ANY_PORT
         self.http_address = None
         self.process = None
         self._flags = ["--store", str(store), *map(str, flags)]
-        self._env = os.environ | (env or {})
+        self.env = os.environ | (env or {})
         self._folder = tempfile.TemporaryDirectory(prefix="hedgerow-test-")
         self._log = Path(self._folder.name) / "log"
 
@@ -72,10 +73,10 @@ class ServerProcess:
         self.wait_until_serving()
 
     def launch(self):
-        command = [sys.executable, "-m", "hedgerow_service", "serve", "--listen", self.address]
+        command = [self.python, "-m", "hedgerow_service", "serve", "--listen", self.address]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, *self._flags], stdout=log, stderr=log, env=self._env
+                [*command, *self._flags], stdout=log, stderr=log, env=self.env
             )
 
     def wait_until_serving(self):

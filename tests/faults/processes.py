@@ -1,4 +1,4 @@
-"""Writers at work on two real servers and a real Redis, while processes are killed under them."""
+"""Writers at work on two real servers and a real Redis, while faults are caused under them."""
 
 import contextlib
 import itertools
@@ -8,117 +8,190 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from hedgerow_service import UnavailableError, connect
+from hedgerow_service import (
+    HedgerowError,
+    NotFoundError,
+    RevisionLostError,
+    StoreFullError,
+    connect,
+)
 from tests import redis_servers
+from tests.faults.server_processes import SICKNESSES, Server
 from tests.host.parts import objects, truth
-from tests.servers import ServerProcess, wait_for
+from tests.servers import wait_for
 
 MODELS = ("first", "second", "third")
 WRITERS = 6
 ROWS = 5  # in a request; the first has an id
 FAULTS = {
-    "single": ["kill server", "kill redis"],
-    "sentinel": ["fail over", "kill server"],
-    "cluster": ["move slot", "kill server", "kill redis"],
+    "single": ["kill server", "sicken server", "kill redis", "fill store"],
+    "sentinel": ["fail over", "kill server", "sicken server", "fill store"],
+    "cluster": ["move slot", "kill server", "kill redis", "sicken server", "fill store"],
 }
+_PAUSE_SECONDS = 0.01  # between requests, which leaves the cores to the servers
+_PATIENCE_SECONDS = 120
 
 
 class Writer:
-    """Sends each request, under one id, to either server until one acknowledges it."""
+    """Sends each request, under one id, to any server until one acknowledges it."""
 
     def __init__(self, number, addresses, stop):
         self.model = MODELS[number % len(MODELS)]
         self.acknowledged = {}  # request id -> revision
-        self.counts = Counter()
+        self.served = Counter()  # by address
+        self.failures = Counter()  # by address and kind of error
+        self.duplicates = 0
         self._number = number
         self._addresses = addresses
         self._stop = stop
         self._random = Random(number)
 
     def run(self):
-        with contextlib.ExitStack() as stack:
-            clients = [stack.enter_context(connect(a, retry_seconds=0)) for a in self._addresses]
-            while not self._stop.is_set():
+        clients = {}
+        try:
+            while not self._stop.wait(_PAUSE_SECONDS):
                 self._send(f"{self._number}/{len(self.acknowledged)}", clients)
+        finally:
+            for client in clients.values():
+                client.close()
 
     def _send(self, request_id, clients):
         xs = objects(request_id, ROWS)
         lesson = (xs, [truth(x) for x in xs], [request_id] + [None] * (ROWS - 1))
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
-            model = self._random.choice(clients).model(self.model)
+            address = self._random.choice(self._addresses)
+            if address not in clients:
+                clients[address] = connect(address, retry_seconds=0)
             try:
-                reply = model.learn_many(*lesson, request_id=request_id)
-            except UnavailableError:
-                if time.monotonic() > deadline:
+                reply = (
+                    clients[address].model(self.model).learn_many(*lesson, request_id=request_id)
+                )
+            except HedgerowError as error:
+                lost = isinstance(error, NotFoundError | RevisionLostError)
+                if lost or time.monotonic() > deadline:
                     raise
-                self.counts["retries"] += 1
-                time.sleep(0.02)
+                self.failures[address, type(error)] += 1
+                clients.pop(address).close()  # a new channel has no back-off to wait out
+                time.sleep(_PAUSE_SECONDS)
             else:
-                self.counts["retries of writes that had landed"] += reply.duplicate
+                self.duplicates += reply.duplicate
+                self.served[address] += 1
                 self.acknowledged[request_id] = reply.revision
                 return
 
 
-def run(shape, faults, folder, seed=0):
-    """Meet `faults` faults in turn on one shape of Redis, and count what came of it."""
-    random, counts, stop = Random(seed), Counter(), threading.Event()
-    flags = ["--wait-replicas", 2] if shape == "sentinel" else []
-    with contextlib.ExitStack() as stack:
-        store = stack.enter_context(getattr(redis_servers, shape)(folder))
-        servers = [stack.enter_context(ServerProcess(store.url, *flags)) for _ in range(2)]
-        with connect(servers[0].address) as client:
+class Load:
+    """Writers that run for as long as the block lasts."""
+
+    def __init__(self, addresses):
+        with connect(addresses[0]) as client:
             for name in MODELS:
                 client.model(name).create({"window": 5_000_000})
-        writers = [Writer(n, [s.address for s in servers], stop) for n in range(WRITERS)]
-        with ThreadPoolExecutor(WRITERS) as pool:
-            running = [pool.submit(writer.run) for writer in writers]
-            try:
-                for fault in itertools.islice(itertools.cycle(FAULTS[shape]), faults):
-                    _wait_for_progress(writers, running, random.randint(3, 20))
-                    _cause(fault, store, servers, random)
-                    counts[fault] += 1
-                _wait_for_progress(writers, running, 3)
-            finally:
-                stop.set()
-        for writer, ended in zip(writers, running, strict=True):
-            ended.result()
-            counts.update(writer.counts)
-        servers[0].kill()
-        servers[0].start()  # so that one of the two has only the store to go by
+        self._stop = threading.Event()
+        self._pool = ThreadPoolExecutor(WRITERS)
+        self.writers = [Writer(n, addresses, self._stop) for n in range(WRITERS)]
+
+    def __enter__(self):
+        self._running = [self._pool.submit(writer.run) for writer in self.writers]
+        return self
+
+    def __exit__(self, kind, *_):
+        self._stop.set()
+        self._pool.shutdown()
+        if kind is None:
+            self._raise_failures()
+
+    def _raise_failures(self):
+        for future in self._running:
+            if future.done():
+                future.result()
+
+    def wait(self, holds, what):
+        wait_for(lambda: self._raise_failures() or holds(), what)
+
+    def wait_for_writes(self, address, requests=1):
+        """Until this server has acknowledged so many more of every writer's requests."""
+        goals = {writer: writer.served[address] + requests for writer in self.writers}
+        self.wait(
+            lambda: all(writer.served[address] >= goal for writer, goal in goals.items()),
+            f"every writer to get on at {address}",
+        )
+
+    def failures(self, address=None, kind=HedgerowError):
+        return sum(
+            count
+            for writer in self.writers
+            for (where, what), count in writer.failures.copy().items()
+            if address in (None, where) and issubclass(what, kind)
+        )
+
+    def audit(self, addresses):
+        """What became of the acknowledged objects. This forgets some of them."""
+        counts = Counter(retries=self.failures())
+        counts["retries of writes that had landed"] = sum(w.duplicates for w in self.writers)
         for name in MODELS:
-            counts.update(_audit(name, servers, [w for w in writers if w.model == name]))
+            counts.update(_audit(name, addresses, [w for w in self.writers if w.model == name]))
+        return counts
+
+
+def run(shape, faults, folder, seed=0):
+    """Meet `faults` faults in turn on one shape of Redis, and count what came of it."""
+    random, counts = Random(seed), Counter()
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(getattr(redis_servers, shape)(folder))
+        settings = {"store": store.url, "wait_replicas": 2 * (shape == "sentinel")}
+        servers = [stack.enter_context(Server(folder, **settings)) for _ in range(2)]
+        addresses = [server.address for server in servers]
+        with Load(addresses) as load:
+            for fault in [None, *itertools.islice(itertools.cycle(FAULTS[shape]), faults)]:
+                if fault:
+                    _cause(fault, store, random.sample(servers, 2), load, random)
+                    counts[fault] += 1
+                for address in addresses:
+                    load.wait_for_writes(address, random.randint(1, 3))
+        servers[0].restart()  # so that one of the two has only the store to go by
+        counts.update(load.audit(addresses))
     return counts
 
 
-def _wait_for_progress(writers, running, requests):
-    goals = [len(writer.acknowledged) + requests for writer in writers]
-
-    def reached():
-        for future in running:
-            if future.done():
-                future.result()
-        return all(len(w.acknowledged) >= goal for w, goal in zip(writers, goals, strict=True))
-
-    wait_for(reached, "every writer to get on")
-
-
-def _cause(fault, store, servers, random):
-    if fault == "fail over":
-        store.fail_over()
-    elif fault == "move slot":
-        store.move_slot(random.choice(MODELS))
-    elif fault == "kill server":
-        victim = random.choice(servers)
-        victim.kill()
-        victim.start()
-    else:
-        store.restart(random.choice(MODELS))
+def _cause(fault, store, servers, load, random):
+    (victim, other), model = servers, random.choice(MODELS)
+    match fault:
+        case "fail over":
+            store.fail_over()
+        case "move slot":
+            store.move_slot(model)
+        case "kill server":
+            victim.restart()
+        case "kill redis":
+            store.owner(model).restart()
+        case "sicken server":
+            sickness, before = random.choice(SICKNESSES), load.failures(victim.address)
+            victim.sicken(sickness)
+            load.wait(lambda: load.failures(victim.address) > before, "the sick server to fail")
+            load.wait_for_writes(other.address, 3)
+            victim.heal(sickness)
+        case "fill store":
+            _fill(store.owner(model), load)
 
 
-def _audit(name, servers, writers):
+def _fill(redis, load):
+    """Lower the limit by steps, so that it is met at any point of a write."""
+    goal = load.failures(kind=StoreFullError) + WRITERS
+    limits = itertools.count(redis.call("INFO", "memory")["used_memory"], -50_000)
+
+    def refused():
+        redis.call("CONFIG", "SET", "maxmemory", max(1, next(limits)))
+        return load.failures(kind=StoreFullError) >= goal
+
+    load.wait(refused, "the full store to refuse writes")
+    redis.call("CONFIG", "SET", "maxmemory", 0)
+
+
+def _audit(name, addresses, writers):
     acknowledged = {key: value for w in writers for key, value in w.acknowledged.items()}
-    with connect(servers[0].address) as one, connect(servers[1].address) as other:
+    with connect(addresses[0]) as one, connect(addresses[1]) as other:
         # Raises if the history no longer holds a writer's last revision.
         views = [
             wait_for(lambda m=model: not (s := m.stats()).stale and s, "a server to catch up")

@@ -121,9 +121,6 @@ class Store(Protocol):
 
     async def held(self, name: str, ids: Sequence[str], now_ms: int) -> list[bytes | None]: ...
 
-    async def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
-        """The objects held with the highest doubt, highest first."""
-
     async def waiting(
         self, name: str, order: Order, after: tuple[float, str] | None, limit: int, now_ms: int
     ) -> list[Held]:

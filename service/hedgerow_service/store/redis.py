@@ -212,9 +212,6 @@ class RedisStore:
     async def held(self, name: str, ids: Sequence[str], now_ms: int) -> list[bytes | None]:
         return list(await self._call(name, _eval("held", name, now_ms, *ids)))
 
-    async def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
-        return [held.data for held in await self.waiting(name, "doubt", None, limit, now_ms)]
-
     async def waiting(
         self, name: str, order: Order, after: tuple[float, str] | None, limit: int, now_ms: int
     ) -> list[Held]:

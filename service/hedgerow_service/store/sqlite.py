@@ -254,12 +254,6 @@ class SqliteStore:
         return [self._one(query, name, each, now_ms) for each in ids]
 
     @_writes
-    def doubtful(self, name: str, limit: int, now_ms: int) -> list[bytes]:
-        self._expire(name, now_ms)
-        query = "SELECT data FROM pending WHERE name = ? ORDER BY doubt DESC, id DESC LIMIT ?"
-        return self._column(query, name, limit)
-
-    @_writes
     def release(self, name: str, ids: Sequence[str]) -> None:
         self._release(name, ids)
 
