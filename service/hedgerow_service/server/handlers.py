@@ -292,7 +292,7 @@ class Handlers:
     ) -> _T:
         """Build a heavy reply in the model's turn, once for all who ask the same just now."""
         ask.ClearField("min_revision")
-        key = type(ask), ask.SerializeToString(), source.revision, source.stale
+        key = ask.DESCRIPTOR.name, ask.SerializeToString(), source.revision, source.stale
         return await self._host.consult(ask.model, key, work)
 
     async def _slowly(self, work: Callable[..., _T], *arguments: object) -> _T:
