@@ -17,6 +17,7 @@ def main(argv: Sequence[str] = ()) -> None:
         "table-5": donskoy.table_5,
         "criteria": on_streams.criteria,
         "stops": on_streams.stopping_rules,
+        "clean": on_streams.clean_streams,
         "multi-alpha": multi_alpha.run,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks import streams
-from benchmarks.backtests import percent
+from benchmarks.backtests import backtest, percent
 from benchmarks.studies import reading
 from benchmarks.studies.common import TREES_ALONE, show
+from hedgerow.data.batch import Batch
 from hedgerow.explain.render import class_text
 from hedgerow.model import Model
 from hedgerow.reports import TreeNode
@@ -43,6 +44,42 @@ def _compare(title: str, variants: Mapping[str, Mapping[str, Any]]) -> None:
         rows.append([name, *cells, f"{time.process_time() - start:.1f}"])
     header = ["", *streams.TEN, "mean", "seconds"]
     show(f"{title}: accuracy % (leaves of all classes' trees at the end)", header, rows)
+
+
+def shuffled(stream: streams.Stream) -> streams.Stream:
+    return stream.take(np.random.default_rng(0).permutation(len(stream.labels)).tolist())
+
+
+def vote(seed: int, rows: int = 4000) -> Batch:
+    """Whether three of five features differ from their commonest category.
+
+    The rarest categories offer tests with a small pure side, which LISTBB favours.
+    """
+    codes = np.minimum(np.random.default_rng(seed).geometric(0.45, (rows, 8)) - 1, 7)
+    objects = [{f"f{i}": "abcdefgh"[code] for i, code in enumerate(row)} for row in codes.tolist()]
+    return Batch.from_objects(objects, (codes[:, :5] > 0).sum(axis=1) >= 3).in_columns()
+
+
+def clean_streams() -> None:
+    variants = {
+        "default": {},
+        "preset=exact": {"preset": "exact"},
+        "stop=purity": {"stop": "purity"},
+        "criterion=listbb": {"criterion": "listbb"},
+        "criterion=listbb, stop=purity": {"criterion": "listbb", "stop": "purity"},
+    }
+    sets = {
+        "nursery, shuffled": [shuffled(streams.load("nursery")).batch()],
+        "a vote, three seeds": list(map(vote, range(3))),
+    }
+
+    def accuracy(batches: list[Batch], settings: Mapping[str, Any]) -> str:
+        return percent(np.mean([backtest(b, **settings, **TREES_ALONE).accuracy for b in batches]))
+
+    rows = [
+        [name, *(accuracy(its, one) for one in variants.values())] for name, its in sets.items()
+    ]
+    show("Clean nominal streams: accuracy %", ["", *variants], rows)
 
 
 def leaves(node: TreeNode) -> list[TreeNode]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.backtests import backtest
 from benchmarks.studies import multi_alpha, on_streams, robustness
 from benchmarks.studies.common import TREES_ALONE, as_table
 from benchmarks.studies.table_tree import TableTree
@@ -56,3 +57,24 @@ def test_on_noisy_data_far_fewer_rows_are_revisited_than_by_refitting():
     ours = robustness.by_hedgerow(adult, Settings())
     assert ours.rows_revisited < refitted.rows_revisited / 10
     assert ours.accuracy > refitted.accuracy - 0.01
+
+
+def test_exact_concepts_are_as_accurate_as_growing_to_purity_on_clean_data():
+    nursery = on_streams.shuffled(stream("nursery")).batch()
+    exact = backtest(nursery, preset="exact", **TREES_ALONE).accuracy
+    assert exact > backtest(nursery, stop="purity", **TREES_ALONE).accuracy - 0.005 > 0.96
+
+
+@pytest.mark.parametrize(
+    ("settings", "rival"),
+    [
+        ({"preset": "exact"}, {"stop": "purity"}),
+        ({"criterion": "listbb"}, {"criterion": "listbb", "stop": "purity"}),
+    ],
+)
+def test_the_papers_settings_learn_a_clean_vote_among_rare_categories(settings, rival):
+    def accuracy(its):
+        votes = map(on_streams.vote, range(3))
+        return np.mean([backtest(batch, **its, **TREES_ALONE).accuracy for batch in votes])
+
+    assert accuracy(settings) > accuracy(rival) - 0.005 > 0.94
