@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow import limits
+from hedgerow.core.spelling import GAPS, time_in
 from hedgerow.data.batch import NO_TEXT
 from hedgerow.errors import InputError, LimitError
-from hedgerow.names import canonical
+from hedgerow.names import category_name, tidy
+from hedgerow_service.cli.files.options import Dialect
+
+Fields = list[tuple[str, str | None]]  # one row's cells, after their columns' names
+_Record = TypeVar("_Record")
 
 # Two columns beside the file's own. `tidy` keeps a file from using their names.
 ROW = " row"  # the row's number, as a spreadsheet or an editor shows it
@@ -23,8 +28,19 @@ FAULT = " fault"  # why the row could not be read, or null
 LINE_CHARS_MAX = 4 << 20
 COLUMNS_MAX = 2 * limits.FEATURES_MAX
 
-_NOT_A_NUMBER = pa.array(["?", "na", "n/a", "#n/a", "nan", "null", "none"])
+_GAPS = ("?", *GAPS)
 _PLAIN_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+class Text(Protocol):
+    def read(self, size: int, /) -> str: ...
+    def readline(self, size: int, /) -> str: ...
+
+
+class Times(NamedTuple):
+    codes: NDArray[np.int32]  # indexes into `texts`; NO_TEXT where a cell is missing or dirty
+    texts: list[str]  # ISO 8601, or Unix seconds
+    dirty: NDArray[np.intp]
 
 
 class Numbers(NamedTuple):
@@ -47,18 +63,44 @@ def text_table(
     )
 
 
+def table_of_records(records: Mapping[int, _Record], read: Callable[[_Record], Fields]) -> pa.Table:
+    """A row for each numbered record. One that `read` refuses has its fault, and no cells."""
+    columns: dict[str, list[str | None]] = {}
+    faults: list[str | None] = [None] * len(records)
+    for place, record in enumerate(records.values()):
+        try:
+            fields = read(record)
+        except InputError as error:
+            faults[place] = str(error)
+            continue
+        for name, cell in fields:
+            if name not in columns:
+                check_width(len(columns) + 1)
+                columns[name] = [None] * len(records)
+            columns[name][place] = cell
+    columns.pop("", None)
+    return text_table(columns, list(records), faults)
+
+
 def column_names(table: pa.Table) -> list[str]:
     return [name for name in table.column_names if name not in (ROW, FAULT)]
+
+
+def filled_columns(table: pa.Table) -> dict[str, pa.Array]:
+    return {
+        name: column.combine_chunks()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count < len(column) and name not in (ROW, FAULT)
+    }
 
 
 def fingerprint(table: pa.Table) -> str:
     """A hash of the cells, whatever the columns' order and the rows' numbers."""
     digest = hashlib.sha256()
-    for name in sorted(column_names(table)):
-        if table[name].null_count < table.num_rows:
-            texts = table[name].fill_null("").combine_chunks()
-            joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\0")
-            digest.update(name.encode() + b"\0" + joined[0].as_buffer().to_pybytes() + b"\0")
+    for name, column in sorted(filled_columns(table).items()):
+        texts = column.fill_null("")
+        joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\0")
+        digest.update(name.encode() + b"\0" + joined[0].as_buffer().to_pybytes() + b"\0")
     return digest.hexdigest()[:32]
 
 
@@ -81,9 +123,17 @@ def check_distinct(names: Sequence[str]) -> None:
         seen.add(name)
 
 
-def tidy(text: str) -> str:
-    """Drop the differences that nobody can see: padding, and how accents are stored."""
-    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff"))
+def checked_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not an encoding") from None
+    return encoding
+
+
+def trimmed_table(table: pa.Table) -> pa.Table:
+    columns = {name: trimmed(table[name]) for name in column_names(table)}
+    return pa.table(columns | {FAULT: table[FAULT], ROW: table[ROW]})
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
@@ -92,12 +142,7 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def category(text: str) -> str:
-    """The one spelling of a class or category; empty if the cell says that it is missing."""
-    text = tidy(text)
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return "" if text == "?" else canonical(text)
+category = category_name
 
 
 def distinct(cells: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
@@ -109,8 +154,14 @@ def distinct(cells: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
 def categories(cells: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
     """Like `distinct`, with the spellings of one category merged."""
     codes, texts = distinct(cells)
+    return _merged(codes, list(map(category_name, texts)))
+
+
+def _merged(
+    codes: NDArray[np.int32], texts: Sequence[str | None]
+) -> tuple[NDArray[np.int32], list[str]]:
     index: dict[str, int] = {}
-    merged = [index.setdefault(c, len(index)) if c else NO_TEXT for c in map(category, texts)]
+    merged = [index.setdefault(text, len(index)) if text else NO_TEXT for text in texts]
     return np.array([*merged, NO_TEXT], np.int32)[codes], list(index)
 
 
@@ -118,15 +169,52 @@ def is_number(text: str) -> bool:
     return bool(re.match(_PLAIN_NUMBER, text))
 
 
-def numbers(cells: pa.Array, decimal: str, thousands: str) -> Numbers:
-    plain = _with_plain_marks(cells, decimal, thousands)
+def is_gap(cells: pa.Array) -> pa.Array:
+    """Which cells hold a word that stands for a missing number."""
+    return pc.is_in(pc.utf8_lower(cells), pa.array(_GAPS))
+
+
+def times(cells: pa.Array, dialect: Dialect) -> Times:
+    codes, texts = distinct(cells)
+    read = [iso_time(text, dialect) or _seconds_or_gap(text, dialect) for text in texts]
+    dirty = np.array([*(text is None for text in read), False])[codes]
+    return Times(*_merged(codes, read), np.flatnonzero(dirty))
+
+
+def _seconds_or_gap(text: str, dialect: Dialect) -> str | None:
+    if text.lower() in _GAPS:
+        return ""
+    spells_digits = dialect.date_format and re.fullmatch("(%.)+", dialect.date_format)
+    return text if is_number(text) and not spells_digits else None
+
+
+def iso_time(text: str, dialect: Dialect) -> str | None:
+    """A time in the file's format or in ISO 8601, as ISO 8601."""
+    text = tidy(text)
+    if dialect.date_format and (found := formatted_time(text, dialect.date_format)):
+        return found
+    return None if time_in(text) is None else text
+
+
+def formatted_time(text: str, date_format: str) -> str | None:
+    try:
+        time = datetime.strptime(text, date_format)
+    except ValueError:
+        return None
+    if text.isdigit() and time.strftime(date_format) != text:  # it would take 202411 for a day too
+        return None
+    return time.isoformat()
+
+
+def numbers(cells: pa.Array, dialect: Dialect) -> Numbers:
+    plain = _without_currency(cells, dialect.currency) if dialect.currency else cells
+    plain = _with_plain_marks(plain, dialect.decimal, dialect.thousands)
     try:
         return Numbers(_floats(plain), np.empty(0, np.intp))
     except pa.ArrowInvalid:
         plain = pc.replace_substring(plain, "\N{MINUS SIGN}", "-")
         readable = pc.match_substring_regex(plain, _PLAIN_NUMBER)
-        missing = pc.is_in(pc.utf8_lower(cells), _NOT_A_NUMBER)
-        dirty = pc.invert(pc.or_(readable, missing)).fill_null(False)
+        dirty = pc.invert(pc.or_(readable, is_gap(cells))).fill_null(False)
         return Numbers(
             _floats(pc.if_else(readable, plain, None)),
             np.flatnonzero(dirty.to_numpy(zero_copy_only=False)),
@@ -137,10 +225,20 @@ def _floats(cells: pa.Array) -> NDArray[np.float64]:
     return np.array(cells.cast(pa.float64()).fill_null(np.nan))
 
 
+def _without_currency(cells: pa.Array, currency: str) -> pa.Array:
+    sign = rf"\p{{Zs}}*{re.escape(currency.strip())}\p{{Zs}}*"
+    for pattern, plain in (
+        (rf"^\((.*{sign}.*)\)$|^{sign}\((.*)\)$", r"-\1\2"),  # an accountant's minus
+        (rf"^([+−-]?){sign}|{sign}$", r"\1"),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, plain, max_replacements=1)
+    return cells
+
+
 def _with_plain_marks(cells: pa.Array, decimal: str, thousands: str) -> pa.Array:
     if thousands:
         mark = r"\p{Zs}" if thousands == " " else re.escape(thousands)
-        grouped = rf"^[+-]?\d{{1,3}}({mark}\d{{3}})+({re.escape(decimal)}\d*)?$"
+        grouped = rf"^[+−-]?\d{{1,3}}({mark}\d{{3}})+({re.escape(decimal)}\d*)?$"
         joined = pc.replace_substring_regex(cells, mark, "")
         cells = pc.if_else(pc.match_substring_regex(cells, grouped), joined, cells)
     if decimal == ",":

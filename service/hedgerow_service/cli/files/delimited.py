@@ -5,7 +5,6 @@ import functools
 import itertools
 import re
 from collections.abc import Collection, Iterator
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hedgerow.errors import InputError
+from hedgerow.names import tidy
 from hedgerow_service.cli.files import cells
 from hedgerow_service.cli.files.options import Dialect, Format
 
@@ -20,19 +20,22 @@ _BLOCK_CHARS = 1 << 20
 _TITLE_ROWS_MAX = 30  # how far to look for a header that is not on the first row
 _DELIMITERS = ",;\t|"
 _QUOTED = r'"[^"\n]*"'
+_ARFF = re.compile(r"(\s*+%[^\n]*+)*+\s*+@relation\b", re.IGNORECASE)
 
 
-def tables(text: TextIO, dialect: Dialect, expected: Collection[str]) -> Iterator[pa.Table]:
+def tables(text: cells.Text, dialect: Dialect, expected: Collection[str]) -> Iterator[pa.Table]:
     """Read blocks of rows. `expected` names help to find a header that lies below a title."""
     lines = enumerate(iter(lambda: text.readline(cells.LINE_CHARS_MAX), ""), start=1)
     below_skipped = itertools.islice(lines, dialect.skip_rows, None)
-    filled = ((n, line) for n, line in below_skipped if cells.tidy(line).strip(_DELIMITERS + " "))
+    filled = ((n, line) for n, line in below_skipped if tidy(line).strip(_DELIMITERS + " "))
     row, header = next(filled, (0, ""))
     if not header:
         return
     header = _to_end_of_row(cells.check_line(header, row).lstrip("\ufeff"), text, row)
-    block = _to_end_of_row(text.read(_BLOCK_CHARS), text, row)
     delimiter, names = _split(header, dialect)
+    block = _to_end_of_row(text.read(_BLOCK_CHARS), text, row, delimiter)
+    if _ARFF.match(header + block):
+        raise InputError("this is Weka's ARFF format, which is not read; save it as CSV")
     _check_header(names, row, block, dialect, expected)
     # Some programs end each row with a delimiter, but not the header.
     _, first = _split(block.partition("\n")[0], dialect)
@@ -40,23 +43,41 @@ def tables(text: TextIO, dialect: Dialect, expected: Collection[str]) -> Iterato
         names += first[len(names) :]
     padded = f"{delimiter} " in header
     while True:
-        table = _parse(_unpadded(block, delimiter) if padded else block, names, delimiter, row + 1)
+        block = _unpadded(block, delimiter) if padded else block
+        table = _parse(_blank_lines_marked(block, delimiter), names, delimiter, row + 1)
         yield _without_headers(table)
         row += table.num_rows
-        if not (block := _to_end_of_row(text.read(_BLOCK_CHARS), text, row)):
+        if not (block := _to_end_of_row(text.read(_BLOCK_CHARS), text, row, delimiter)):
             return
 
 
-def _to_end_of_row(start: str, text: TextIO, row: int) -> str:
+def _to_end_of_row(start: str, text: cells.Text, row: int, delimiters: str = _DELIMITERS) -> str:
     """Read on to a line end outside quotes, so that blocks can be parsed one by one."""
+    if start and not start.endswith("\n"):
+        start += cells.check_line(text.readline(cells.LINE_CHARS_MAX), row)
     parts, quotes, extra = [start], start.count('"'), 0
-    while not parts[-1].endswith("\n") or (quotes % 2 and extra < _BLOCK_CHARS):
+    if quotes % 2 and all(_quoted_cell(delimiters).findall(start)):
+        return start  # the odd one opens no cell, as in 5" disk, so nothing will close it
+    while quotes % 2 and extra < _BLOCK_CHARS:
         if not (line := cells.check_line(text.readline(cells.LINE_CHARS_MAX), row)):
             break
         parts.append(line)
         quotes += line.count('"')
         extra += len(line)
     return "".join(parts)
+
+
+def _quoted_cell(delimiters: str) -> re.Pattern[str]:
+    """Its group is the closing quote, if that has come."""
+    return re.compile(rf'(?<![^\n{re.escape(delimiters)}]) ?"(?:[^"]++|"")*+("?)')
+
+
+def _blank_lines_marked(block: str, delimiter: str) -> str:
+    """Put a space on each, or Arrow would take it for a row of empty cells."""
+    if "\n\n" not in block and not block.startswith("\n"):
+        return block
+    pattern = _quoted_cell(delimiter).pattern + r"|(?<![^\n])(?=\n)"
+    return re.sub(pattern, lambda found: found[0] or " ", block)
 
 
 def _split(line: str, dialect: Dialect) -> tuple[str, list[str]]:
@@ -66,7 +87,7 @@ def _split(line: str, dialect: Dialect) -> tuple[str, list[str]]:
         row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         row = []
-    return delimiter, [cells.tidy(cell) for cell in row]
+    return delimiter, [tidy(cell) for cell in row]
 
 
 def _check_header(
@@ -115,7 +136,7 @@ def _parse(block: str, names: list[str], delimiter: str, first_row: int) -> pa.T
         return "skip"
 
     keys = [str(place) for place in range(len(names))]
-    content = block.encode() or b"\n"
+    content = block.encode() or b" \n"
     table = pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=keys),

@@ -4,14 +4,16 @@ pyarrow's own JSON reader fixes each key's type, and so refuses a file where `1`
 appear, or where a key first appears late.
 """
 
+import functools
 import itertools
 import json
-from collections.abc import Iterator
-from typing import Any, TextIO
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import pyarrow as pa
 
 from hedgerow.errors import InputError
+from hedgerow.names import tidy
 from hedgerow_service.cli.files import cells
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR
 
@@ -19,10 +21,13 @@ _BLOCK_ROWS = 512
 _BLOCK_CHARS = 1 << 20
 _NESTING_MAX = 8
 # Numbers stay as written, so that a long id loses no digits.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_DECODER = json.JSONDecoder(
+    parse_float=str, parse_int=str, parse_constant=lambda word: None if word == "NaN" else word
+)
+_tidy_name = functools.lru_cache(cells.COLUMNS_MAX)(tidy)
 
 
-def tables(text: TextIO, skip_rows: int) -> Iterator[pa.Table]:
+def tables(text: cells.Text, skip_rows: int, stalled: Callable[[], bool]) -> Iterator[pa.Table]:
     lines = enumerate(iter(lambda: text.readline(cells.LINE_CHARS_MAX), ""), start=1)
     block: dict[int, str] = {}
     chars = 0
@@ -35,31 +40,14 @@ def tables(text: TextIO, skip_rows: int) -> Iterator[pa.Table]:
                 )
             block[row] = line
             chars += len(line)
-        if len(block) == _BLOCK_ROWS or chars > _BLOCK_CHARS:
-            yield _parse(block)
-            block, chars = {}, 1
+        if len(block) == _BLOCK_ROWS or chars > _BLOCK_CHARS or stalled():
+            yield cells.table_of_records(block, fields_of)
+            block, chars = {}, min(chars, 1)
     if block:
-        yield _parse(block)
+        yield cells.table_of_records(block, fields_of)
 
 
-def _parse(lines: dict[int, str]) -> pa.Table:
-    columns: dict[str, list[str | None]] = {}
-    faults: list[str | None] = [None] * len(lines)
-    for place, line in enumerate(lines.values()):
-        try:
-            fields = _fields(line)
-        except InputError as error:
-            faults[place] = str(error)
-            continue
-        for name, cell in fields:
-            if name not in columns:
-                cells.check_width(len(columns) + 1)
-                columns[name] = [None] * len(lines)
-            columns[name][place] = cell
-    return cells.text_table(columns, list(lines), faults)
-
-
-def _fields(line: str) -> list[tuple[str, str | None]]:
+def fields_of(line: str) -> cells.Fields:
     try:
         record = _DECODER.decode(line)
         if not isinstance(record, dict):
@@ -80,12 +68,12 @@ def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tupl
     if depth > _NESTING_MAX:
         raise InputError(f"nests deeper than {_NESTING_MAX} levels")
     for key, value in record.items():
-        name = prefix + cells.tidy(key)
+        name = prefix + _tidy_name(key)
         if isinstance(value, dict):
             yield from _flattened(value, f"{name}.", depth + 1)
         elif isinstance(value, list):
             yield name, LABEL_SEPARATOR.join(filter(None, map(_text, value)))
-        elif name:
+        else:
             yield name, _text(value)
 
 

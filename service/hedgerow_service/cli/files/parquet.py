@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from hedgerow.errors import InputError
+from hedgerow.names import tidy
 from hedgerow_service.cli.files import cells
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR
 
@@ -28,7 +29,7 @@ def tables(file: pyarrow.parquet.ParquetFile, ignore: Collection[str]) -> Iterat
         table = pa.Table.from_batches([block])
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
-        names = [cells.tidy(name) for name in table.column_names]
+        names = [tidy(name) for name in table.column_names]
         cells.check_distinct(names)
         columns = {
             name: _as_text(name, column, name in ignore)
@@ -43,8 +44,12 @@ def _as_text(name: str, column: pa.ChunkedArray, ignored: bool) -> pa.ChunkedArr
     try:
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             return pc.binary_join(column.cast(pa.list_(pa.string())), LABEL_SEPARATOR)
+        if pa.types.is_duration(column.type):
+            ticks = column.cast(pa.duration("us"), safe=False).cast(pa.int64())
+            column = pc.divide(ticks.cast(pa.float64(), safe=False), 1e6)
         if pa.types.is_floating(column.type):
             column = column.cast(pa.float64())  # the value that a frame would give
+            column = pc.if_else(pc.is_nan(column), None, column)
         return column.cast(pa.string())
     except pa.ArrowException:
         if ignored:

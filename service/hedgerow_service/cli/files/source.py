@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import io
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from hedgerow.errors import InputError
 from hedgerow_service.cli.files import cells, delimited, json_lines, parquet
 from hedgerow_service.cli.files.options import STDIN, Dialect, Format
+from hedgerow_service.cli.files.pipe import Pipe
 
 # A re-run of `learn` recognises batches by their content: changing these would cut them elsewhere.
 BATCH_ROWS_MAX = 4096
@@ -32,6 +33,11 @@ _FORMATS = {
 _NOT_READ = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".xz")
 
 
+class Cut(NamedTuple):
+    table: pa.Table
+    place: str  # its batch's number, and where it starts in that batch if a pipe stalled before it
+
+
 class Source:
     """A file to be read once, from top to bottom."""
 
@@ -44,13 +50,21 @@ class Source:
         suffix = Path(lowered.stem).suffix if self._compression else lowered.suffix
         if suffix in _NOT_READ and not dialect.format:
             raise InputError(f"{path}: {suffix} files are not read; unpack it or save it as CSV")
+        if suffix == ".arff" and not dialect.format:
+            raise InputError(f"{path}: Weka's ARFF format is not read; save it as CSV")
         chosen = dialect.format or _FORMATS.get(suffix, Format.CSV)
         self.dialect = dataclasses.replace(dialect, format=chosen)
+        self.live = not self._compression and _is_pipe(path)  # rows may come at any time
+        self._pipe: Pipe | None = None
 
-    def tables(self, expected: Collection[str], ignore: Collection[str]) -> Iterator[pa.Table]:
+    def tables(
+        self, expected: Collection[str], ignore: Collection[str], keep_empty: bool
+    ) -> Iterator[Cut]:
+        """With `keep_empty`, a CSV row of empty cells is an object, as it is in other formats."""
         try:
             with sys.stdin.buffer if self._path == STDIN else Path(self._path).open("rb") as file:
-                yield from _regrouped(map(_trimmed, self._blocks(file, expected, ignore)))
+                blocks = self._blocks(file, expected, ignore)
+                yield from self._regrouped(self._tidied(block, keep_empty) for block in blocks)
         except UnicodeError:
             raise InputError(
                 f"it is not {self.dialect.encoding} text; name its encoding, such as"
@@ -72,37 +86,65 @@ class Source:
             return
         size = Path(self._path).stat().st_size if self._path != STDIN and file.seekable() else 0
         stream = pa.CompressedInputStream(file, self._compression) if self._compression else file
-        try:
-            text = io.TextIOWrapper(stream, self.dialect.encoding)
-        except LookupError:
-            raise InputError(f"--encoding {self.dialect.encoding} is not an encoding") from None
+        encoding = cells.checked_encoding(self.dialect.encoding)
+        self._pipe = Pipe(file.fileno(), encoding) if self.live else None
+        text: cells.Text = self._pipe or io.TextIOWrapper(stream, encoding)
         if self.dialect.format == Format.JSONL:
-            blocks = json_lines.tables(text, self.dialect.skip_rows)
+            blocks = json_lines.tables(text, self.dialect.skip_rows, self._stalled)
         else:
             blocks = delimited.tables(text, self.dialect, expected)
         for table in blocks:
             self.share_read = file.tell() / size if size else None
             yield table
 
+    def _tidied(self, table: pa.Table, keep_empty: bool) -> pa.Table:
+        """The table without padding in its cells, and without the rows that are no objects."""
+        trimmed = cells.trimmed_table(table)
+        if self.dialect.format in (Format.JSONL, Format.PARQUET):
+            return trimmed
+        judged = (table if keep_empty else trimmed).drop_columns(cells.ROW)
+        return trimmed.filter(functools.reduce(pc.or_, map(pc.is_valid, judged.columns)))
 
-def _trimmed(table: pa.Table) -> pa.Table:
-    """The table without padding in its cells, and without its empty rows."""
-    columns = {name: cells.trimmed(table[name]) for name in cells.column_names(table)}
-    columns[cells.FAULT] = table[cells.FAULT]
-    filled = functools.reduce(pc.or_, map(pc.is_valid, columns.values()))
-    return pa.table(columns | {cells.ROW: table[cells.ROW]}).filter(filled)
+    def _stalled(self) -> bool:
+        return self._pipe is not None and self._pipe.stalled()
+
+    def _regrouped(self, blocks: Iterator[pa.Table]) -> Iterator[Cut]:
+        """Cut by rows, not bytes, so that line ends and padding do not move the cuts.
+
+        A stalled pipe adds a cut, and leaves the later ones where they would have been.
+        """
+        held, batch, sent = None, 0, 0  # `sent` rows of that batch have gone ahead
+        for block in blocks:
+            both = [block] if held is None else [held, block]
+            held = pa.concat_tables(both, promote_options="default")
+            width = max(1, len(cells.column_names(held)))
+            cells.check_width(width)
+            rows = min(BATCH_ROWS_MAX, BATCH_CELLS_MAX // width)
+            while held.num_rows >= (rest := max(1, rows - sent)):
+                yield Cut(held.slice(0, rest), _place(batch, sent))
+                held, batch, sent = held.slice(rest), batch + 1, 0
+                self._restart_wait()
+            if self._stalled():
+                if held.num_rows:
+                    yield Cut(held, _place(batch, sent))
+                    held, sent = held.schema.empty_table(), sent + held.num_rows
+                self._restart_wait()
+        if held is not None and held.num_rows:
+            yield Cut(held, _place(batch, sent))
+
+    def _restart_wait(self) -> None:
+        if self._pipe:
+            self._pipe.restart_wait()
 
 
-def _regrouped(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Cut by rows, not bytes, so that line ends and padding do not move the cuts."""
-    held = None
-    for block in blocks:
-        held = block if held is None else pa.concat_tables([held, block], promote_options="default")
-        width = max(1, len(cells.column_names(held)))
-        cells.check_width(width)
-        rows = min(BATCH_ROWS_MAX, BATCH_CELLS_MAX // width)
-        while held.num_rows >= rows:
-            yield held.slice(0, rows)
-            held = held.slice(rows)
-    if held is not None and held.num_rows:
-        yield held
+def _place(batch: int, sent: int) -> str:
+    return f"{batch}.{sent}" if sent else str(batch)
+
+
+def _is_pipe(path: str) -> bool:
+    if path == STDIN:
+        return sys.stdin.isatty() or not sys.stdin.buffer.seekable()
+    try:
+        return Path(path).is_fifo()
+    except OSError:  # opening it will name the cause
+        return False
