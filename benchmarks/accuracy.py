@@ -1,6 +1,6 @@
 """Accuracy and calibration on real streams, with prompt and late labels.
 
-Peers run only if `--peers` names them, since all of them take about half an hour.
+Peers run only if `--peers` names them, since all of them take a quarter of an hour.
 """
 
 import sys

@@ -11,7 +11,6 @@ from benchmarks.studies.common import Table
 from hedgerow import HedgerowClassifier
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
-from hedgerow.settings import Settings
 
 SEEDS = range(6)
 
