@@ -1,21 +1,26 @@
-"""The verdict on stability, and the charts' points, from made-up statistics."""
+"""The verdict on a model, and the charts' points."""
+
+import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hedgerow.data.batch import Batch
+from hedgerow.model import Model
 from hedgerow.reports import Event, Moment, Period, Rule, Stats, Tally
 from hedgerow_service.monitoring.history import POINTS_MAX, chart
-from hedgerow_service.monitoring.stability import assess
+from hedgerow_service.monitoring.stability import assess, degradation
+from tests.monitoring.support import halves
 
 
 def stats(totals, recent=None, periods=()):
     return Stats(totals, recent or totals, 0, 0, 0, 0, [], 0.05, [], {100: periods}, {10: periods})
 
 
-def event(learned, name, cause="growth", dropped=0):
+def event(learned, name, cause="growth", dropped=0, unix_ms=0):
     rule = Rule("always", True, 1, 1)
-    at = Moment(1, learned - 1)
+    at = Moment(1, unix_ms)
     return Event(1, at, learned, name, cause, True, 0, 1, dropped, learned - 5, 1, 1, rule, rule)
 
 
@@ -50,6 +55,62 @@ def test_a_stable_model_recalls_its_last_drift():
     verdict = assess(stats(Tally(learned=5000), Tally(learned=1000)), [event(900, "a", "drift")])
     assert verdict.state == "stable"
     assert "4,100 objects ago, in class “a”" in verdict.summary
+
+
+def verdicts(*batches):
+    model = Model()
+    for objects, labels in batches:
+        model.learn(Batch.from_objects(objects, labels))
+        yield assess(model.view().stats(), model.view().events())
+
+
+def test_random_labels_are_never_stable_however_long_they_last():
+    noise = (halves(1000, noise=1, seed=seed) for seed in range(1, 9))
+    first, *rest = verdicts(halves(1200), *noise)
+    assert first.state == "stable"
+    assert {verdict.state for verdict in rest} <= {"drifting", "degraded"}
+    assert "Accuracy has fallen" in rest[0].summary
+    assert "where guessing would give" in rest[-1].summary
+
+
+def test_a_small_fall_counts_if_errors_were_rare():
+    *_, last = verdicts(halves(8000), halves(1000, noise=0.14, seed=1))
+    assert "Accuracy has fallen to 9" in last.summary
+
+
+def overlapping(count, share, seed):
+    """A rare class that is hard to tell, and so is often missed."""
+    rng = random.Random(seed)
+    labels = ["fraud" if rng.random() < share else "fine" for _ in range(count)]
+    return [{"x": rng.gauss(2 * (label == "fraud"), 1)} for label in labels], labels
+
+
+@pytest.mark.parametrize("share", [0.01, 0.2])
+@pytest.mark.parametrize("then", [0, 0.5, 1])
+def test_a_change_in_the_mix_of_classes_is_neither_drift_nor_a_fall(share, then):
+    model = Model()
+    for objects, labels in overlapping(5000, share, 0), overlapping(300, then, 1):
+        model.learn(Batch.from_objects(objects, labels))
+    figures = model.view().stats()
+    assert "fallen" not in degradation(figures)
+    assert assess(figures, model.view().events()).state != "drifting"
+    assert chart(figures, model.view().events(cause="drift"), False, False)["drifts"] == []
+
+
+@given(st.sets(st.integers(0, 10**6), min_size=1, max_size=200))
+def test_by_time_no_point_is_too_narrow_to_see(steps):
+    periods = [
+        Period(10 * step, 10 * step + 10, Tally(5, drift_alarms=1)) for step in sorted(steps)
+    ]
+    alarm = event(7, "a", "drift", unix_ms=periods[-1].start + 3)
+    drawn = chart(stats(Tally(5 * len(steps)), periods=periods), [alarm], by_time=True, long=False)
+
+    points = drawn["points"]
+    span = points[-1]["end"] - points[0]["start"]
+    assert all((POINTS_MAX + 1) * (point["end"] - point["start"]) >= span for point in points)
+    assert sum(point["objects"] for point in points) == 5 * len(steps)
+    assert sum(mark["alarms"] for mark in drawn["drifts"]) == len(steps)
+    assert [mark["at"] for mark in drawn["drifts"] if "until" not in mark] == [alarm.at.unix_ms]
 
 
 @given(st.integers(0, 50), st.integers(1, 60_000), st.sets(st.integers(0, 59_999), max_size=6))

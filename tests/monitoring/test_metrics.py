@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from hedgerow.model import Model
 from hedgerow_service import connect
-from hedgerow_service.errors import NotFoundError
+from hedgerow_service.errors import NotFoundError, StoreFullError
 from hedgerow_service.monitoring import model_metrics
-from tests.monitoring.support import MARKUP, TOTAL, Scrape, halves, payments, program
-from tests.servers import ServerProcess, running, wait_for
+from tests import redis_servers
+from tests.monitoring.support import MARKUP, TOTAL, Scrape, data, fetch, halves, payments, program
+from tests.servers import ANY_PORT, ServerProcess, running, wait_for
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy" / "monitoring"
@@ -103,6 +105,33 @@ def test_a_correction_lowers_no_counter(server, client):
     model.delete()
     model.learn_many(*halves(50))
     assert counters()[right] == model.stats().totals.right
+
+
+def test_a_stuck_model_a_lost_one_and_a_full_store_are_reported(tmp_path, monkeypatch):
+    with (
+        redis_servers.single(tmp_path) as redis,
+        running(redis.url, http=ANY_PORT) as server,
+        connect(server.address, retry_seconds=0) as client,
+    ):
+        client.model("lost").learn({"x": 1}, "a")
+        scrape = Scrape(server)
+        assert [scrape.total(n) for n in ("store_full", "model_stuck", "model_lost")] == [0, 0, 0]
+        redis.call("FLUSHALL")
+        wait_for(lambda: Scrape(server).total("model_lost", model="lost"), "the loss")
+        assert Scrape(server).total("host_events_total", event="lost_models") == 1
+
+        client.model("stuck").create()
+        with monkeypatch.context() as patch:
+            patch.setattr(Model, "from_parts", lambda _: 1 / 0)
+            with running(redis.url, http=ANY_PORT) as sick:
+                assert fetch(sick, "/_page/models/stuck/overview")[0] >= 500
+                assert Scrape(sick).by("model", "model_stuck") == {"stuck": 1}
+                assert data(sick, "models")["models"][-1]["state"] == "stuck"
+
+        redis.call("CONFIG", "SET", "maxmemory", 1)
+        with pytest.raises(StoreFullError):
+            client.model("stuck").learn({"x": 1}, "a")
+        assert Scrape(server).total("store_full") == 1
 
 
 def test_counts_survive_a_restart(tmp_path):

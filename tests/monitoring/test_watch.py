@@ -1,14 +1,15 @@
 """The live terminal view, over a real client."""
 
 import io
+import json
 
 import pytest
 from rich.console import Console
 
 from hedgerow_service import connect
-from hedgerow_service.cli import watch
+from hedgerow_service.cli import stats, terminal, watch
 from hedgerow_service.errors import NotFoundError
-from tests.monitoring.support import MARKUP, TOTAL, payments
+from tests.monitoring.support import MARKUP, TOTAL, halves, payments
 from tests.servers import running
 
 
@@ -31,6 +32,33 @@ def test_it_names_the_drift_and_marks_it_under_the_chart(drifted):
     [alarm, *_] = [event for event in drifted.events() if event.cause == "drift"]
     [marks] = [line for line in text.splitlines() if line.strip() == "^"]
     assert marks.index("^") - watch._AXIS_WIDTH == (alarm.learned - 1) // 100
+
+
+def test_now_is_the_present_rule(drifted):
+    screen = watch.look(drifted)
+    [concept] = drifted.concepts(screen.stability.event.class_name)
+    assert concept.complexes[0].rule != screen.stability.event.after.text
+    assert f"now: {concept.complexes[0].rule} -> {concept.name}" in drawn(screen, width=200)
+
+
+def test_stats_warns_of_poor_answers_and_lists_actions(client, capsys):
+    model = client.model("spoilt")
+    model.learn_many(*halves(1500, names="12"))
+    model.save("good")
+    model.learn_many(*halves(2500, noise=1, seed=1, names="12"))
+    spoilt = watch.look(model)
+    assert "DEGRADED" in drawn(spoilt)
+    assert "class 1" in drawn(spoilt) or "class 2" in drawn(spoilt)
+    with terminal.out.capture() as shown:
+        stats.show(model, live=False, as_json=False)
+    assert "DEGRADED  Accuracy has fallen" in shown.get()
+    assert "good" in shown.get()
+    stats.show(model, live=False, as_json=True)
+    assert json.loads(capsys.readouterr().out)["state"] == "degraded"
+
+    model.rollback("good")
+    model.learn_many(*halves(4000, noise=1, seed=2, names="12"))
+    assert list(watch.look(model, spoilt).events) == model.events()
 
 
 def test_it_follows_a_model_from_empty_through_its_replacement(client):
@@ -65,17 +93,17 @@ def test_an_outage_is_shown_and_a_missing_model_is_an_error(tmp_path):
     assert "m: 1 learned" in text
 
 
-@pytest.mark.parametrize("terminal", [False, True])
-def test_ctrl_c_ends_it_and_a_pipe_gets_a_line_for_each_change(drifted, monkeypatch, terminal):
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_ctrl_c_ends_it_and_a_pipe_gets_a_line_for_each_change(drifted, monkeypatch, is_terminal):
     def thrice(model, screens=watch.screens):
         yield from (screen for _, screen in zip(range(3), screens(model), strict=False))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(watch, "screens", thrice)
     monkeypatch.setenv("TERM", "xterm")
-    console = Console(file=io.StringIO(), force_terminal=terminal, width=100)
+    console = Console(file=io.StringIO(), force_terminal=is_terminal, width=100)
     watch.watch(drifted, console)
     text = console.file.getvalue()
     assert f"drifted: {TOTAL:,} learned" in text
-    assert ("Rebuild frequency" in text) == terminal
-    assert (len(text.splitlines()) == 1) != terminal
+    assert ("Rebuild frequency" in text) == is_terminal
+    assert (len(text.splitlines()) == 1) != is_terminal

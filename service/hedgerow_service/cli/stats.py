@@ -1,15 +1,18 @@
 """`hedgerow stats`."""
 
 import dataclasses
+import datetime
 from collections.abc import Mapping, Sequence
 
 from rich.table import Table
+from rich.text import Text
 
 from hedgerow.explain.render import counted
-from hedgerow.reports import ClassStats, Period, Stats
+from hedgerow.reports import Action, ClassStats, Period, Stats
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import percent, plain
+from hedgerow_service.cli.watch import action_text, look, watch
 
 _OUTCOMES = {
     "covered": "fitted a concept already",
@@ -26,15 +29,15 @@ _QUALITY = {
     "coverage": "set held the true class",
 }
 _SPARKLINE_STEPS = 50
+_ACTIONS_SHOWN = 10
 
 
 def show(model: Model, live: bool, as_json: bool) -> None:
     if live:
-        from hedgerow_service.cli.watch import watch
-
         watch(model, terminal.out)
         return
-    stats = model.stats()
+    screen = look(model)
+    stats, stability = screen.stats, screen.stability
     if as_json:
         summary = {
             "learned": stats.learned,
@@ -42,6 +45,9 @@ def show(model: Model, live: bool, as_json: bool) -> None:
             "digest": stats.digest,
             "outcomes": stats.outcomes,
             "shares": stats.totals.shares,
+            "state": stability.state,
+            "summary": stability.summary,
+            "actions": [vars(one) | {"at": one.at._asdict()} for one in screen.actions],
         }
         terminal.print_json(summary | dataclasses.asdict(stats))
         return
@@ -53,10 +59,14 @@ def show(model: Model, live: bool, as_json: bool) -> None:
     terminal.say(f"revision {stats.revision}", "dim")
     if stats.stale:
         terminal.warn("the service could not reach its store, so these figures may be stale")
+    verdict = Text.assemble(screen.badge(), " ", plain(stability.summary))
+    terminal.out.print("", verdict, *screen.rules(), sep="\n")
     if stats.learned:
         for part in outcomes_table(stats.outcomes), _quality(stats), _classes(stats.classes):
             terminal.out.print("", part)
         _show_rebuilds(stats)
+    if screen.actions:
+        terminal.out.print("", _actions(screen.actions[-_ACTIONS_SHOWN:]))
 
 
 def outcomes_table(counts: Mapping[str, int]) -> Table:
@@ -86,6 +96,16 @@ def _classes(classes: Sequence[ClassStats]) -> Table:
         rebuilds = sum(by_cause.count for by_cause in one.rebuilds.values())
         figures = one.learned, one.complexes, one.exceptions, one.depth, rebuilds, one.drift_alarms
         table.add_row(plain(one.name), *(f"{figure:,}" for figure in figures))
+    return table
+
+
+def _actions(actions: Sequence[Action]) -> Table:
+    table = terminal.table("when", ">learned", "action", "")
+    for one in actions:
+        when = datetime.datetime.fromtimestamp(one.at.unix_ms / 1000).astimezone()
+        table.add_row(
+            f"{when:%Y-%m-%d %H:%M}", f"{one.learned:,}", one.kind, plain(action_text(one))
+        )
     return table
 
 

@@ -10,13 +10,15 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from hedgerow.explain.render import class_text, counted
 from hedgerow.limits import EVENTS_KEPT
-from hedgerow.reports import Event, Rule, Stats
+from hedgerow.reports import Action, Complex, Event, Rule, Stats
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import percent, plain
+from hedgerow_service.client.results import ModelStats
 from hedgerow_service.errors import BusyError, UnavailableError
-from hedgerow_service.monitoring.stability import assess
+from hedgerow_service.monitoring.stability import PRESENT_RULES, Stability, assess
 
 _REST_SECONDS_MIN = 0.5
 _REST_SECONDS_MAX = 10
@@ -24,7 +26,7 @@ _REST_FACTOR = 20  # statistics that are costly to make are asked for less often
 _CHART_LINES = 4
 _AXIS_WIDTH = 7
 _CHANGES_SHOWN = 5
-_STATE_STYLES = {"stable": "green", "unsettled": "yellow", "drifting": "magenta"}
+_STATE_STYLES = {"stable": "green", "degraded": "red", "unsettled": "yellow", "drifting": "magenta"}
 _QUALITY = {
     "accuracy": "accuracy",
     "yes_precision": "yes right",
@@ -49,18 +51,11 @@ def watch(model: Model, console: Console) -> None:
 
 def screens(model: Model) -> Iterator["Screen"]:
     """Ask for ever. Once the service has answered, an outage is shown and waited out."""
-    screen, history = None, ""
+    screen = None
     while True:
         began = time.monotonic()
         try:
-            stats = model.stats()
-            incarnation = stats.revision.partition(".")[0]
-            same = screen and incarnation == history and stats.events >= screen.stats.events
-            events: list[Event] = list(screen.events) if screen and same else []
-            if stats.events > (after := events[-1].number if events else 0):
-                events += [event for event in model.events(after) if event.number <= stats.events]
-            trouble = "the service is behind its store, so this may be stale" * stats.stale
-            screen, history = Screen(model.name, stats, events[-EVENTS_KEPT:], trouble), incarnation
+            screen = look(model, screen)
             rest = _REST_FACTOR * (time.monotonic() - began)
         except (UnavailableError, BusyError) as error:
             if screen is None:
@@ -70,45 +65,74 @@ def screens(model: Model) -> Iterator["Screen"]:
         time.sleep(min(max(rest, _REST_SECONDS_MIN), _REST_SECONDS_MAX))
 
 
+def look(model: Model, last: "Screen | None" = None) -> "Screen":
+    """The model now. Events that the `last` look has are not asked for again."""
+    stats, actions = model.stats(), model.actions()
+    events = list(last.events) if last and last.leads_to(stats, actions) else []
+    if stats.events > (after := events[-1].number if events else 0):
+        events += [event for event in model.events(after) if event.number <= stats.events]
+    stability = assess(stats, events)
+    present: Sequence[Complex] = ()
+    if stability.event and any(one.name == stability.event.class_name for one in stats.classes):
+        present = model.concepts(stability.event.class_name, limit=PRESENT_RULES)[0].complexes
+    trouble = "the service is behind its store, so this may be stale" * stats.stale
+    return Screen(model.name, stats, events[-EVENTS_KEPT:], actions, stability, present, trouble)
+
+
 @dataclass(frozen=True)
 class Screen:
     name: str
-    stats: Stats
+    stats: ModelStats
     events: Sequence[Event]
-    trouble: str = ""
+    actions: Sequence[Action]
+    stability: Stability
+    present: Sequence[Complex]  # the largest rules of the class that the verdict names
+    trouble: str
+
+    def leads_to(self, stats: ModelStats, actions: Sequence[Action]) -> bool:
+        """Whether its events still stand: a new history or a rollback numbers them afresh."""
+        ours, theirs = (its.revision.partition(".")[0] for its in (self.stats, stats))
+        return ours == theirs and self.stats.events <= stats.events and self.actions == actions
 
     def line(self) -> str:
-        stability = assess(self.stats, self.events)
-        line = f"{self._title()}, {stability.state}. {stability.summary}"
+        line = f"{self._title()}, {self.stability.state}. {self.stability.summary}"
         return plain(f"{line} Warning: {self.trouble}." if self.trouble else line)
+
+    def badge(self) -> Text:
+        state = self.stability.state
+        return Text(f" {state.upper()} ", f"bold reverse {_STATE_STYLES.get(state, '')}")
+
+    def rules(self) -> Iterator[Text]:
+        """The rule before the change that the verdict names, and its class's rules now."""
+        if not (event := self.stability.event):
+            return
+        name = event.class_name
+        now = [f"{one.rule} -> {class_text(name)}" for one in self.present]
+        rest = sum(one.complexes for one in self.stats.classes if one.name == name) - len(now)
+        if rest > 0:
+            now.append(f"and {counted(rest, 'smaller rule')}")
+        yield Text.assemble(("  was: ", "dim"), _conclusion(event.before, name))
+        for place, text in enumerate(now or [f"{class_text(name)} is nowhere the majority"]):
+            yield Text.assemble(("       " if place else "  now: ", "dim"), plain(text))
 
     def _title(self) -> str:
         return f"{self.name}: {self.stats.totals.learned:,} learned"
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-        stability = assess(self.stats, self.events)
-        style = f"bold reverse {_STATE_STYLES.get(stability.state, '')}"
-        state = Text(f" {stability.state.upper()} ", style)
-        yield Text.assemble(state, " ", (self._title(), "bold"), ("   Ctrl-C stops", "dim"))
+        yield Text.assemble(self.badge(), " ", (self._title(), "bold"), ("   Ctrl-C stops", "dim"))
         if self.trouble:
             yield Text(plain(f"Warning: {self.trouble}."), "bold red")
-        yield Text(plain(stability.summary))
-        if event := stability.event:
-            yield _rule("was", event.before, event.class_name)
-            yield _rule("now", event.after, event.class_name)
+        yield Text(plain(self.stability.summary))
+        yield from self.rules()
         if self.stats.recent.learned:
             yield from _chart(self.stats, options)
             yield from _figures(self.stats)
-        if self.events:
-            yield _changes(self.events[-_CHANGES_SHOWN:])
+        if self.events or self.actions:
+            yield _changes([*self.events, *self.actions])
 
 
 def _conclusion(rule: Rule, name: str) -> str:
-    return plain(f"{rule.text} -> {'' if rule.holds else 'not '}{name}")
-
-
-def _rule(when: str, rule: Rule, name: str) -> Text:
-    return Text.assemble((f"  {when}: ", "dim"), _conclusion(rule, name))
+    return plain(f"{rule.text} -> {'' if rule.holds else 'not '}{class_text(name)}")
 
 
 def _chart(stats: Stats, options: ConsoleOptions) -> Iterator[Text]:
@@ -139,10 +163,17 @@ def _figures(stats: Stats) -> Iterator[Text]:
     yield Text.assemble(("Quality  ", "bold"), ", ".join(quality), promise, "\n")
 
 
-def _changes(events: Sequence[Event]) -> Table:
-    table = terminal.table(">object", "cause", ">rows", "the rule now")
-    for event in reversed(events):
-        rule = Text(_conclusion(event.after, event.class_name))
-        cause = Text(event.cause, "magenta" if event.cause == "drift" else "")
-        table.add_row(f"{event.learned:,}", cause, f"{event.rows_touched:,}", rule)
+def _changes(changes: Sequence[Event | Action]) -> Table:
+    table = terminal.table(">object", "cause", ">rows", "what it left")
+    for one in reversed(sorted(changes, key=lambda one: one.at.unix_ms)[-_CHANGES_SHOWN:]):
+        if isinstance(one, Action):
+            table.add_row(f"{one.learned:,}", Text(one.kind, "blue"), "", plain(action_text(one)))
+        else:
+            cause = Text(one.cause, "magenta" if one.cause == "drift" else "")
+            rule = _conclusion(one.after, one.class_name)
+            table.add_row(f"{one.learned:,}", cause, f"{one.rows_touched:,}", Text(rule))
     return table
+
+
+def action_text(action: Action) -> str:
+    return f"{action.text}, by {action.by}" if action.by else action.text

@@ -1,10 +1,11 @@
 // The three charts of a model's history, drawn by uPlot.
 
-import { byId, count, counted, el, fill, moment, percent } from "./dom.js";
+import { byId, classText, count, counted, el, fill, moment, percent } from "./dom.js";
 
 const LABEL_GAP = 6;
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 5 });
+const times = new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "short" });
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 const SPECS = [
@@ -34,14 +35,14 @@ const SPECS = [
   },
 ];
 
-/** Each point sits mid-period. A run reaches to its edges, and an idle stretch is a gap. */
+/** Each point sits mid-period. A run reaches to its edges, an idle stretch is a gap, and a lone point a dot. */
 function samples(points) {
   return points.flatMap((point, i) => {
     const opens = points[i - 1]?.end !== point.start;
     const closes = points[i + 1]?.start !== point.end;
     return [
       opens && { x: point.start, point },
-      { x: (point.start + point.end) / 2, point },
+      { x: (point.start + point.end) / 2, point, lone: opens && closes },
       closes && { x: point.end, point },
       closes && i + 1 < points.length && { x: point.end + 1, point: null },
     ].filter(Boolean);
@@ -52,8 +53,9 @@ class Chart {
   #spec;
   #box;
   #plot = null;
-  #marks = el("div.drifts");
+  #marks = el("div.marks");
   #history = null;
+  #actions = [];
   #samples = [];
 
   constructor(spec) {
@@ -83,6 +85,11 @@ class Chart {
     this.#plot.over.append(this.#marks);
   }
 
+  showActions(actions) {
+    this.#actions = actions;
+    if (this.#plot) this.#mark(this.#plot);
+  }
+
   #size() {
     return { width: Math.max(200, this.#box.clientWidth), height: this.#spec.height };
   }
@@ -91,6 +98,7 @@ class Chart {
     const { series, stacked, labelled, top = () => 1 } = this.#spec;
     const byTime = this.#history.by_time;
     const pointAt = (i) => this.#samples[i ?? this.#samples.length - 1]?.point;
+    const lone = () => this.#samples.flatMap((sample, i) => (sample.lone ? [i] : []));
     const axis = {
       stroke: () => colour("muted"),
       font: `11px ${colour("font")}`,
@@ -114,27 +122,38 @@ class Chart {
           label,
           dash,
           width: stacked ? 0.5 : 1.6,
-          points: { show: false },
+          points: { show: false, size: 7, fill: () => colour(name), filter: stacked || dash ? null : lone },
           stroke: () => colour(name),
           fill: tint === undefined ? undefined : () => colour(name) + tint,
           value: (u, y, s, i) => percent(pointAt(i)?.[key]),
         })),
       ],
-      hooks: { draw: [(plot) => this.#markDrifts(plot)] },
+      hooks: { draw: [(plot) => this.#mark(plot)] },
     };
   }
 
-  #markDrifts(plot) {
+  #mark(plot) {
     const { drifts, by_time: byTime } = this.#history;
-    const marks = drifts.map(({ at, alarms, classes }) => {
-      const names = classes.join(", ");
-      const when = byTime ? moment(at) : `object ${count(at)}`;
-      const title = `${counted(alarms, "drift alarm")} at ${when}${names && `: ${names}`}`;
-      const label = this.#spec.labelled && el("bdi", names ? `drift: ${names}` : "drift");
-      const mark = el("div.drift-mark", { title, role: "img", "aria-label": title }, label);
-      mark.style.left = `${plot.valToPos(at, "x")}px`;
-      return mark;
-    });
+    const { min, max } = plot.scales.x;
+    const when = (at) => (byTime ? moment(at) : `object ${count(at)}`);
+    const mark = (kind, title, flag, at, until = at) => {
+      const line = el(`div.mark.${kind}`, { title, role: "img", "aria-label": title }, this.#spec.labelled && el("span.flag", flag));
+      const [left, right] = [at, until].map((x) => plot.valToPos(Math.min(x, max), "x"));
+      Object.assign(line.style, { left: `${left}px`, width: `${right - left}px` });
+      return line;
+    };
+    const drift = ({ at, until, alarms, classes }) => {
+      const names = classes.map(classText).join(", ");
+      const place = until ? `between ${when(at)} and ${when(until)}` : `at ${when(at)}: ${names}`;
+      const kind = until ? "drift-mark.band" : "drift-mark";
+      return mark(kind, `${counted(alarms, "drift alarm")} ${place}`, names ? `drift: ${names}` : "drift", at, until);
+    };
+    // What was done since the last object was learned is marked at the chart's end.
+    const actions = this.#actions
+      .map((action) => ({ ...action, x: byTime ? action.at : action.learned }))
+      .filter(({ x }) => x >= min && (byTime || x <= max))
+      .map(({ kind, text, x }) => mark("action-mark", `${kind} at ${when(x)}: ${text}`, kind, x));
+    const marks = [...drifts.map(drift), ...actions].sort((a, b) => parseFloat(a.style.left) - parseFloat(b.style.left));
     fill(this.#marks, marks);
     this.#marks.classList.toggle("crowded", marks.length > 20);
     arrangeLabels(this.#marks);
@@ -145,7 +164,7 @@ class Chart {
 function arrangeLabels(marks) {
   const right = marks.getBoundingClientRect().right;
   let taken = -Infinity;
-  for (const label of marks.querySelectorAll("bdi")) {
+  for (const label of marks.querySelectorAll(".flag")) {
     label.classList.toggle("flipped", label.parentNode.getBoundingClientRect().left + label.offsetWidth > right);
     const box = label.getBoundingClientRect();
     label.hidden = box.left < taken + LABEL_GAP;
@@ -155,11 +174,16 @@ function arrangeLabels(marks) {
 
 function span(point, byTime) {
   if (!point) return "–";
-  return byTime ? moment(point.start) : `${count(point.start + 1)}–${count(point.end)}`;
+  return byTime ? `${times.formatRange(point.start, point.end)}, ${counted(point.objects, "object")}` : `${count(point.start + 1)}–${count(point.end)}`;
 }
 
 const charts = SPECS.map((spec) => new Chart(spec));
 
 export function showCharts(history, promised) {
+  byId("one-go").hidden = !history.by_time || history.points.length > 1;
   for (const chart of charts) chart.show(history, promised);
+}
+
+export function markActions(actions) {
+  for (const chart of charts) chart.showActions(actions);
 }

@@ -1,86 +1,111 @@
-// The form that classifies one object, and its answer.
+// The form that classifies one object.
 
-import { byId, className, counted, el, fill, meter, pValue, spaced, table } from "./dom.js";
-import { ask, modelPath, Poll } from "./server.js";
+import { answerParts, towardPart } from "./answer.js";
+import { byId, classText, el, fill, offer, setText, spaced } from "./dom.js";
+import { linked } from "./link.js";
+import { ask, call, modelPath, Poll } from "./server.js";
 
-const rounded = (number) => Number(number.toPrecision(6));
+const STRATEGIES = {
+  a: ["yes or unknown", "every class that is not marked no, so it seldom misses the true one"],
+  b: ["yes only", "the classes marked yes"],
+  c: ["the surest yes", "the one yes with the strongest evidence"],
+  adt: ["the concept tree", "the one class that the concept tree gives"],
+  conformal: ["promised coverage", "enough classes to include the true one for 1 − α of objects"],
+  conformal_per_class: ["coverage for each class", "enough classes to include the true one for 1 − α of each class's objects"],
+};
 
-export function classifyPanel(currentModel) {
+export function classifyPanel() {
   const fields = new Map();
   let asked = 0;
-  const poll = new Poll(() => currentModel() && [modelPath(currentModel(), "form")], show, byId("classify"));
+  const request = (seen) => linked("model") && ask(modelPath(linked("model"), "form"), { seen });
+  const poll = new Poll(request, show, { panel: byId("classify") });
 
   // Fields are added and updated in place, so that learning never disturbs typing.
   function show({ features, alpha, strategy, strategies }) {
     if (!byId("strategy").length) {
-      fill(byId("strategy"), strategies.map((value) => el("option", { value }, spaced(value))));
-      byId("strategy").value = strategy;
+      offer(byId("strategy"), strategies.map((name) => [name, `${spaced(name)}: ${STRATEGIES[name][0]}`]), strategy);
       byId("alpha").value = alpha;
+      explainStrategy();
     }
-    const known = new Set(features.map(({ name }) => name));
-    for (const [name, { label }] of fields) {
-      if (known.has(name)) continue;
+    const used = new Map(features.filter(({ banned }) => !banned).map((feature) => [feature.name, feature]));
+    for (const [name, { label, kind }] of fields) {
+      if (used.get(name)?.kind === kind) continue;
       label.remove();
       fields.delete(name);
     }
-    for (const { name, kind, categories, low, high } of features) {
-      if (!fields.has(name)) fields.set(name, addField(name));
-      const field = Object.assign(fields.get(name), { kind });
-      field.input.placeholder = low == null ? categories.slice(0, 3).join(", ") : `${rounded(low)} to ${rounded(high)}`;
-      fill(field.suggestions, categories.map((value) => el("option", { value })));
+    for (const [name, feature] of used) {
+      if (!fields.has(name)) fields.set(name, addField(feature));
+      fields.get(name).input.placeholder = hint(feature);
+      fill(fields.get(name).suggestions, feature.categories.map((value) => el("option", { value })));
     }
   }
 
-  byId("question").addEventListener("submit", async (event) => {
-    event.preventDefault();
+  // Values go as they were typed. The model reads them as it reads a file's.
+  async function classify() {
     const turn = ++asked;
-    const filled = [...fields].filter(([, { input }]) => input.value.trim());
-    const question = {
-      features: Object.fromEntries(filled.map(([name, field]) => [name, valueOf(field)])),
-      alpha: byId("alpha").valueAsNumber,
-      strategy: byId("strategy").value,
-    };
-    const shown = await ask(modelPath(currentModel(), "answer"), {}, question)
-      .then(answer, ({ message }) => el("p.error", `Not classified: ${message}.`));
-    if (turn === asked) fill(byId("answer"), shown);
-  });
+    const typed = [...fields].map(([name, { input }]) => [name, input.value]);
+    const features = Object.fromEntries(typed.filter(([, value]) => value));
+    const [model, alpha, toward] = [linked("model"), byId("alpha").valueAsNumber, byId("toward").value];
+    let parts;
+    try {
+      const body = { features, alpha, strategy: byId("strategy").value };
+      parts = answerParts(await ask(modelPath(model, "answer"), {}, { body }));
+      if (toward) {
+        const { answers } = await call("Classify", { model, objects: [{ features }], alpha, toward });
+        parts.splice(1, 0, towardPart(answers[0].toward, apply));
+      }
+    } catch ({ message }) {
+      parts = [el("p.error", `Not classified: ${message}.`)];
+    }
+    if (turn !== asked) return;
+    byId("answer").replaceChildren(); // `fill` would keep a button that holds older edits
+    fill(byId("answer"), parts);
+  }
 
-  const reset = () => {
-    asked += 1;
-    fields.clear();
-    for (const id of ["fields", "strategy", "answer"]) fill(byId(id));
+  function apply(edits) {
+    for (const { feature, to } of edits) fields.get(feature).input.value = to ?? "";
+    classify();
+  }
+
+  byId("strategy").addEventListener("input", explainStrategy);
+  byId("question").addEventListener("submit", (event) => {
+    event.preventDefault();
+    classify();
+  });
+  return {
+    poll,
+    reset() {
+      asked += 1;
+      fields.clear();
+      for (const id of ["fields", "strategy", "toward", "answer"]) fill(byId(id));
+    },
+    update({ classes }) {
+      const chosen = classes.find(({ name }) => name === byId("toward").value)?.name ?? "";
+      offer(byId("toward"), [["", "–"], ...classes.map(({ name }) => [name, classText(name)])], chosen);
+    },
   };
-  return { poll, reset };
+}
+
+function explainStrategy() {
+  const [, holds] = STRATEGIES[byId("strategy").value];
+  setText("strategy-meaning", `The answer holds ${holds}. A smaller α asks for more evidence.`);
 }
 
 let fieldsMade = 0;
 
-function addField(name) {
+function addField({ name, kind }) {
   const suggestions = el("datalist", { id: `categories-${fieldsMade++}` });
-  const input = el("input", { list: suggestions.id, autocomplete: "off" });
-  const label = el("label", el("bdi", name), input, suggestions);
+  const input = kind === "text"
+    ? el("textarea", { rows: 3, dir: "auto" })
+    : el("input", { list: suggestions.id, autocomplete: "off", dir: "auto" });
+  const label = el("label", el("span", name), input, suggestions);
   byId("fields").append(label);
-  return { label, input, suggestions };
+  return { kind, label, input, suggestions };
 }
 
-/** Text that is no number goes as it is, and the model says what is wrong with it. */
-function valueOf({ kind, input: { value } }) {
-  return kind === "numeric" && Number.isFinite(Number(value)) ? Number(value) : value;
-}
-
-function answer({ classes, best, marks, flags, omitted }) {
-  const set = classes.length ? classes.flatMap((name, i) => [i > 0 && ", ", className(name)]) : "no class";
-  const rows = marks.map(({ name, mark, reason, score, p_value: p, why }) => [
-    className(name),
-    el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", spaced(reason))),
-    el("span", score.toFixed(2), meter(score)),
-    pValue(p),
-    el("code", why),
-  ]);
-  return [
-    el("p.headline", "Answer: ", set, best && el("small", " best guess: ", el("bdi", best))),
-    ...flags.map(({ message }) => el("p.warning", message)),
-    el("div.scroll", { tabindex: 0, role: "group", "aria-label": "Marks" }, table(["class", "mark", "score", "evidence", "why"], rows)),
-    omitted > 0 && el("p.muted", `${counted(omitted, "class", "classes")} with lower scores left out.`),
-  ];
+function hint({ kind, categories, low, high }) {
+  if (kind === "text") return "any text";
+  if (kind === "time") return `${new Date(high == null ? Date.now() : 1000 * high).toISOString().slice(0, 16)}Z`;
+  if (low == null) return categories.slice(0, 3).join(", ");
+  return [low, high].map((number) => Number(number.toPrecision(6))).join(" to ");
 }

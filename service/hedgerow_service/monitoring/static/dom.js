@@ -1,5 +1,9 @@
 // Building elements and writing figures. Users' text enters the page only as text nodes.
 
+const RIGHT_TO_LEFT = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u{10800}-\\u{10fff}\\u{1e800}-\\u{1efff}]";
+const RIGHT_TO_LEFT_PHRASE = new RegExp(`(${RIGHT_TO_LEFT}(?:[ _\\-\\d\\u200c\\u200d]*${RIGHT_TO_LEFT})*)`, "u");
+const DIRECTION_MARKS = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+
 export const byId = (id) => document.getElementById(id);
 
 /** `el("td.figure", {title: "…"}, "12")`. The attributes are optional; empty children are skipped. */
@@ -10,13 +14,29 @@ export function el(selector, ...rest) {
   if (rest[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(rest.shift())) node.setAttribute(name, value);
   }
-  node.append(...rest.flat().filter(Boolean));
+  node.append(...nodes(rest));
   return node;
 }
 
-/** Replace an element's children, keeping the keyboard's place and any text being selected. */
+const nodes = (children) =>
+  children.flat(2).filter(Boolean).flatMap((child) => (typeof child === "string" ? fenced(child) : child));
+
+/** Text in which no name can reorder what is around it, as right-to-left names otherwise do. */
+function fenced(text) {
+  const spelt = text.replace(DIRECTION_MARKS, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return spelt.split(RIGHT_TO_LEFT_PHRASE).flatMap((part, i) => {
+    if (i % 2) return Object.assign(document.createElement("bdi"), { textContent: part });
+    return part ? new Text(part) : [];
+  });
+}
+
+/** Replace an element's children, keeping the keyboard's place, open details and text being selected. */
 export function fill(parent, ...children) {
-  const next = children.flat().filter(Boolean);
+  const next = nodes(children);
+  const unfolded = [...parent.querySelectorAll("details[open] > [data-key]")].map(({ dataset }) => dataset.key);
+  for (const summary of next.flatMap((node) => [...(node.querySelectorAll?.("summary") ?? [])])) {
+    if (unfolded.includes(summary.dataset.key)) summary.parentNode.open = true;
+  }
   const current = [...parent.childNodes];
   if (next.length === current.length && next.every((node, i) => node.isEqualNode(current[i]))) return;
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
@@ -27,12 +47,19 @@ export function fill(parent, ...children) {
   }
 }
 
-export function setText(id, text) {
-  if (byId(id).textContent !== text) byId(id).textContent = text;
+export const setText = (id, text) => fill(byId(id), text);
+
+/** Offer `[value, text]` pairs in a `select`, and choose one. */
+export function offer(select, choices, chosen) {
+  fill(select, choices.map(([value, text]) => Object.assign(el("option", { value }), { text })));
+  select.value = chosen;
 }
 
-/** `bdi` keeps right-to-left text from reordering what is around it. */
-export const className = (name) => el("bdi.class-name", name);
+/** A class named "3" would read as a count. */
+export const classText = (name) => (/^[-+]?[\d.,]+$/.test(name) ? `class ${name}` : name);
+export const className = (name) => el("span.class-name", classText(name));
+export const joined = (parts, between = ", ") => parts.flatMap((part, i) => (i ? [between, part] : [part]));
+export const classNames = (names) => (names.length ? joined(names.map(className)) : ["no class"]);
 
 export function meter(share) {
   const filled = el("i");

@@ -1,99 +1,90 @@
-// Which model is shown, the list of models, and what to say when something is wrong.
+// Which model is shown, and what to say when something is wrong.
 
 import { classifyPanel } from "./classify.js";
-import { byId, el, fill, setText } from "./dom.js";
+import { byId, fill, setText } from "./dom.js";
+import { bind, link, linked, setControls } from "./link.js";
+import { modelsPanel } from "./models.js";
 import { showOverview } from "./overview.js";
+import { reviewPanel } from "./review.js";
 import { rulesPanel } from "./rules.js";
-import { hasToken, modelPath, Poll, signIn } from "./server.js";
+import { ask, modelPath, Poll } from "./server.js";
+import { sessionPoll, showLock } from "./session.js";
+import { timelinePanel } from "./timeline.js";
 import { treePanel } from "./tree.js";
 
-const SEARCH_FROM = 10; // models
-const linked = () => new URLSearchParams(location.hash.slice(1)).get("model");
-const chosen = (name) => document.querySelector(`[name=${name}]:checked`).value;
-
-let model = null;
 let stale = false;
 let empty = false;
 
-const trees = treePanel(() => model);
-const panels = [rulesPanel(() => model), trees, classifyPanel(() => model)];
-const list = new Poll(() => ["models", { search: byId("model-search").value }], showModels);
-const overview = new Poll(
-  () => model && [modelPath(model, "overview"), { axis: chosen("axis"), span: chosen("span"), changes: chosen("changes") }],
-  (reply) => {
-    stale = reply.stale;
-    showOverview(reply);
-    trees.setClasses(reply.classes.map(({ name }) => name));
-    showTrouble();
-  },
-);
-const polls = [list, overview, ...panels.map(({ poll }) => poll)];
-
-function showModels({ models, more }) {
-  const search = byId("model-search");
-  empty = !models.length && !search.value;
-  search.hidden = !search.value && models.length < SEARCH_FROM;
-  setText("models-note", more ? "There are more. Search to find them." : models.length ? "" : "None found.");
-  if (!model && models.length) {
-    history.replaceState(null, "", `#${new URLSearchParams({ model: models[0].name })}`);
-    return open();
+const session = sessionPoll(() => {
+  addEventListener("hashchange", open);
+  open();
+});
+const list = modelsPanel((names) => {
+  empty = !names.length;
+  if (!linked("model") && !empty) {
+    link({ model: names[0] });
+    open();
   }
-  fill(byId("models"), models.map(({ name, state }) => {
-    const attributes = { href: `#${new URLSearchParams({ model: name })}`, "data-key": name, "aria-current": name === model };
-    return el("li", el("a", attributes, el("bdi", name), state && el("small", { "data-state": state }, state)));
-  }));
   showTrouble();
+});
+const overview = new Poll(askOverview, (reply) => {
+  stale = reply.stale;
+  showOverview(reply);
+  for (const panel of panels) panel.update(reply);
+  showTrouble();
+});
+// Each has a `poll` of its own, is `reset` for another model, and gets each overview in `update`.
+const panels = [timelinePanel(), rulesPanel(), treePanel(), classifyPanel(), reviewPanel(() => overview.restart())];
+
+function askOverview(seen) {
+  const query = Object.fromEntries(["axis", "span", "changes"].map((key) => [key, linked(key)]));
+  return linked("model") && ask(modelPath(linked("model"), "overview"), { ...query, seen });
 }
 
 function showTrouble() {
-  const error = polls.find((poll) => poll.error)?.error;
-  const locked = error?.status === 401;
+  const error = Poll.all.find((poll) => poll.error)?.error;
+  const locked = session.error?.status === 401;
   const gone = [400, 403, 404].includes(overview.error?.status);
-  if (locked && byId("sign-in").hidden) {
-    byId("sign-in").hidden = false;
-    byId("sign-in").token.focus();
-  }
-  byId("sign-in").hidden = !locked;
-  setText("sign-in-error", locked && hasToken() ? "The server did not accept that token." : "");
-  byId("model").hidden = !model || locked || gone;
+  showLock(locked);
+  byId("model").hidden = !linked("model") || locked || gone;
   byId("no-models").hidden = locked || !empty;
 
   let message = "";
   if (gone) message = `Cannot show this model: ${overview.error.message}.`;
-  else if (error && !locked) message = `Not up to date: ${error.message}. Trying again…`;
-  else if (stale && !locked) message = "The server is behind its store or cannot reach it, so these figures may be stale.";
+  else if (error) message = `Not up to date: ${error.message}. Trying again…`;
+  else if (stale) message = "The server is behind its store or cannot reach it, so these figures may be stale.";
   setText("trouble", message);
-  byId("trouble").hidden = !message;
+  byId("trouble").hidden = locked || !message;
 }
 
 function open() {
-  model = linked();
+  const model = linked("model");
   stale = false;
   document.title = model ? `${model} · Hedgerow` : "Hedgerow";
-  for (const [id, text] of Object.entries({ name: model ?? "", size: "", state: "", summary: "Loading…", culprit: "" })) {
-    setText(id, text);
-  }
+  setText("name", model);
+  setText("summary", "Loading…");
+  for (const id of ["size", "state", "culprit", "tiles"]) fill(byId(id));
   delete byId("status").dataset.state;
   byId("panels").hidden = true;
   for (const panel of panels) panel.reset();
-  for (const poll of polls) poll.restart();
+  setControls();
+  overview.restart();
+  list.restart();
+  showView();
+}
+
+function showView() {
+  const view = linked("view") === "review" ? "review" : "";
+  for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== view;
+  for (const { poll } of panels) poll.restart();
 }
 
 Poll.onTrouble = showTrouble;
-addEventListener("hashchange", open);
-byId("model-search").addEventListener("input", () => list.restart());
-for (const radio of document.querySelectorAll(".switch input")) {
-  radio.addEventListener("change", () => overview.restart());
-}
+bind("view", showView);
+for (const key of ["axis", "span", "changes"]) bind(key, () => overview.restart());
 byId("pause").addEventListener("click", () => {
   Poll.paused = !Poll.paused;
   setText("pause", Poll.paused ? "Resume" : "Pause");
   byId("pause").classList.toggle("primary", Poll.paused);
 });
-byId("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
-  signIn(event.target.token.value.trim());
-  event.target.reset();
-  open();
-});
-open();
+session.restart();

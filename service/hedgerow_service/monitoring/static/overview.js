@@ -1,7 +1,10 @@
-// A model's state, recent figures, latest changes and classes.
+// A model's state, recent figures, charts and classes.
 
 import { showCharts } from "./charts.js";
-import { byId, className, count, counted, el, fill, moment, percent, setText, table } from "./dom.js";
+import { byId, className, count, counted, el, fill, percent, setText, table } from "./dom.js";
+import { linked } from "./link.js";
+import { ruleLine } from "./rules.js";
+import { learnCommand } from "./session.js";
 
 const decimal = (value) => value?.toFixed(2) ?? "–";
 const TILES = [
@@ -26,14 +29,13 @@ export function showOverview(model) {
   byId("status").dataset.state = model.state;
   byId("panels").hidden = !model.learned;
   if (!model.learned) {
-    fill(byId("culprit"), el("pre", `hedgerow learn ${byId("name").textContent} FILE --target COLUMN`));
+    fill(byId("culprit"), el("pre", learnCommand(linked("model"))));
+    fill(byId("tiles"));
     return;
   }
-  fill(byId("culprit"), model.culprit && rulesAround(model.culprit));
+  fill(byId("culprit"), model.culprit && culprit(model.culprit));
   fill(byId("tiles"), TILES.map((spec) => tile(model, ...spec)));
   showCharts(model.chart, model.promised);
-  const changes = model.changes.map((event) => change(event, model.causes));
-  fill(byId("changes"), changes.length ? changes : el("li.muted", "None among the events that are kept."));
   fill(byId("classes"), classes(model));
 }
 
@@ -45,29 +47,16 @@ function tile(model, key, name, format, meaning) {
   return el("div.card.tile", { title }, el("h2", name), el("b", format(model.recent[key])), el("small", against));
 }
 
-function rulesAround({ before, after, class_name: name }) {
-  const line = (when, { text, holds, members, rows }) => [
-    el("dt", when),
-    el("dd", el("code", text), " ",
-      el("span.conclusion", "→ ", !holds && "not ", className(name), " ", el("small", `${count(members)} of ${count(rows)}`))),
-  ];
-  return el("dl.around", line("was", before), line("now", after));
-}
-
-function change(event, causes) {
-  const details = [
-    !event.changed && "rules unchanged",
-    `depth ${event.depth}`,
-    `${counted(event.rows_touched, "row")} touched`,
-    event.rows_dropped && `${count(event.rows_dropped)} set aside`,
-    `leaves ${event.leaves_before} → ${event.leaves_after}`,
-  ];
-  const when = `object ${count(event.learned)} · ${moment(event.at)}`;
-  const cause = el("span.badge", { "data-cause": event.cause, title: causes[event.cause] }, event.cause);
-  return el("li",
-    el("div.title", el("span", cause, " ", className(event.class_name)), el("small", when)),
-    rulesAround(event),
-    el("small", `${causes[event.cause]} · ${details.filter(Boolean).join(" · ")}`));
+/** The rule before the change, and the class's rules as they are at present. */
+function culprit({ before, present, rules, class_name: name }) {
+  const now = present.map(({ conditions, support, exceptions }) =>
+    ruleLine({ text: conditions.join(" and ") || "always", holds: true, members: support, rows: support + exceptions }, name));
+  const rest = rules - present.length;
+  return el("dl.around",
+    el("dt", "was"), ruleLine(before, name),
+    el("dt", "now"), now,
+    !rules && el("dd", "no rule: ", className(name), " is nowhere the majority"),
+    rest > 0 && el("dd", el("small", `and ${counted(rest, "smaller rule")}`)));
 }
 
 function classes(model) {

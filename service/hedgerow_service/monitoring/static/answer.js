@@ -1,0 +1,56 @@
+// An answer for people: how sure it is, its marks, its clues and precedents, and what would change it.
+
+import { className, classNames, counted, el, meter, pValue, spaced, table } from "./dom.js";
+
+export function answerParts({ classes, best, marks, flags, omitted, clues, precedents }) {
+  const rows = marks.map(({ name, mark, reason, score, p_value: p, why }) => [
+    className(name),
+    el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", spaced(reason))),
+    el("span", score.toFixed(2), meter(score)),
+    pValue(p),
+    el("code", why),
+  ]);
+  return [
+    headline(classes, best, marks.some(({ mark }) => mark === "yes")),
+    ...flags.map(({ message }) => el("p.warning", message)),
+    el("div.scroll.marks-table", { tabindex: 0, role: "group", "aria-label": "Marks" }, table(["class", "mark", "score", "evidence", "why"], rows)),
+    omitted > 0 && el("p.muted", `${counted(omitted, "class", "classes")} with lower scores left out.`),
+    el("div.halves", cluesPart(clues, best), precedentsPart(precedents)),
+  ];
+}
+
+/** Without a yes, the set is only the best that the model can do. */
+export function headline(classes, best, hasYes) {
+  if (!best) return el("p.headline.guess", "No answer: the model has learned nothing yet.");
+  const onlyBest = classes.length === 1 && classes[0] === best;
+  if (hasYes) return el("p.headline", "Answer: ", classNames(classes), !onlyBest && el("small", " best score: ", className(best)));
+  return el("p.headline.guess",
+    el("span.badge", { "data-mark": "unknown" }, "guess"), " No class has a yes. The best guess is ", className(best), ".",
+    !onlyBest && el("small", " The set holds ", classNames(classes), "."));
+}
+
+export function cluesPart(clues, best) {
+  const heaviest = Math.max(...clues.map(({ weight }) => Math.abs(weight)));
+  const rows = clues.map(({ text, weight }) => [
+    el("code", text),
+    el(weight > 0 ? "span" : "span.against", meter(Math.abs(weight) / heaviest), weight > 0 ? " for" : " against"),
+  ]);
+  return rows.length > 0 && el("div.clues", el("h3", "What weighed for and against ", className(best)), table(["clue", "weight"], rows));
+}
+
+function precedentsPart(precedents) {
+  const rows = precedents.map(({ id, classes, distance }) =>
+    [id || el("small", "no id"), el("span", classNames(classes)), distance.toFixed(2)]);
+  return rows.length > 0 && el("div.precedents", el("h3", "The nearest labelled objects"), table(["id", "label", "distance"], rows));
+}
+
+/** `apply` is given the edits if the reader wants to try them. */
+export function towardPart({ className: name, edits, why }, apply) {
+  const button = el("button", { type: "button" }, "Try this change");
+  button.addEventListener("click", () => apply(edits));
+  return el("div.toward",
+    el("h3", "What would earn a yes for ", className(name)),
+    el("ul", edits.map(({ text }) => el("li", el("code", text)))),
+    el(edits.length ? "p.muted" : "p", why),
+    edits.length > 0 && button);
+}
