@@ -15,7 +15,8 @@ from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
 from hedgerow.view import View
 
-_EMPTY_BYTES = 1 << 20  # the history of events, and the first page of each table
+_EMPTY_BYTES = 1 << 20  # the first page of each table
+_EVENT_BYTES = 512
 _TREE_BYTES = 8 << 10  # the first pages of a tree's tables
 _NODE_BYTES = 320  # with its list of rows, in vectors that may be half empty
 _ROW_BYTES = 160  # beside its values: its arrival, its id, and scratch space for a rebuild
@@ -105,7 +106,8 @@ def most_bytes(shape: Shape, settings: Settings) -> int:
     all_nodes = first_nodes + nodes * (settings.trees_per_class - 1)
     return int(
         _EMPTY_BYTES
-        + rows * (_ROW_BYTES + 10 * features + classes + 8 * trees)
+        + rows * (_ROW_BYTES + 12 * features + classes + 8 * trees)
+        + min(shape.rows * trees, limits.EVENTS_KEPT) * _EVENT_BYTES
         + trees * (_TREE_BYTES + reference_bytes)
         + all_nodes * (_NODE_BYTES + 8 * max(words, default=1))
         + (classes + first_nodes) * reference_bytes

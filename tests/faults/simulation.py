@@ -8,14 +8,18 @@ import contextlib
 import itertools
 import logging
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from random import Random
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
+from hedgerow.reports import Update
 from hedgerow.results import Outcome
 from hedgerow_service.errors import (
+    AlreadyExistsError,
+    DamagedError,
+    InputError,
     NotFoundError,
     QuarantinedError,
     RevisionLostError,
@@ -30,6 +34,16 @@ from tests.host.parts import POISON, poisonous_engine
 NAMES = ("busy", "busy", "busy", "quiet")
 CLIENTS = 3
 REQUESTS = 7  # by each client
+KINDS = {"learn": 8, "stream": 3, "label": 3, "forget": 2, "poison": 1}
+KINDS |= {"update": 0, "save": 3, "rollback": 2}
+UPDATES = (
+    Update(settings={"window": "10"}),
+    Update(rename={"a": "b"}),
+    Update(drop=("b",)),
+    Update(ban=("colour",)),
+    Update(allow=("colour",)),
+)
+SICKNESSES = ("msgpack.unpackb", "hedgerow.model.Model.learn")
 
 
 @dataclass
@@ -39,6 +53,9 @@ class Request:
     ids: list
     objects: list
     labels: list
+    version: str
+    update: Update
+    upheavals: int = -1  # at its last acknowledgement
     replies: list = field(default_factory=list)
 
     def batch(self):
@@ -52,26 +69,60 @@ class Simulation:
         self.disk = self.world.disk
         self.requests = {}
         self.readings = {}  # revision -> the digests that servers showed for it
+        self.was_sick = False
 
     async def run(self):
+        operator = asyncio.create_task(self._operate())
         await asyncio.gather(self._upset(), *(self._client(number) for number in range(CLIENTS)))
         self.world.fault_rate = 0
         await asyncio.sleep(1)  # for calls that land late
         self.world.servers[0].crash()  # so that one of them must load what was stored
-        for name in dict.fromkeys(NAMES):
-            for server in self.world.servers if self.disk.head(name) else ():
-                reading = await server.call(lambda host, name=name: host.read(name))
-                assert (reading.revision, reading.stale) == (str(self.disk.head(name)), False)
-                self._note(reading)
+        finals = {}
+        for name in filter(self.disk.head, dict.fromkeys(NAMES)):
+            while len(readings := await self._read_everywhere(name)) != 1 or None in readings:
+                assert asyncio.get_running_loop().time() < 600, readings
+                await asyncio.sleep(0.5)
+            finals[name] = readings.pop()
+        operator.cancel()
         for server in self.world.servers:
             assert not any(model.backlog_bytes for model in server.host.figures().models)
             await server.host.close()
         await asyncio.gather(*self.world.background)
-        self._check_against_replay()
+        self._check_against_replay(finals)
+
+    async def _read_everywhere(self, name):
+        """The states that servers show at the head; None for one that is stuck or behind."""
+        shown = set()
+        for server in self.world.servers:
+            try:
+                reading = await server.call(lambda host: host.read(name))
+            except (UnavailableError, DamagedError):
+                shown.add(None)
+                continue
+            fresh = (reading.revision, reading.stale) == (str(self.disk.head(name)), False)
+            shown.add((self._note(reading), reading.view.digest) if fresh else None)
+        return shown
+
+    async def _operate(self):
+        """Skip a poisonous entry whose server died before it could quarantine it."""
+        while True:
+            await asyncio.sleep(0.5)
+            for server in self.world.servers:
+                for name in server.host.health().troubles:
+                    with contextlib.suppress(UnavailableError, NotFoundError, InputError):
+                        await server.call(lambda host, name=name: self._repair(host, name))
+
+    async def _repair(self, host, name):
+        found = await host.inspect(name)
+        for entry in found.entries[:1]:
+            request = self.requests.get(entry.request_id)
+            if entry.sequence == found.stuck_at and request and request.kind == "poison":
+                await host.repair(name, entry.sequence)
+                self.world.counts["repairs"] += 1
 
     async def _upset(self):
         random, disk = self.random, self.disk
-        for event in random.sample(["roll back", "delete", "damage", "", ""], 2):
+        for event in random.sample(["roll back", "delete", "damage", "sicken", "sicken", ""], 2):
             await asyncio.sleep(random.random() / 2)
             if event == "roll back":
                 backup = disk.backup()
@@ -82,6 +133,11 @@ class Simulation:
                     await self._any_server().call(lambda host: host.delete("busy"))
             elif event == "damage" and disk.damage_checkpoint("busy", random):
                 self._any_server().crash()
+            elif event == "sicken":
+                server, self.was_sick = self._any_server(), True
+                server.sickness = random.choice(SICKNESSES)
+                await asyncio.sleep(random.random() * 5)
+                server.sickness = None
 
     async def _client(self, number):
         for step in range(REQUESTS):
@@ -90,16 +146,19 @@ class Simulation:
             copies = self.random.choice([1, 1, 1, 2])
             await asyncio.gather(*(self._send(request, request_id) for _ in range(copies)))
             wanted = request.replies[-1].revision if request.replies else ""
+            if request.kind in ("save", "rollback"):
+                await self._read_version(f"{request.name}@{request.version}")
             await self._read(request.name, self.random.choice([wanted, wanted, ""]))
 
     def _invent(self):
         random = self.random
-        kind = random.choices(["learn", "stream", "label", "forget", "poison"], [8, 3, 3, 2, 1])[0]
+        kind = random.choices(list(KINDS), list(KINDS.values()))[0]
         rows = 1 if kind == "label" else random.randint(1, 4)
         objects = [{"x": random.random(), "colour": random.choice("rgb")} for _ in range(rows)]
         labels = [POISON if kind == "poison" else "ab"[x["x"] > 0.5] for x in objects]
         ids = [f"id{random.randrange(30)}" for _ in objects]
-        return Request(kind, random.choice(NAMES), ids, objects, labels)
+        steering = random.choice(["v1", "v1", "v2"]), random.choice(UPDATES)
+        return Request(kind, random.choice(NAMES), ids, objects, labels, *steering)
 
     async def _send(self, request, request_id):
         async def lessons():
@@ -111,29 +170,46 @@ class Simulation:
                 return await host.forget(name, ids, request_id)
             if request.kind == "label":
                 return await host.label(name, ids, [request.labels], request_id)
+            if request.kind == "update":
+                return await host.update(name, request.update, "admin", request_id)
+            if request.kind == "save":
+                return await host.save(name, request.version, "admin", request_id)
+            if request.kind == "rollback":
+                return await host.rollback(name, request.version, "admin", request_id)
             if request.kind == "stream":
                 [written] = [each async for each in host.learn_stream(lessons())]
                 return written
             return await host.learn(name, request.batch(), request_id)
 
         if request.kind == "label":
-            with contextlib.suppress(NotFoundError, UnavailableError):
+            with contextlib.suppress(NotFoundError, UnavailableError, DamagedError):
                 await self._any_server().call(lambda h: h.classify(request.name, request.batch()))
         for failures in itertools.count():
             upheavals = self.disk.upheavals
             try:
                 written = await self._any_server().call(write)
-            except UnavailableError:
+            except (UnavailableError, DamagedError) as error:
+                assert self.was_sick or isinstance(error, UnavailableError)
                 # Backing off as the client does; each retry is an entry for the servers to apply.
                 await asyncio.sleep(self.random.random() * min(2.0, 0.02 * 2**failures))
                 continue
+            except RevisionLostError:
+                assert self.disk.upheavals
+                continue
             except QuarantinedError:
-                assert request.kind == "poison"
+                assert request.kind == "poison" or self.was_sick
             except NotFoundError:
-                assert request.kind in ("label", "forget") or self.disk.upheavals
+                assert request.kind not in ("learn", "stream", "poison") or self.disk.upheavals
+            except AlreadyExistsError:
+                assert request.kind == "save"
+            except InputError:
+                assert request.kind == "update"
             else:
                 assert request.kind != "poison"
                 request.replies.append(written)
+                request.upheavals = upheavals
+                if request.kind == "save":
+                    upheavals = 0  # a version may outlast the history that it was taken from
                 assert self.disk.upheavals > upheavals or self._kept(request.name, written.revision)
             return
 
@@ -145,6 +221,9 @@ class Simulation:
                 lambda host: (host.read if latest else host.peek)(name, wanted)
             )
         except UnavailableError:
+            return
+        except DamagedError:
+            assert self.was_sick
             return
         except NotFoundError:
             assert head is None or self.disk.upheavals > upheavals
@@ -158,6 +237,11 @@ class Simulation:
         if latest and head and not reading.stale and self.disk.upheavals == upheavals:
             assert head in path
 
+    async def _read_version(self, name):
+        with contextlib.suppress(UnavailableError, NotFoundError, DamagedError):
+            self._note(await self._any_server().call(lambda host: host.peek(name)))
+            self.world.counts["versions read"] += 1
+
     def _kept(self, name, revision):
         head = self.disk.head(name)
         return head is not None and Revision.parse(revision) in self.disk.path(head)
@@ -170,23 +254,83 @@ class Simulation:
     def _any_server(self):
         return self.random.choice(self.world.servers)
 
-    def _check_against_replay(self):
-        results = {}  # revision -> the request first learned there, and its result
-        ends = self.disk.entries.keys() - {before for before, _ in self.disk.entries.values()}
-        for end in ends:
-            model, seen = Model(), set()
-            for revision in self.disk.path(end)[1:]:
-                entry = entries.decode(self.disk.entries[revision][1])
-                request = self.requests[entry.request_id]
-                if request.kind != "poison" and entry.request_id not in seen:
-                    seen.add(entry.request_id)
-                    results[str(revision)] = (request, _replay(model, request, entry))
-                if revision in self.readings:
-                    assert self.readings[revision] == {model.view().digest}
+    def _check_against_replay(self, finals):
+        """A server may have applied an entry that a sick one then quarantined, and shown that."""
+        disk, digests, results = self.disk, defaultdict(set), defaultdict(list)
+        starts = {before for before, _ in disk.entries.values()}
+        for end in disk.entries.keys() - starts:
+            path = disk.path(end)
+            doubtful = [r for r in path if r in disk.flagged and not self._is_poison(r)]
+            self.world.counts["quarantined by the sick"] += len(doubtful)
+            for count in range(len(doubtful) + 1):
+                for skipped in itertools.combinations(doubtful, count):
+                    for revision, model, request, result in self._replay_path(path, skipped):
+                        digests[revision].add(model.view().digest)
+                        results[str(revision)].append((request, result))
+        for _, _, about, data in disk.saved:
+            revision = Revision.parse(entries.unseal(about)[0])
+            self.readings.setdefault(revision, set()).add(Model.from_bytes(data).view().digest)
+        for revision, shown in self.readings.items():
+            assert shown <= (digests[revision] or {Model().view().digest})
         for request in self.requests.values():
-            for written in request.replies:
-                result = written.result if request.kind == "forget" else written.result.outcomes
-                assert results[written.revision] == (request, result)
+            for written in request.replies if request.kind != "save" else ():
+                assert (request, _result(request, written)) in results[written.revision]
+        for name, (head, digest) in finals.items():
+            self._check_final(name, head, digest)
+
+    def _check_final(self, name, head, digest):
+        """The model has each acknowledged write, unless the store was restored or it was deleted."""
+        path = self.disk.path(head)
+        steps = list(self._replay_path(path, self.disk.flagged))
+        assert self.disk.upheavals or digest == steps[-1][1].view().digest
+        for request in self.requests.values():
+            if request.name == name and request.upheavals == self.disk.upheavals == 0:
+                assert [step[2] is request for step in steps].count(True) == 1
+
+    def _is_poison(self, revision):
+        request = self.requests.get(entries.decode(self.disk.entries[revision][1]).request_id)
+        return request is not None and request.kind == "poison"
+
+    def _replay_path(self, path, skipped):
+        """Each revision with the model there, and the request first applied there, if any."""
+        model, seen = Model(), set()
+        yield path[0], model, None, None
+        for revision in path[1:]:
+            entry = entries.decode(self.disk.entries[revision][1])
+            request, result = self.requests.get(entry.request_id), None
+            if (
+                not request
+                or request.kind == "poison"
+                or revision in skipped
+                or id(request) in seen
+            ):
+                yield revision, model, None, None
+                continue
+            seen.add(id(request))
+            if request.kind == "rollback":
+                data, saved = entry.held[1], self.disk.saved
+                assert (request.name, request.version, data) in [(*s[:2], s[3]) for s in saved]
+                model = Model.from_bytes(data)
+                self.world.counts["rollbacks"] += 1
+            elif request.kind == "update":
+                with contextlib.suppress(InputError):
+                    model.update(request.update)
+                    result = "updated"
+                    self.world.counts["updates"] += 1
+            elif request.kind != "save":
+                result = _replay(model, request, entry)
+            yield revision, model, request, result
+
+
+def _result(request, written):
+    match request.kind:
+        case "forget":
+            return written.result
+        case "update":
+            return "updated"
+        case "rollback":
+            return None
+    return written.result.outcomes
 
 
 def _replay(model, request, entry):

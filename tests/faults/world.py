@@ -7,6 +7,7 @@ import sqlite3
 from collections import Counter
 from importlib import resources
 from pathlib import Path
+from unittest import mock
 
 from hedgerow_service.errors import UnavailableError
 from hedgerow_service.host import Host
@@ -46,6 +47,8 @@ class Disk(SqliteStore):
         self._db.executescript(f"PRAGMA foreign_keys = ON; {_SCHEMA}")
         self.entries = {}  # revision -> the revision before it, and its payload
         self.upheavals = 0  # the times that acknowledged writes were rightly lost
+        self.flagged = set()  # the revisions of all entries that were ever quarantined
+        self.saved = []  # every version: its model, name, description and state
 
     async def _in_thread(self, work):
         return work()
@@ -62,6 +65,19 @@ class Disk(SqliteStore):
     async def delete(self, name):
         self.upheavals += 1
         return await super().delete(name)
+
+    async def quarantine(self, name, revision):
+        await super().quarantine(name, revision)
+        if revision.sequence in await self._skipped(name):
+            self.flagged.add(revision)
+
+    async def _skipped(self, name):
+        found = await self.log(name, 0, 1 << 20)
+        return [record.sequence for record in found[1] if record.quarantined] if found else []
+
+    async def save_version(self, name, version, about, data, *rest):
+        self.saved.append((name, version, about, data))
+        return await super().save_version(name, version, about, data, *rest)
 
     def head(self, name):
         head = self._head(name)
@@ -99,6 +115,8 @@ class World:
             group_entries=random.choice([2, 256]),
             checkpoint_entries=random.choice([2, 5, 12]),
             checkpoint_retry_seconds=0.02,
+            patience_seconds=random.choice([0.3, 3]),
+            retry_seconds=0.1,
         )
         self.memory_budget = random.choice([1, 1 << 30])
         self.counts = Counter()
@@ -116,6 +134,7 @@ class World:
 
 class Server:
     def __init__(self, world):
+        self.sickness = None  # the name of a function that raises while this server applies
         self._world = world
         self._boot()
 
@@ -123,7 +142,7 @@ class Server:
         world = self._world
         self._calls = []
         self._network = _Network(world, self)
-        self._runtime = _Runtime(self._network, world)
+        self._runtime = _Runtime(self._network, world, self)
         self.host = Host(
             self._network, memory_budget=world.memory_budget, runtime=lambda _: self._runtime
         )
@@ -148,8 +167,9 @@ class Server:
 
 
 class _Runtime(Runtime):
-    def __init__(self, store, world):
+    def __init__(self, store, world, server):
         super().__init__(store)
+        self._server = server
         self._world = world
         self.pace = world.pace
         self.counts = world.counts
@@ -162,6 +182,15 @@ class _Runtime(Runtime):
 
     def token(self):
         return f"{self._world.random.getrandbits(64):016x}"
+
+    async def apply(self, work, **options):
+        def maybe_sick():
+            if not self._server.sickness:
+                return work()
+            with mock.patch(self._server.sickness, side_effect=RuntimeError("sick")):
+                return work()
+
+        return await super().apply(maybe_sick, **options)
 
     async def _in_thread(self, pool, work):
         await self._world.pause()

@@ -25,3 +25,18 @@ def redis(tmp_path):
 async def redis_hosts(redis):
     async with Hosts(redis.url) as hosts:
         yield hosts
+
+
+@pytest.fixture(scope="package")
+def cluster(tmp_path_factory):
+    with redis_servers.cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "cluster"])
+async def any_hosts(request, tmp_path):
+    """Hosts on each kind of store, which has no model named `m`."""
+    location = request.getfixturevalue("cluster").url if request.param == "cluster" else tmp_path
+    async with Hosts(location) as hosts:
+        await (await hosts.store()).delete("m")
+        yield hosts

@@ -29,6 +29,10 @@ def lesson(seed, rows=20, ids=None):
     return Batch.from_objects(xs, map(truth, xs), ids)
 
 
+def noise(seed, rows):
+    return Batch.from_objects(objects(seed, rows), [x["shop"] for x in objects(~seed, rows)])
+
+
 def poison():
     return Batch.from_objects([{"amount": 0.5}], [POISON])
 

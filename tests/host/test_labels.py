@@ -1,6 +1,8 @@
 """Late labels, corrections, the review queue and forgetting."""
 
 import asyncio
+import itertools
+from unittest import mock
 
 import pytest
 
@@ -8,7 +10,8 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service import limits
-from hedgerow_service.errors import LimitError
+from hedgerow_service.errors import InputError, LimitError
+from hedgerow_service.host import pending, review
 from tests.host.parts import lesson, objects, truth
 
 pytestmark = pytest.mark.anyio
@@ -113,3 +116,77 @@ async def test_the_pending_area_refuses_a_whole_request_past_its_limits(host, mo
     with pytest.raises(LimitError, match="pending_object_bytes_max"):
         await host.classify("m", Batch.from_objects([{}, {"a": "x" * 300_000}], ids=["a", "b"]))
     assert await waiting(host) == []
+
+
+async def pages(hosts, size, **order):
+    """Take the pages from each of the hosts in turn."""
+    found, token = [], None
+    for host in itertools.cycle(hosts):
+        if token == "":
+            return found
+        page, token = await host.review_queue("m", size, page_token=token or "", **order)
+        assert len(page) == size or not token
+        found += page
+
+
+async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_hosts, monkeypatch):
+    monkeypatch.setattr(review, "_RANKED_AHEAD", 25)
+    monkeypatch.setattr(pending, "IDS_IN_CALL", 7)
+    host, other = await any_hosts.start(), await any_hosts.start()
+    await host.learn("m", lesson(0, 60))
+    ids = [f"T:{99 - number}" for number in range(60)]
+    for start in range(0, 60, 20):
+        await host.classify("m", lesson(1, 60, ids).take(start, start + 20))
+        await asyncio.sleep(0.002)
+    answers = (await host.classify("m", lesson(1, 60))).answers
+    scores = answers.scores[:, answers.classes.index("high")].tolist()
+    for servers in ([host], [host, other]):
+        doubtful = await pages(servers, 9)
+        assert [(p.doubt, p.id) for p in doubtful] == sorted(zip(answers.doubt, ids, strict=True))[
+            ::-1
+        ]
+        oldest = [each.id for each in await pages(servers, 9, by="age")]
+        assert oldest == [each for at in (0, 20, 40) for each in sorted(ids[at : at + 20])]
+        likely = await pages(servers, 9, class_name="high")
+        assert [(p.score, p.id) for p in likely] == sorted(zip(scores, ids, strict=True))[::-1]
+
+    page, token = await host.review_queue("m", 2, class_name="high")
+    await host.forget("m", [page[1].id, likely[2].id])
+    assert (await host.review_queue("m", 3, class_name="high", page_token=token)).pending == likely[
+        3:5
+    ]
+    for bad in (
+        {"by": "size"},
+        {"class_name": "x"},
+        {"page_token": token},
+        {"page_token": "doubt:nan:a"},
+    ):
+        with pytest.raises(InputError):
+            await host.review_queue("m", **bad)
+
+
+async def test_labelling_by_age_takes_the_old_and_never_overrules_a_person(any_hosts):
+    host, other = await any_hosts.start({"settle_seconds": -1}), await any_hosts.start()
+    ids, now = [str(number) for number in range(600)], host._runtime.unix_ms()
+    await host.create("m")
+    with mock.patch.object(host._runtime, "unix_ms", return_value=now - 7_200_000):
+        await host.classify("m", lesson(0, 600, ids))
+    await host.classify("m", lesson(1, 1, ["young"]))
+    for seconds, classes in ((-1, ["x"]), (float("nan"), ["x"]), (0, []), (0, ["x", "y"])):
+        with pytest.raises(InputError):
+            await host.label_older("m", seconds, classes)
+
+    store = host._runtime.store
+    scan = store.waiting
+
+    async def disputed_meanwhile(*arguments):
+        found = await scan(*arguments)
+        await other.label("m", ["0"], [["fraud"]])
+        return found
+
+    with mock.patch.object(store, "waiting", disputed_meanwhile):
+        assert (await host.label_older("m", 3600, ["fine"]))[:3] == (499, 0, True)
+    assert (await host.label_older("m", 3600, ["fine"]))[:3] == (100, 0, False)
+    assert (await host.label_older("m", 3600, ["fine"]))[:3] == (0, 0, False)
+    rows = {each.name: each.window_rows for each in (await other.read("m")).view.stats().classes}
+    assert (rows, await waiting(host)) == ({"fraud": 1, "fine": 599}, ["young"])

@@ -2,17 +2,12 @@ import contextlib
 
 import pytest
 
-from hedgerow.data.batch import Batch
 from hedgerow.limits import EVENTS_KEPT
 from hedgerow.settings import Settings
 from hedgerow_service.errors import InputError, NotFoundError, RevisionLostError
-from tests.host.parts import lesson, objects
+from tests.host.parts import lesson, noise
 
 pytestmark = pytest.mark.anyio
-
-
-def noise(seed, rows):
-    return Batch.from_objects(objects(seed, rows), [x["shop"] for x in objects(~seed, rows)])
 
 
 async def first(host, name="m", **start):

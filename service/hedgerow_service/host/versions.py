@@ -1,7 +1,6 @@
 """Saved versions: exported states that the store keeps by name, beside a model's history."""
 
 import asyncio
-import contextlib
 import hashlib
 import re
 from functools import partial
@@ -116,9 +115,13 @@ class Versions:
         about = await self.about(version)
         while True:
             data = await self._runtime.store.version_data(self._name, version) or b""
-            with contextlib.suppress(SnapshotError):
+            try:
                 return about, data, await self._runtime.apply(partial(_open, about, data))
-            about, earlier = await self.about(version), about
+            except SnapshotError:
+                about, earlier = await self.about(version), about
+            except Exception as error:
+                log.exception("model %s: version %s cannot be loaded", self._name, version)
+                raise UnavailableError(f"this server failed: {type(error).__name__}") from None
             if about == earlier:  # or else it was replaced while it was being read
                 raise DamagedError(f"version {version!r} of model {self._name!r} is damaged")
 
@@ -200,7 +203,7 @@ class Pinned:
         if not self._published and self._checking:
             await asyncio.wait([self._checking])
         if not self._published:
-            raise anew(self._failure or UnavailableError("this server is shutting down"))
+            raise anew(self._failure or UnavailableError("this server failed or stopped"))
         return self._published, self._failure is not None or (self.needed and (latest or due))
 
     async def _check(self) -> None:
@@ -218,9 +221,6 @@ class Pinned:
             self._failure = error
         except HedgerowError as error:
             self._about, self._published, self._failure = None, None, error
-        except Exception as error:
-            log.exception("model %s: version %s cannot be loaded", self.model, self._version)
-            self._failure = UnavailableError(f"this server failed: {type(error).__name__}")
 
 
 def _read_about(data: bytes) -> _About:

@@ -1,0 +1,97 @@
+"""The estimate of a write's cost, against real models, and the refusals that it leads to."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from hedgerow import sizing
+from hedgerow.data.batch import Batch, Column, Labels
+from hedgerow.model import Model
+from hedgerow.settings import Settings
+from hedgerow.sizing import Shape
+from hedgerow_service import limits
+from hedgerow_service.errors import LimitError
+
+pytestmark = pytest.mark.anyio
+
+
+def table(rows, classes, numbers=10, categories=(), multilabel=False, seed=0):
+    """Labels are noise, which makes the largest trees."""
+    random = np.random.default_rng(seed)
+    columns = {f"n{index}": Column(random.random(rows)) for index in range(numbers)}
+    for index, count in enumerate(categories):
+        texts = [f"value{code}" for code in range(count)]
+        columns[f"c{index}"] = Column(None, random.integers(count, size=rows, dtype="i4"), texts)
+    labels = random.integers(classes, size=(rows, classes // 2) if multilabel else rows)
+    ids = [f"{seed}-{row}" for row in range(rows)]
+    return Batch(rows, columns, Labels.of(labels.astype(str).tolist()), ids)
+
+
+@pytest.mark.parametrize(
+    ("settings", "shape"),
+    [
+        ({}, (10_000, 2)),
+        ({}, (1000, 1000)),
+        ({}, (1000, 20, 300)),
+        ({"trees_per_class": 16}, (300, 150)),
+        ({"trees_per_class": 4}, (3000, 5)),
+        ({"trees_per_class": 2}, (100, 100, 1000)),
+        ({"preset": "exact"}, (5000, 2, 40)),
+        ({"preset": "exact"}, (1000, 100, 40)),
+        ({"preset": "exact"}, (400, 4, 2, [900] * 10)),
+        ({"preset": "exact", "multilabel": True}, (500, 20, 20, (), True)),
+        ({"preset": "exact", "window": 500}, (2000, 10, 100)),
+    ],
+)
+def test_the_estimate_covers_what_a_write_takes_and_is_not_far_above(settings, shape):
+    model, estimates, gains = Model(Settings(**settings)), [], []
+    for seed in range(2):
+        batch, before = table(*shape, seed=seed), model.nbytes
+        held = Shape.of_view(model.view())
+        estimates.append(sizing.growth(held, model.settings, Shape.of_batch(batch)))
+        model.learn(batch)
+        gains.append(model.nbytes - before)
+    assert gains[0] <= estimates[0] <= 8 * gains[0]
+    assert sum(gains) <= sum(estimates)
+
+
+def test_objects_and_columns_have_the_same_shape():
+    batch = Batch.from_objects([{"a": 1.0, "b": "x"}, {"b": "yy"}, {"b": "x"}], "pqp", "123")
+    assert Shape.of_batch(batch) == Shape.of_batch(batch.in_columns())
+
+
+async def test_a_write_that_could_exhaust_memory_is_refused_before_it_is_logged(host):
+    made = await host.create("m", Settings(trees_per_class=16))
+    with pytest.raises(LimitError, match=r"model_bytes_max.*memory-budget-mb"):
+        await host.learn("m", table(2000, 1024, 2000))
+    assert (await host.read("m")).revision == made.revision
+    assert (await host.learn("m", table(10, 2))).result.learned == 10
+    assert host.figures().counts["memory_refusals"] == 1
+
+
+async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monkeypatch):
+    monkeypatch.setattr(limits, "MODEL_BYTES_MAX", BOUND := 16 << 20)
+    host = await hosts.start(memory_budget=BOUND)
+    with pytest.raises(LimitError, match="model_bytes_max"):
+        await host.learn("m", table(10_000, 1000, 100))
+    assert await host.names() == []
+
+    await host.create("m", Settings(preset="exact"))
+    batches = [table(100, 20, 300, seed=seed) for seed in range(16)]
+    first = await host.learn("m", batches[0], "first")
+    burst = await asyncio.gather(*(host.learn("m", b) for b in batches[1:]), return_exceptions=True)
+    assert {type(each) for each in burst} == {type(first), LimitError}
+    assert host.figures().memory_bytes <= BOUND
+    await host.classify("m", late := table(1000, 20, 30, seed=99))
+    with pytest.raises(LimitError, match="model_bytes_max"):
+        await host.label("m", late.ids, late.labels.by_row())
+
+    host._runtime.model_bytes_max = 1
+    assert (await host.learn("m", batches[0], "first")).replayed
+    assert (await host.forget("m", ["0-0"])).result == [True]
+    data, _ = await host.export_model("m")
+    with pytest.raises(LimitError, match="model_bytes_max"):
+        await host.import_model("copy", data)
+    roomy = await hosts.start(memory_budget=30 * BOUND)
+    assert (await roomy.label("m", late.ids[:9], late.labels.by_row()[:9])).result.learned == 9
