@@ -31,8 +31,8 @@ def _serve(config, folder):
 
         return call
 
-    # Checkpoints are frequent so that faults meet them, and a healed server soon tries again.
-    Runtime.pace = Pace(checkpoint_entries=100, retry_seconds=0.05)
+    # Checkpoints are frequent so that faults meet them, and servers soon give up and try again.
+    Runtime.pace = Pace(checkpoint_entries=100, retry_seconds=0.05, patience_seconds=0.3)
     msgpack.unpackb = failing(msgpack.unpackb, "reading")
     Model.learn = failing(Model.learn, "learning")
     with (folder / "log").open("w") as log:
