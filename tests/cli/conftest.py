@@ -1,9 +1,8 @@
-import contextlib
 import csv
 import io
 import json
 import os
-import runpy
+import shutil
 import sys
 import uuid
 from dataclasses import dataclass
@@ -12,9 +11,22 @@ from pathlib import Path
 import pytest
 
 from hedgerow_service.cli import main
+from hedgerow_service.cli.tickets import tickets
 from tests.servers import running
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "tickets.py"
+FRAUD = "topic=payment", "channel=chat", "amount=950", "account_days=3"
+
+
+def write_csv(path, columns, rows):
+    with Path(path).open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+class Keyboard(io.BytesIO):
+    def isatty(self):
+        return True
 
 
 @dataclass
@@ -38,15 +50,25 @@ def address(tmp_path_factory):
         yield server.address
 
 
+@pytest.fixture(scope="package")
+def files(tmp_path_factory):
+    """The tutorial's tickets with each message's topic in its place, which is quicker to learn."""
+    folder, rows = tmp_path_factory.mktemp("files"), list(tickets(5200))
+    columns = ["id", "topic", "channel", "amount", "account_days", "team"]
+    write_csv(folder / "history.csv", columns, rows[:5000])
+    write_csv(folder / "today.csv", columns[:-1], rows[5000:])
+    write_csv(folder / "closed.csv", ["id", "team"], rows[5000:])
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    """A working folder with the tutorial's files, and none of the user's own options."""
+def folder(tmp_path, files, monkeypatch):
+    """A working folder with those files, and none of the user's own options."""
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("HEDGEROW_")]:
         if "CACHE" not in name:
             monkeypatch.delenv(name)
-    with contextlib.redirect_stdout(io.StringIO()):
-        runpy.run_path(str(EXAMPLE), run_name="__main__")
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     return tmp_path
 
 
@@ -56,8 +78,9 @@ def hedgerow(address, capsys, monkeypatch):
     monkeypatch.setenv("HEDGEROW_SERVER", address)
     monkeypatch.setenv("HEDGEROW_TIMEOUT", "120")
 
-    def run(*arguments, status=0, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+    def run(*arguments, status=0, stdin=b"", typed=b""):
+        source = Keyboard(typed) if typed else io.BytesIO(stdin)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(source))
         with pytest.raises(SystemExit) as stopped:
             main(list(map(str, arguments)))
         done = Run(stopped.value.code, *capsys.readouterr())

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from hedgerow_service.cli import terminal
-
-FRAUD = "topic=payment", "channel=chat", "amount=950", "account_days=3"
+from tests.cli.conftest import FRAUD
 
 
 def test_one_object_gets_marks_with_rules_and_evidence(hedgerow, triage):
@@ -121,7 +120,7 @@ def test_a_right_to_left_name_is_fenced_off_from_its_condition(hedgerow, name, m
     monkeypatch.setattr(terminal.out, "_force_terminal", True)
     for command, *more in commands:
         shown = hedgerow(command, name, *more).out
-        assert re.search(f"{fence}{feature}{fence} [<=>]", shown)
+        assert re.search(f"{fence}{feature}{fence} ([<=>]|is)", shown)
         assert f"{fence}{fake}{fence}" in shown
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tests.cli.conftest import FRAUD
+
 CLOSED = "--file", "closed.csv", "--target", "team"
 
 
@@ -41,3 +43,38 @@ def test_rows_are_forgotten_by_id_or_by_file(hedgerow, triage):
     Path("wrong.csv").write_text("ticket\n" + "".join(f"T-{n}\n" for n in range(2, 502)))
     assert "500 rows" in hedgerow("forget", triage, "--file", "wrong.csv", "--id", "ticket").out
     assert hedgerow("stats", triage, "--json").json["window_rows"] == 4499
+
+
+def test_the_queue_by_a_class_and_by_age_comes_in_pages(hedgerow, triage):
+    hedgerow("classify", triage, *FRAUD, "--id", "first")
+    hedgerow("classify", triage, "today.csv", "--id", "id")
+
+    def page(by, number):
+        return hedgerow(
+            "review", triage, "--by", by, "--limit", 80, "--page", number, "--json"
+        ).json
+
+    pages = [page("fraud", number) for number in (1, 2, 3)]
+    queue = [pending for one in pages for pending in one["pending"]]
+    scores = [pending["score"] for pending in queue]
+    assert [one["more"] for one in pages] == [True, True, False]
+    assert (len({pending["id"] for pending in queue}), scores) == (201, sorted(scores)[::-1])
+    assert scores[0] > 0.5 > scores[-1]
+    assert page("age", 1)["pending"][0]["id"] == "first"
+    shown = hedgerow("review", triage, "--by", "fraud")
+    assert ("fraud score" in shown.out, "--page 2" in shown.err) == (True, True)
+    assert "no page 99" in hedgerow("review", triage, "--page", 99).out
+    assert "frod" in hedgerow("review", triage, "--by", "frod", status=1).err
+
+
+def test_only_what_has_waited_long_enough_is_labelled_by_age(hedgerow, triage):
+    hedgerow("classify", triage, "today.csv", "--id", "id")
+    hedgerow("label", triage, "T-5001", "fraud")
+    assert "Nothing has waited" in hedgerow("label", triage, "--older-than", "7d", "--as", "x").out
+    for age in "7", "-1d", "soon", "":
+        assert "7d" in hedgerow("label", triage, f"--older-than={age}", "--as", "x", status=1).err
+    hedgerow("label", triage, "--older-than", "0s", status=2)
+    hedgerow("label", triage, "--older-than", "0s", "--as", " ", status=1)
+    run = hedgerow("label", triage, "--older-than", "0s", "--as", "biling", "--json")
+    assert (run.json["labelled"], "--rename-class biling=" in run.err) == (199, True)
+    assert "Nothing awaits" in hedgerow("review", triage).out

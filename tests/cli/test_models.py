@@ -42,10 +42,9 @@ def test_a_damaged_file_or_a_failed_export_changes_nothing(hedgerow, triage):
 
 def test_concepts_as_rules_factored_and_as_trees(hedgerow, triage):
     [fraud] = hedgerow("concepts", triage, "--class", "fraud", "--json").json["concepts"]
-    rule = fraud["complexes"][0]["rule"]
-    assert "amount >" in rule
+    rule = next(one["rule"] for one in fraud["complexes"] if "amount >" in one["rule"])
     assert "account_days" in rule
-    assert rule in hedgerow("concepts", triage).out
+    assert rule[:60] in hedgerow("concepts", triage).out
     assert "fraud: support" in hedgerow("concepts", triage, "--factored").out
     assert "billing" in hedgerow("concepts", triage, "--class", "frod", status=1).err
     for which in [], ["--class", "fraud"]:

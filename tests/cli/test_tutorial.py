@@ -1,6 +1,7 @@
 """Runs docs/tutorial.md from top to bottom, against a real `hedgerow serve`."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -9,10 +10,10 @@ from google.protobuf import json_format
 
 from hedgerow_service import connect
 from hedgerow_service.v1 import service_pb2
-from tests.cli.conftest import EXAMPLE
 from tests.servers import ServerProcess
 
-TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
+ROOT = Path(__file__).parents[2]
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
 
 
 def call_as_grpcurl(plaintext, data_flag, body, address, method):
@@ -40,8 +41,8 @@ def follow(tutorial, hedgerow):
 
 def run(line, hedgerow):
     match shlex.split(line):
-        case ["python", script]:  # run for every test, by the fixture `folder`
-            assert EXAMPLE.match(script)
+        case ["python", script]:
+            runpy.run_path(str(ROOT / script), run_name="__main__")
         case ["hedgerow", "serve"]:
             pass
         case ["hedgerow", *arguments]:

@@ -3,9 +3,10 @@
 import contextlib
 import dataclasses
 import io
+import itertools
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,12 +24,13 @@ from hedgerow_service.cli.files.reader import Reader, read_object
 from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.intake import Rejections, compare_columns
-from hedgerow_service.cli.models import feature_kinds
+from hedgerow_service.cli.models import banned_features, feature_kinds
 from hedgerow_service.cli.terminal import class_list, plain
 
 _ROWS_SHOWN = 20
 _MARKS_A_CALL = 50_000
 _EXPLAINED_MARKS_A_CALL = 1000
+_SEARCHES_A_CALL = 50
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Asking:
     strategy: str | None
     explain: bool
     all_marks: bool
+    toward: str | None
 
 
 def classify(
@@ -57,7 +60,7 @@ def classify(
     features = read_object(texts, feature_kinds(model.info()), dialect)
     answer = model.classify(features, id=roles.id, **dataclasses.asdict(asking))
     if output.path:
-        with _destination(output, asking.explain) as rows:
+        with _destination(output, asking) as (rows, _):
             rows.write(1, roles.id, answer, "")
     elif output.as_json:
         terminal.print_json(writer.answer_json(answer))
@@ -78,15 +81,19 @@ def _classify_file(
     known = feature_kinds(info)
     reader = Reader(source, roles, terminal.warn, known=known)
     marks = _EXPLAINED_MARKS_A_CALL if asking.explain else _MARKS_A_CALL
-    step = max(1, marks // max(1, len(info.classes)))
+    step = _SEARCHES_A_CALL if asking.toward else max(1, marks // max(1, len(info.classes)))
     rejections = Rejections(roles)
     seen: Counter[str] = Counter()
-    prints_as_it_goes = terminal.out.is_terminal and output.as_json and not output.path
+    prints_as_it_goes = (
+        terminal.out.is_terminal and (output.as_json or source.live) and not output.path
+    )
+    pieces = iter(reader)
+    first = next(pieces)  # so that a file that cannot be read leaves --output alone
     with (
-        _destination(output, asking.explain) as destination,
+        _destination(output, asking, source.live) as (destination, flush),
         terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
     ):
-        for piece in reader:
+        for piece in itertools.chain([first], pieces):
             for start in range(0, piece.batch.rows, step):
                 batch, rows = piece.batch.take(start, start + step), piece.rows[start:]
                 answers = model.classify_many(batch, **dataclasses.asdict(asking))
@@ -98,11 +105,12 @@ def _classify_file(
                     seen["yes"] += bool(answer.yes)
                     seen["flagged"] += bool(answer.flags)
                     seen["stale"] += answer.stale
+                flush()
                 seen["rows"] += batch.rows
                 advance(batch.rows, source.share_read)
         rejections.conclude(seen["rows"])
     if info.learned:
-        compare_columns(known, reader.kinds, [one.name for one in info.features if one.banned])
+        compare_columns(known, reader.kinds, banned_features(info))
     else:
         terminal.warn("the model has learned nothing yet, so every answer is empty")
     if seen["stale"]:
@@ -117,10 +125,11 @@ def _classify_file(
 class _Preview:
     """The first rows as a table, for a person at a terminal."""
 
-    def __init__(self, explain: bool) -> None:
-        self.table = terminal.table(">row", "id", "best", "mark", ">p", "set", "why" * explain)
+    def __init__(self, asking: Asking) -> None:
+        asked = ["why"] * asking.explain + ["toward a yes"] * bool(asking.toward)
+        self.table = terminal.table(">row", "id", "best", "mark", ">p", "set", *asked)
         self.rows = 0
-        self._explain = explain
+        self._asking = asking
 
     def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
         self.rows += 1
@@ -137,17 +146,19 @@ class _Preview:
                 Text(best.mark, terminal.MARK_STYLES[best.mark]),
                 terminal.p_value(best.p_value),
                 plain(class_list(answer.classes)),
-                plain(best.why * self._explain),
+                *[plain(best.why)] * self._asking.explain,
+                *[plain(writer.toward_text(answer.toward))] * bool(self._asking.toward),
             ]
         self.table.add_row(str(row), plain(id or ""), *cells)
 
 
 @contextlib.contextmanager
 def _destination(
-    output: Output, explain: bool
-) -> Iterator[writer.CsvAnswers | writer.JsonLinesAnswers | _Preview]:
-    if terminal.out.is_terminal and not (output.path or output.as_json):
-        yield (preview := _Preview(explain))
+    output: Output, asking: Asking, live: bool = False
+) -> Iterator[tuple[writer.CsvAnswers | writer.JsonLinesAnswers | _Preview, Callable[[], None]]]:
+    """Give a writer and its flush. A live source may never end, so its answers cannot wait."""
+    if terminal.out.is_terminal and not (output.path or output.as_json or live):
+        yield (preview := _Preview(asking)), sys.stdout.flush
         terminal.out.print(preview.table)
         if preview.rows > _ROWS_SHOWN:
             terminal.note(f"These are the first {_ROWS_SHOWN}; --output answers.csv saves all.")
@@ -155,8 +166,11 @@ def _destination(
     with contextlib.ExitStack() as stack:
         out = sys.stdout
         if output.path:
-            draft = stack.enter_context(writer.replacing(output.path))
-            out = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
+            path = output.path if live else stack.enter_context(writer.replacing(output.path))
+            out = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
         elif isinstance(out, io.TextIOWrapper):
             out.reconfigure(encoding="utf-8")
-        yield writer.JsonLinesAnswers(out) if output.is_json else writer.CsvAnswers(out, explain)
+        if output.is_json:
+            yield writer.JsonLinesAnswers(out), out.flush
+        else:
+            yield writer.CsvAnswers(out, asking.explain, bool(asking.toward)), out.flush

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
+from hedgerow_service.cli.consuming import consume
 from hedgerow_service.cli.files.options import Output, Roles
 from hedgerow_service.cli.flags import (
     AsJson,
+    Change,
     DataFile,
     Ignore,
     Layout,
     ModelName,
+    ModelOrVersion,
     Nominal,
     Numeric,
     Query,
@@ -20,7 +23,10 @@ from hedgerow_service.cli.flags import (
     Texts,
     Times,
     Training,
+    VersionName,
+    Yes,
     option,
+    seconds,
     with_groups,
 )
 from hedgerow_service.cli.serving import serve
@@ -62,7 +68,7 @@ def demo(
         str, option("--http", "Where --watch serves the web page.", "HOST:PORT")
     ] = "127.0.0.1:0",
 ) -> None:
-    """See it all work, on a temporary service and bundled data."""
+    """See it all work, on a temporary service and made-up data."""
     from hedgerow_service.cli import demo
 
     if watch:
@@ -96,17 +102,28 @@ def learn(
         learning.learn(client.model(model), file, layout.dialect(), training, again, as_json)
 
 
+app.command()(with_groups(consume))
+
+
 @app.command()
 @with_groups
 def classify(
-    model: ModelName,
+    model: ModelOrVersion,
     objects: Annotated[
         list[str],
         typer.Argument(metavar="FILE|NAME=VALUE...", help="A file, or one object's features."),
     ],
     *,
     query: Query,
-    explain: Annotated[bool, option("--explain", "Give the evidence for each mark.")] = False,
+    explain: Annotated[
+        bool,
+        option(
+            "--explain", "Give the evidence, the weightiest words and values, and the nearest rows."
+        ),
+    ] = False,
+    toward: Annotated[
+        str | None, option("--toward", "Find the smallest change that earns it a yes.", "CLASS")
+    ] = None,
     all_marks: Annotated[bool, option("--all-marks", "List every class, however many.")] = False,
     id: Annotated[
         str | None,
@@ -121,7 +138,7 @@ def classify(
     """Classify one object, or every row of a file."""
     from hedgerow_service.cli import classifying
 
-    asking = classifying.Asking(query.alpha, query.strategy, explain, all_marks)
+    asking = classifying.Asking(query.alpha, query.strategy, explain, all_marks, toward)
     roles = Roles(id=id, ignore=ignore or ())
     with remote.connect() as client:
         classifying.classify(
@@ -132,7 +149,7 @@ def classify(
 @app.command()
 @with_groups
 def concepts(
-    model: ModelName,
+    model: ModelOrVersion,
     *,
     only: Annotated[str | None, option("--class", "Only this class.", "NAME")] = None,
     limit: Annotated[
@@ -161,7 +178,7 @@ def concepts(
 @app.command()
 @with_groups
 def stats(
-    model: ModelName,
+    model: ModelOrVersion,
     *,
     watch: Annotated[bool, option("--watch", "Keep the view live until Ctrl-C.")] = False,
     as_json: AsJson = False,
@@ -215,6 +232,10 @@ def label(
     file: Annotated[str | None, option("--file", "A file of ids and classes.", "FILE")] = None,
     id: IdColumn = "id",
     target: Annotated[str, option("--target", "The file's column of classes.", "COL")] = "class",
+    older_than: Annotated[
+        str | None, option("--older-than", "Label all that have waited this long: 7d.", "AGE")
+    ] = None,
+    as_class: Annotated[str | None, option("--as", "The class for --older-than.", "CLASS")] = None,
     as_json: AsJson = False,
     layout: Layout,
     remote: Remote,
@@ -222,10 +243,14 @@ def label(
     """Give the true class of a classified object, or correct a label."""
     from hedgerow_service.cli import feedback
 
-    if bool(words) == bool(file):
-        raise typer.BadParameter("give either an id and its class, or --file")
+    if bool(words) + bool(file) + (older_than is not None) != 1:
+        raise typer.BadParameter("give an id and its class, or --file, or --older-than")
+    if (older_than is None) != (as_class is None):
+        raise typer.BadParameter("--older-than and --as go together")
     with remote.connect() as client:
-        if file:
+        if older_than is not None and as_class is not None:
+            feedback.label_older(client.model(model), seconds(older_than), as_class, as_json)
+        elif file:
             roles = Roles(target, id)
             feedback.label_file(client.model(model), file, layout.dialect(), roles, as_json)
         elif words:
@@ -259,15 +284,83 @@ def forget(
 def review(
     model: ModelName,
     *,
-    limit: Annotated[int, option("--limit", "How many to list.", "N", min=1)] = 20,
+    by: Annotated[
+        str, option("--by", "Least sure, oldest or likeliest CLASS first.", "doubt|age|CLASS")
+    ] = "doubt",
+    limit: Annotated[int, option("--limit", "How many to a page.", "N", min=1)] = 20,
+    page: Annotated[int, option("--page", "Which page to list.", "N", min=1)] = 1,
     as_json: AsJson = False,
     remote: Remote,
 ) -> None:
-    """List the objects that await a label, least sure first."""
+    """List the objects that await a label."""
     from hedgerow_service.cli import feedback
 
     with remote.connect() as client:
-        feedback.review(client.model(model), limit, as_json)
+        feedback.review(client.model(model), by, limit, page, as_json)
+
+
+@app.command()
+@with_groups
+def update(model: ModelName, *, change: Change, as_json: AsJson = False, remote: Remote) -> None:
+    """Change a live model's settings, classes or features.
+
+    Each of those options is repeatable, and all apply at once or not at all.
+    """
+    from hedgerow_service.cli import steering
+
+    with remote.connect() as client:
+        steering.update(client.model(model), change, as_json)
+
+
+@app.command()
+@with_groups
+def trial(
+    model: ModelOrVersion, *, change: Change, as_json: AsJson = False, remote: Remote
+) -> None:
+    """Backtest an update on the model's window, changing nothing."""
+    from hedgerow_service.cli import steering
+
+    with remote.connect() as client:
+        steering.trial(client.model(model), change, as_json)
+
+
+@app.command()
+@with_groups
+def save(
+    model: ModelName, version: VersionName, *, as_json: AsJson = False, remote: Remote
+) -> None:
+    """Keep the model as it is now, to be read as MODEL@VERSION."""
+    from hedgerow_service.cli import steering
+
+    with remote.connect() as client:
+        steering.save(client.model(model), version, as_json)
+
+
+@app.command()
+@with_groups
+def versions(model: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:
+    """List a model's saved versions, and who changed it when."""
+    from hedgerow_service.cli import steering
+
+    with remote.connect() as client:
+        steering.versions(client.model(model), as_json)
+
+
+@app.command()
+@with_groups
+def rollback(
+    model: ModelName,
+    version: VersionName,
+    *,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    """Go back to a saved version, after saving the present state."""
+    from hedgerow_service.cli import steering
+
+    with remote.connect() as client:
+        steering.rollback(client.model(model), version, yes, as_json)
 
 
 @app.command()
@@ -303,7 +396,7 @@ def list_models(*, as_json: AsJson = False, remote: Remote) -> None:
 
 @app.command()
 @with_groups
-def describe(model: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:
+def describe(model: ModelOrVersion, *, as_json: AsJson = False, remote: Remote) -> None:
     """Show a model's settings, classes and features."""
     from hedgerow_service.cli import models
 
@@ -314,16 +407,13 @@ def describe(model: ModelName, *, as_json: AsJson = False, remote: Remote) -> No
 @app.command()
 @with_groups
 def delete(
-    model: ModelName,
-    *,
-    yes: Annotated[bool, option("--yes", "Do not ask first.")] = False,
-    remote: Remote,
+    model: ModelOrVersion, *, yes: Yes = False, as_json: AsJson = False, remote: Remote
 ) -> None:
-    """Delete a model and all that it has learned."""
+    """Delete a model with its versions, or only MODEL@VERSION."""
     from hedgerow_service.cli import models
 
     with remote.connect() as client:
-        models.delete(client.model(model), yes)
+        models.delete(client, model, yes, as_json)
 
 
 ModelFile = Annotated[Path, typer.Argument(metavar="FILE", help="A model file; - is a pipe.")]
@@ -331,8 +421,10 @@ ModelFile = Annotated[Path, typer.Argument(metavar="FILE", help="A model file; -
 
 @app.command()
 @with_groups
-def export(model: ModelName, file: ModelFile, *, as_json: AsJson = False, remote: Remote) -> None:
-    """Save a model to a file."""
+def export(
+    model: ModelOrVersion, file: ModelFile, *, as_json: AsJson = False, remote: Remote
+) -> None:
+    """Write a model to a file."""
     from hedgerow_service.cli import models
 
     with remote.connect() as client:
@@ -354,3 +446,32 @@ def import_model(
 
     with remote.connect() as client:
         models.import_file(client.model(model), file, replace, as_json)
+
+
+@app.command()
+@with_groups
+def inspect(model: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:
+    """Show what the store holds of a model, and why it will not load."""
+    from hedgerow_service.cli import repairing
+
+    with remote.connect() as client:
+        repairing.inspect(client.model(model), as_json)
+
+
+@app.command()
+@with_groups
+def repair(
+    model: ModelName,
+    *,
+    skip: Annotated[
+        int | None, option("--skip", "Drop this entry of the log for good.", "ENTRY", min=1)
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    """Load a stuck model again, skipping an entry if need be."""
+    from hedgerow_service.cli import repairing
+
+    with remote.connect() as client:
+        repairing.repair(client.model(model), skip, yes, as_json)

@@ -7,10 +7,8 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow.errors import InputError
 from hedgerow.explain import render
 from hedgerow.explain.render import class_text, counted, factored_text
-from hedgerow.names import canonical
 from hedgerow.reports import Concept
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
@@ -18,12 +16,7 @@ from hedgerow_service.cli.terminal import plain, some
 
 
 def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_json: bool) -> None:
-    concepts = model.concepts()
-    if only is not None:
-        names = ", ".join(concept.name for concept in concepts)
-        concepts = [concept for concept in concepts if concept.name == canonical(only)]
-        if not concepts:
-            raise InputError(f"{model.name} has no class {only!r}. Its classes are: {names:.2000}")
+    concepts = model.concepts(only)
     if as_json:
         terminal.print_json({"concepts": [_as_json(concept, factored) for concept in concepts]})
     elif not concepts:

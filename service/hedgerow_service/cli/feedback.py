@@ -1,29 +1,30 @@
 """`hedgerow label`, `forget` and `review`."""
 
 import dataclasses
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
+from hedgerow.names import canonical, category_name
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.files.cells import category
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
 from hedgerow_service.cli.files.reader import Piece, Reader
 from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.intake import Rejections
 from hedgerow_service.cli.terminal import class_list, plain, some
+from hedgerow_service.client.results import ModelInfo, Pending
 
 _ABSENT_IDS_KEPT = 1000
+_VALUE_WIDTH = 100
 
 
 def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> None:
     info = model.info()
-    if info.settings.multilabel:
-        words = [name for word in words for name in word.split(LABEL_SEPARATOR)]
-    elif len(words) != 1:
+    if len(words) != 1 and not info.settings.multilabel:
         raise InputError(f"{model.name} takes one class: hedgerow label {model.name} ID CLASS")
-    classes = [name for name in map(category, words) if name]
+    classes = _classes(words, info)
     reply = model.label_many({id: classes})
     for rejection in reply.rejections:
         raise InputError(f"cannot label {id}: {rejection.cause}")
@@ -36,6 +37,34 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
         outcome = max(reply.counts, key=reply.counts.__getitem__)
         verb = "Relabelled" if reply.replaced else "Labelled"
         terminal.say(f"{verb} {id} as {class_list(classes) or 'no class'} (outcome: {outcome}).")
+
+
+def label_older(model: Model, seconds: float, word: str, as_json: bool) -> None:
+    info = model.info()
+    classes = _classes([word], info)
+    if not classes and not info.settings.multilabel:
+        raise InputError("--as needs the name of a class")
+    settled = model.label_older(seconds, classes)
+    if as_json:
+        counts = {"labelled": settled.learned, "rejected": settled.rejected}
+        terminal.print_json(counts | {"revision": model.revision or info.revision})
+    elif settled.learned:
+        objects = counted(settled.learned, "object")
+        terminal.say(f"Labelled {objects} as {class_list(classes) or 'no class'}.")
+    else:
+        terminal.say("Nothing has waited that long for a label.")
+    if settled.rejected:
+        terminal.warn(f"{counted(settled.rejected, 'object')} could not be learned")
+    for name in classes:
+        if settled.learned and info.classes and name not in info.classes:
+            mend = f"hedgerow update {model.name} --rename-class {shlex.quote(name)}=CLASS"
+            terminal.warn(f"{name!r} is a new class; if that is a slip, run `{mend}`")
+
+
+def _classes(words: Sequence[str], info: ModelInfo) -> list[str]:
+    if info.settings.multilabel:
+        words = [name for word in words for name in word.split(LABEL_SEPARATOR)]
+    return [name for name in map(category_name, words) if name]
 
 
 def label_file(model: Model, file: str, dialect: Dialect, roles: Roles, as_json: bool) -> None:
@@ -100,21 +129,35 @@ def forget(model: Model, groups: Iterable[Sequence[str]], as_json: bool) -> None
         terminal.warn(f"{missed} not among {model.name}'s learned rows: {some(absent)}")
 
 
-def review(model: Model, limit: int, as_json: bool) -> None:
-    queue = model.review_queue(limit)
+def review(model: Model, by: str, limit: int, page: int, as_json: bool) -> None:
+    queue = model.review_queue(limit * page + 1, by=by)
+    shown, more = queue[limit * (page - 1) : limit * page], len(queue) > limit * page
     if as_json:
-        terminal.print_json({"pending": [dataclasses.asdict(pending) for pending in queue]})
-        return
-    if not queue:
+        terminal.print_json({"pending": list(map(dataclasses.asdict, shown)), "more": more})
+    elif not queue:
         terminal.say("Nothing awaits a label. Objects classified with --id wait here.")
-        return
-    table = terminal.table("id", ">doubt", "best", "set", "features")
-    for pending in queue:
-        features = [
-            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value!s:.40}"
-            for name, value in pending.features.items()
-        ]
-        cells = class_text(pending.best or ""), class_list(pending.classes), some(features)
-        table.add_row(plain(pending.id), f"{pending.doubt:.2f}", *map(plain, cells))
-    terminal.out.print(table)
-    terminal.note(f"Answer one with: hedgerow label {model.name} ID CLASS")
+    elif not shown:
+        terminal.say(f"There is no page {page}: the queue holds {counted(len(queue), 'object')}.")
+    else:
+        rank = {"doubt": ">doubt", "age": ">classified"}.get(by, f">{plain(class_text(by))} score")
+        table = terminal.table("id", rank, "best", "set", "features")
+        for pending in shown:
+            features = [f"{name}={_brief(value)}" for name, value in pending.features.items()]
+            cells = class_text(pending.best or ""), class_list(pending.classes), some(features)
+            table.add_row(plain(pending.id), _rank(pending, by), *map(plain, cells))
+        terminal.out.print(table)
+        terminal.note(
+            f"Answer one with: hedgerow label {model.name} ID CLASS"
+            + f"; --page {page + 1} lists more" * more
+        )
+
+
+def _rank(pending: Pending, by: str) -> str:
+    if by == "age":
+        return terminal.local_time(pending.classified_unix_ms)
+    return f"{pending.doubt if pending.score is None else pending.score:.2f}"
+
+
+def _brief(value: object) -> str:
+    text = canonical(value)
+    return text if len(text) <= _VALUE_WIDTH else text[: _VALUE_WIDTH - 3] + "..."

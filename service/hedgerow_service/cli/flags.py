@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from hedgerow_service.config import ServerConfig
 
 if TYPE_CHECKING:
     from hedgerow_service import Client
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def option(flag: str, help: str, metavar: str | None = None, **more: Any) -> Any:
@@ -63,7 +66,19 @@ def pairs(texts: Sequence[str] | None, what: str) -> dict[str, str]:
     return found
 
 
+def seconds(age: str) -> float:
+    """Read an age such as 7d. A bare number is refused, since a wrong unit mislabels much."""
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
+        raise InputError(f"an age is a number and s, m, h, d or w, such as 7d; not {age!r:.40}")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
+ModelOrVersion = Annotated[
+    str, typer.Argument(metavar="MODEL", help="The model's name, or MODEL@VERSION.")
+]
+VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="The version's name.")]
+Yes = Annotated[bool, option("--yes", "Do not ask first.")]
 DataFile = Annotated[
     str,
     typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
@@ -190,6 +205,34 @@ class Training:
             text=self.text or (),
             time=self.time or (),
         )
+
+
+@dataclass
+class Change:
+    """What `update` does and `trial` tries. Each option is repeatable."""
+
+    settings: Annotated[
+        list[str] | None, option("--set", "Change a setting, such as window=10000.", "KEY=VALUE")
+    ] = None
+    rename: Annotated[
+        list[str] | None,
+        option("--rename-class", "Rename a class; if NEW exists, merge them.", "OLD=NEW"),
+    ] = None
+    drop: Annotated[list[str] | None, option("--drop-class", "Remove a class.", "CLASS")] = None
+    ban: Annotated[list[str] | None, option("--ban", "Stop using a feature.", "COL")] = None
+    allow: Annotated[list[str] | None, option("--allow", "Lift a feature's ban.", "COL")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        if not any(dataclasses.astuple(self)):
+            raise typer.BadParameter("give --set, --rename-class, --drop-class, --ban or --allow")
+        renames = pairs(self.rename, "--rename-class")
+        return {
+            "settings": pairs(self.settings, "--set"),
+            "rename": {old: new.strip() for old, new in renames.items()},
+            "drop": self.drop or (),
+            "ban": self.ban or (),
+            "allow": self.allow or (),
+        }
 
 
 @dataclass

@@ -9,9 +9,10 @@ from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.results import Rejection
 from hedgerow_service.cli.files.options import KINDS, Roles
-from hedgerow_service.cli.files.reader import NOT_A_NUMBER, WHOLE_ROW
+from hedgerow_service.cli.files.packer import NOT_A_NUMBER, NOT_A_TIME, WHOLE_ROW
 from hedgerow_service.cli.terminal import note, some, warn
 
+_BAD_CELL = (NOT_A_NUMBER, NOT_A_TIME)
 _REJECTIONS_SHOWN = 10
 _REJECTIONS_KEPT = 1000
 
@@ -52,7 +53,7 @@ class Rejections:
             if self.count <= _REJECTIONS_KEPT:
                 column = self._column(rejection) or None
                 self._kept.append({"row": row, "column": column, "cause": rejection.cause})
-            if rejection.cause.endswith(NOT_A_NUMBER):
+            if rejection.cause.endswith(_BAD_CELL):
                 self._dirty[rejection.field] += 1
 
     def describe(self, rejection: Rejection, row: int) -> str:
@@ -61,7 +62,7 @@ class Rejections:
         return f"row {row}, column {self._column(rejection)!r}: {rejection.cause}"
 
     def _column(self, rejection: Rejection) -> str:
-        if rejection.cause.endswith(NOT_A_NUMBER):
+        if rejection.cause.endswith(_BAD_CELL):
             return rejection.field
         return self._columns.get(rejection.field) or rejection.field
 

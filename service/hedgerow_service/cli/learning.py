@@ -1,6 +1,5 @@
 """`hedgerow learn`."""
 
-import contextlib
 import itertools
 import time
 import uuid
@@ -22,7 +21,7 @@ from hedgerow_service.cli.intake import Rejections, show_kinds
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
 from hedgerow_service.client.results import ModelInfo
-from hedgerow_service.errors import AlreadyExistsError, NotFoundError, RequestReusedError
+from hedgerow_service.errors import AlreadyExistsError, NotFoundError, RequestReusedError, not_found
 
 
 class Destination:
@@ -34,12 +33,18 @@ class Destination:
         self._declared = training.roles().declared
         self.settings = Settings.parse(self._asked)
         self.kinds: dict[str, str] | None = None  # of its features, if it exists
-        with contextlib.suppress(NotFoundError):
+        self._loss = ""
+        try:
             self._adopt(model.info())
+        except NotFoundError as error:
+            if error.args != not_found(model.name).args:  # the server says what became of it
+                self._loss = str(error)
 
     def create(self) -> None:
         """Make it, unless it exists or the first rows would make the same model."""
         if self.kinds is None and (self._asked or self._declared):
+            if self._loss:
+                terminal.warn(f"{self._loss}. An empty model takes its place")
             try:
                 self._adopt(self._model.create(self.settings, self._declared))
             except AlreadyExistsError:
@@ -79,10 +84,9 @@ def learn(
             f" `hedgerow delete {model.name}`; to learn them a second time, add --again"
         ) from None
     except BaseException:
-        if upload.learned and not again:
-            terminal.note(
-                f"Stopped after {counted(upload.rows, 'row')}. Run it again to learn the rest."
-            )
+        if upload.learned:
+            advice = "" if again or reader.source.live else " Run it again to learn the rest."
+            terminal.note(f"Stopped after {counted(upload.rows, 'row')}.{advice}")
         raise
     upload.rejections.conclude(upload.rows, may_retype=True)
     if as_json:
@@ -112,17 +116,17 @@ class _Upload:
         unanswered: deque[Sequence[int]] = deque()
 
         def requests() -> Iterator[tuple[Batch, str]]:
-            for place, piece in enumerate(pieces):
+            for piece in pieces:
                 unanswered.append(piece.rows)
-                # The same rows at the same place get the same id, so a re-run is only a retry.
-                yield (
-                    piece.batch,
-                    uuid.uuid4().hex if again else f"file-{place}-{piece.fingerprint}",
-                )
+                yield piece.batch, uuid.uuid4().hex if again else piece.request_id
 
+        if source.live:  # a stream reads ahead, so a reply would wait for the pipe's next rows
+            replies = (self._model.learn_many(batch, request_id=id) for batch, id in requests())
+        else:
+            replies = self._model.learn_stream(requests())
         start = time.perf_counter()
         with terminal.progress("Learning") as advance:
-            for reply in self._model.learn_stream(requests()):
+            for reply in replies:
                 rows = unanswered.popleft()
                 self.rows += len(rows)
                 self.rejections.add(reply.rejections, rows)

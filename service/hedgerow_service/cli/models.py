@@ -9,7 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.reports import Feature
 from hedgerow.settings import Settings
-from hedgerow_service import Model
+from hedgerow_service import Client, Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import STDIN
 from hedgerow_service.cli.files.writer import replacing
@@ -21,6 +21,10 @@ from hedgerow_service.errors import AlreadyExistsError
 
 def feature_kinds(info: ModelInfo) -> dict[str, str]:
     return dict(info.declared) | {feature.name: feature.kind for feature in info.features}
+
+
+def banned_features(info: ModelInfo) -> set[str]:
+    return {feature.name for feature in info.features if feature.banned}
 
 
 def create(
@@ -57,7 +61,8 @@ def describe(info: ModelInfo, as_json: bool) -> None:
     table = terminal.table("feature", "kind", "seen")
     for name, kind in feature_kinds(info).items():
         declared = ", declared" * (name in info.declared)
-        table.add_row(plain(name), kind + declared, plain(seen.get(name, "")))
+        banned = ", banned" * (name in banned_features(info))
+        table.add_row(plain(name), kind + declared + banned, plain(seen.get(name, "")))
     if table.rows:
         terminal.out.print("", table)
 
@@ -68,12 +73,19 @@ def _values_seen(feature: Feature) -> str:
     return f"{feature.low:g} to {feature.high:g}"
 
 
-def delete(model: Model, confirmed: bool) -> None:
+def delete(client: Client, name: str, confirmed: bool, as_json: bool) -> None:
+    base, at, version = name.partition("@")
     if not confirmed:
-        question = f"Delete {model.name} and all it has learned?"
-        terminal.confirm(question, f"deleting {model.name} cannot be undone")
-    model.delete()
-    terminal.say(f"Deleted {model.name}.")
+        what = f"the saved version {name}" if at else f"{name}, its versions and all it has learned"
+        terminal.confirm(f"Delete {what}?", f"deleting {name} cannot be undone")
+    if at:
+        client.model(base).delete_version(version)
+    else:
+        client.model(name).delete()
+    if as_json:
+        terminal.print_json({"deleted": name})
+    else:
+        terminal.say(f"Deleted {name}.")
 
 
 def export(model: Model, file: Path, as_json: bool) -> None:

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 import typer
 from rich import box
@@ -100,6 +101,10 @@ def some(names: Sequence[str]) -> str:
 
 def class_list(names: Sequence[str]) -> str:
     return ", ".join(map(class_text, names))
+
+
+def local_time(unix_ms: int) -> str:
+    return datetime.fromtimestamp(unix_ms / 1000).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def p_value(value: float) -> str:
