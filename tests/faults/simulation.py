@@ -188,8 +188,9 @@ class Simulation:
             upheavals = self.disk.upheavals
             try:
                 written = await self._any_server().call(write)
-            except (UnavailableError, DamagedError) as error:
-                assert self.was_sick or isinstance(error, UnavailableError)
+            except DamagedError:
+                assert self.was_sick
+            except UnavailableError:
                 # Backing off as the client does; each retry is an entry for the servers to apply.
                 await asyncio.sleep(self.random.random() * min(2.0, 0.02 * 2**failures))
                 continue
@@ -279,7 +280,7 @@ class Simulation:
             self._check_final(name, head, digest)
 
     def _check_final(self, name, head, digest):
-        """The model has each acknowledged write, unless the store was restored or it was deleted."""
+        """The model has each acknowledged write, unless it was restored or deleted."""
         path = self.disk.path(head)
         steps = list(self._replay_path(path, self.disk.flagged))
         assert self.disk.upheavals or digest == steps[-1][1].view().digest

@@ -71,8 +71,8 @@ async def test_a_write_that_could_exhaust_memory_is_refused_before_it_is_logged(
 
 
 async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monkeypatch):
-    monkeypatch.setattr(limits, "MODEL_BYTES_MAX", BOUND := 16 << 20)
-    host = await hosts.start(memory_budget=BOUND)
+    monkeypatch.setattr(limits, "MODEL_BYTES_MAX", bound := 16 << 20)
+    host = await hosts.start(memory_budget=bound)
     with pytest.raises(LimitError, match="model_bytes_max"):
         await host.learn("m", table(10_000, 1000, 100))
     assert await host.names() == []
@@ -82,7 +82,7 @@ async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monke
     first = await host.learn("m", batches[0], "first")
     burst = await asyncio.gather(*(host.learn("m", b) for b in batches[1:]), return_exceptions=True)
     assert {type(each) for each in burst} == {type(first), LimitError}
-    assert host.figures().memory_bytes <= BOUND
+    assert host.figures().memory_bytes <= bound
     await host.classify("m", late := table(1000, 20, 30, seed=99))
     with pytest.raises(LimitError, match="model_bytes_max"):
         await host.label("m", late.ids, late.labels.by_row())
@@ -93,5 +93,5 @@ async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monke
     data, _ = await host.export_model("m")
     with pytest.raises(LimitError, match="model_bytes_max"):
         await host.import_model("copy", data)
-    roomy = await hosts.start(memory_budget=30 * BOUND)
+    roomy = await hosts.start(memory_budget=30 * bound)
     assert (await roomy.label("m", late.ids[:9], late.labels.by_row()[:9])).result.learned == 9

@@ -110,7 +110,7 @@ class Checkpointer:
     async def begin(self, fold: Fold) -> None:
         """The fold must be left alone until this returns."""
         self.wanted = False
-        image = await self._runtime.apply(lambda: capture(fold))
+        image = await self._runtime.apply(lambda: capture(fold), small=True)
         self._saving = self._runtime.spawn(self._save(image))
 
     async def finished(self) -> None:
@@ -202,7 +202,8 @@ async def _load(runtime: Runtime, name: str, checkpoint: Checkpoint) -> Fold:
     blobs: list[bytes | None] = []
     for start in range(0, len(keys), _BLOBS_IN_CALL):
         blobs += await runtime.store.blobs(name, keys[start : start + _BLOBS_IN_CALL])
-    return await runtime.apply(lambda: _restore(manifest, blobs))
+    small = sum(len(data) for data in blobs if data) <= runtime.pace.apply_bytes
+    return await runtime.apply(lambda: _restore(manifest, blobs), small=small)
 
 
 def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:

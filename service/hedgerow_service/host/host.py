@@ -2,37 +2,29 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
-import math
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Action, Moment, Update, Version
-from hedgerow.results import Learned, Outcome
+from hedgerow.results import Learned
 from hedgerow.settings import Settings
 from hedgerow.sizing import Shape
 from hedgerow_service import limits
 from hedgerow_service.errors import (
     AlreadyExistsError,
-    DamagedError,
-    HedgerowError,
     InputError,
-    LimitError,
-    NotFoundError,
     RevisionLostError,
     UnavailableError,
-    VersionError,
     not_found,
 )
 from hedgerow_service.host import checkpoints, concepts, entries, memory, pending, repair
-from hedgerow_service.host.entries import Kind
-from hedgerow_service.host.fold import LABELLED, Fold
+from hedgerow_service.host.fold import Fold
+from hedgerow_service.host.labels import Labeller, learned_ids
 from hedgerow_service.host.reads import Kept, Proceed, Reads
 from hedgerow_service.host.registry import Registry
-from hedgerow_service.host.replica import StuckError
 from hedgerow_service.host.results import (
     Changes,
     Classified,
@@ -49,19 +41,16 @@ from hedgerow_service.host.results import (
     Written,
 )
 from hedgerow_service.host.review import Review
-from hedgerow_service.host.runtime import Runtime, log
+from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.host.steering import Steering
 from hedgerow_service.host.versions import Versions
 from hedgerow_service.host.watch import Cursor
 from hedgerow_service.host.writes import Terms, Write, pipeline
 from hedgerow_service.revision import Revision
 from hedgerow_service.store import Store
-from hedgerow_service.store.base import Held
 from hedgerow_service.store.timed import timed
 
 Result = TypeVar("Result")
-
-_TRIALS = "a trial"  # one lane for all models, since each trial holds two more in memory
-_LABELS_IN_ENTRY = 100  # of the largest objects, so many fit in an entry
 
 
 class Host:
@@ -90,6 +79,8 @@ class Host:
         self._pending = pending.PendingArea(self._runtime, pending_ttl_seconds)
         self._reads = Reads(self._runtime)
         self._review = Review(self._runtime, self._reads)
+        self._labeller = Labeller(self._runtime, self._registry, self._pending, self._review)
+        self._steering = Steering(self._runtime, self._registry, self._reads)
         self._paged: Kept[Current] = Kept(self._runtime)
         self._runtime.model_bytes_max = memory.bound(memory_budget)
 
@@ -124,15 +115,15 @@ class Host:
         limits.check("import_bytes_max", len(data), "bytes")
         fold = await self._first_fold(lambda: Model.from_bytes(data), small=False)
         memory.check(self._runtime, name, fold.model.nbytes)
-        text = await self._save_before_import(name, fold, by) if replace else ""
+        text = await self._steering.save_before_import(name, fold, by) if replace else ""
         fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from a file{text}")
         return await self._install(name, fold, replace)
 
     async def export_model(self, name: str, min_revision: str = "") -> Exported:
         """The model as a file that `import_model` and the in-process classifier read."""
-        current = await self.read(name, min_revision)
-        key = ("export", current.revision)
-        return Exported(await self.consult(name, key, lambda _: current.view.to_bytes()), key[1])
+        view, revision, *_ = await self.read(name, min_revision)
+        data = await self.consult(name, ("export", revision), lambda _: view.to_bytes())
+        return Exported(data, revision)
 
     async def delete(self, name: str) -> None:
         limits.check_model_name(name)
@@ -233,38 +224,12 @@ class Host:
         if len(ids) != len(labels):
             raise InputError(f"there are {len(labels)} labels for {len(ids)} ids")
         limits.check_model_name(name)
-        held = await self._pending.find(name, ids)
-        return await self._label(name, ids, labels, held, _terms(request_id, known), Kind.LABEL)
+        return await self._labeller.by_id(name, ids, labels, _terms(request_id, known))
 
     async def label_older(self, name: str, seconds: float, classes: Sequence[str]) -> Settled:
         """Label the objects that have waited so long, oldest first. It is safe to repeat."""
         limits.check_model_name(name)
-        if not 0 <= seconds < math.inf:
-            raise InputError(f"an age must be 0 seconds or more, not {seconds}")
-        runtime, current = self._runtime, await self.read(name)
-        example = Batch.from_objects([{}], [classes])
-        if refused := Model(current.view.settings).learn(example).rejections:
-            raise InputError(f"objects cannot be labelled so: {refused[0].cause}")
-        settled = Settled(0, 0, False, current.revision)
-        cutoff, began = runtime.unix_ms() - seconds * 1000, runtime.now()
-
-        def old_enough(piece: Sequence[Held]) -> list[Held]:
-            return [h for h in piece if pending.decode(h.data).classified_unix_ms <= cutoff]
-
-        # To the end, since the store orders by expiry, and servers may have kept objects for
-        # different times.
-        async for piece in self._review.oldest_first(name):
-            old = await self.compute(functools.partial(old_enough, piece))
-            if old and settled.learned and runtime.now() - began > runtime.pace.settle_seconds:
-                return settled._replace(more=True)
-            for start in range(0, len(old), _LABELS_IN_ENTRY):
-                ids, held, *_ = zip(*old[start : start + _LABELS_IN_ENTRY], strict=True)
-                labels, kind = [classes] * len(ids), Kind.LABEL_UNDISPUTED
-                written = await self._label(name, ids, labels, held, Terms(), kind)
-                learned = settled.learned + written.result.learned
-                rejected = sum(each.cause != LABELLED for each in written.result.rejections)
-                settled = Settled(learned, settled.rejected + rejected, False, written.revision)
-        return settled
+        return await self._labeller.by_age(name, await self.read(name), seconds, classes)
 
     async def forget(
         self, name: str, ids: Sequence[str], request_id: str = "", known: str | None = None
@@ -272,7 +237,7 @@ class Host:
         """Remove objects from the window and the pending area; say which the window held."""
         limits.check("batch_rows_max", len(ids), "ids")
         entry = entries.forget(ids, request_id, self._runtime.unix_ms())
-        written: Written[list[bool]] = await self._submit(
+        written: Written[list[bool]] = await self._registry.submit(
             name, entry, _terms(request_id, known)
         ).reply()
         await self._pending.release(name, ids)
@@ -282,45 +247,22 @@ class Host:
         self, name: str, update: Update, by: str, request_id: str = ""
     ) -> Written[Action]:
         """Change a live model, whole or not at all. A refusal is an `InputError`."""
-        if update == Update():
-            raise InputError("the update changes nothing: give a setting, a class or a feature")
-        entry = entries.update(update, by, request_id, self._runtime.unix_ms())
-        published = await self._registry.get(name).sync()
-        terms = Terms(request_id)
-        if not published.ledger.knows(request_id):  # a retry no longer suits the changed model
-            settings = await self.compute(lambda: published.view.check(update))
-            terms = Terms(request_id, settings=settings)
-        return await self._submit(name, entry, terms).reply()
+        return await self._steering.update(name, update, by, request_id)
 
     async def trial(self, name: str, update: Update, min_revision: str = "") -> Tried:
         """Backtest an update on the model's own window. It changes nothing."""
-        from hedgerow.trial import trial
-
-        published, stale = await self._registry.readable(name).reach(min_revision, latest=True)
-        view, revision = published.view, str(published.revision)
-        settings = await self.compute(lambda: view.check(update))
-        memory.Check(self._runtime, name, published, ())(Terms(settings=settings))
-        key = (name, revision, entries.update(update, "", "", 0))
-        result = await self._reads.run(_TRIALS, key, functools.partial(trial, view, update))
-        return Tried(result, revision, stale)
+        return await self._steering.trial(name, update, min_revision)
 
     async def save(self, name: str, version: str, by: str, request_id: str = "") -> Version:
         """Keep the present state under a name, or raise `AlreadyExistsError`."""
-        versions = Versions(self._runtime, name)
-        entry = entries.action("save", by, version, request_id, self._runtime.unix_ms())
-        view, revision, *_ = await self._registry.get(name).sync()
-        saved = await versions.save(version, view, revision, by, request_id)
-        await self._submit(name, entry, Terms(request_id)).reply()
-        return saved
+        return await self._steering.save(name, version, by, request_id)
 
     async def versions(self, name: str) -> list[Version]:
         """Oldest first."""
         return await Versions(self._runtime, name).all()
 
     async def delete_version(self, name: str, version: str, by: str) -> None:
-        await Versions(self._runtime, name).delete(version)
-        self._registry.unpin(name)
-        await self._record(name, "delete version", by, version)
+        await self._steering.delete_version(name, version, by)
 
     async def rollback(
         self, name: str, version: str, by: str, request_id: str = ""
@@ -329,27 +271,7 @@ class Host:
 
         It is one more entry of the same history, so revisions, retries and pending objects hold.
         """
-        runtime, versions = self._runtime, Versions(self._runtime, name)
-        entries.check_request_id(request_id)
-        _, data, model = await versions.load(version)
-        memory.check(runtime, name, model.nbytes)
-        del model
-        view, revision, *_ = await self._registry.get(name).sync()
-        saved_as = await versions.save_before("rollback", view, revision, by, request_id)
-        now = runtime.unix_ms()
-        entry = await self.compute(
-            lambda: entries.rollback(version, data, saved_as, by, request_id, now)
-        )
-        write = self._submit(name, entry, Terms(request_id))
-        written: Written[str] = await write.reply()
-        try:
-            if write.replaced:  # it may have rows that came after the state was saved
-                await versions.amend(saved_as, *write.replaced)
-                self._registry.unpin(name)
-            await versions.prune(spared=version)
-        except HedgerowError as error:
-            log.warning("model %s: %s may lack the latest rows: %s", name, saved_as, error)
-        return written
+        return await self._steering.rollback(name, version, by, request_id)
 
     async def inspect(self, name: str) -> Inspection:
         """A model's log and checkpoints, and this server's trouble with it. It loads nothing."""
@@ -358,13 +280,7 @@ class Host:
 
     async def repair(self, name: str, skip: int = 0, by: str = "") -> Inspection:
         """Skip the entry `skip` for good, if it is not 0; then load the model and checkpoint it."""
-        limits.check_model_name(name)
-        if skip:
-            await repair.skip(self._runtime, name, skip, self._registry.loaded(name))
-        with contextlib.suppress(StuckError, DamagedError, VersionError):  # the reply tells of it
-            await self._registry.get(name).repair()
-        if skip:
-            await self._record(name, "repair", by, f"skipped entry {skip}")
+        await self._steering.repair(name, skip, by)
         return await self.inspect(name)
 
     async def review_queue(
@@ -475,59 +391,6 @@ class Host:
         await self._registry.refresh(name)
         return Current(fold.model.view(), str(fold.revision), False, fold.actions)
 
-    async def _save_before_import(self, name: str, fold: Fold, by: str) -> str:
-        """Give the fold the present model's actions, and say what became of its state."""
-        versions = Versions(self._runtime, name)
-        try:
-            present = await self._registry.get(name).sync()
-            fold.actions = tuple(
-                dataclasses.replace(action, at=Moment(0, action.at.unix_ms))
-                for action in present.actions
-            )
-            saved_as = await versions.save_before("import", present.view, present.revision, by)
-            await versions.prune()
-        except NotFoundError:
-            return ""
-        except (StuckError, DamagedError, VersionError, LimitError) as error:
-            return f"; the state before it could not be saved: {error}"  # importing is the remedy
-        return f"; the state before it is saved as {saved_as}"
-
-    async def _record(self, name: str, kind: str, by: str, text: str) -> None:
-        """Put among the actions something that is done, and stays done if this fails."""
-        entry = entries.action(kind, by, text, "", self._runtime.unix_ms())
-        try:
-            await self._submit(name, entry, Terms(known="")).reply()
-        except HedgerowError as error:
-            log.warning("model %s: no record of %s (%s) by %s: %s", name, kind, text, by, error)
-
-    def _submit(self, name: str, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
-        return self._registry.get(name).appender.submit(entry, terms, follows)
-
-    async def _label(
-        self,
-        name: str,
-        ids: Sequence[str],
-        labels: Sequence[Sequence[str]],
-        held: Sequence[bytes | None],
-        terms: Terms,
-        kind: Kind,
-    ) -> Written[Learned]:
-        now = self._runtime.unix_ms()
-
-        def encode() -> tuple[bytes, Shape]:
-            objects = [pending.decode(data).features if data else {} for data in held]
-            shape = Shape.of_batch(Batch.from_objects(objects, labels, ids))
-            return entries.label(ids, labels, held, terms.request_id, now, kind), shape
-
-        values = len(ids) + sum(len(data) for data in held if data) // 16
-        entry, shape = await self.run(encode, values)
-        write = self._submit(name, entry, terms._replace(shape=shape))
-        written: Written[Learned] = await write.reply()
-        kept = [each if data else "" for each, data in zip(ids, held, strict=True)]
-        labelled = [ids[each.row] for each in written.result.rejections if each.cause == LABELLED]
-        await self._pending.release(name, _learned_ids(kept, written.result) + labelled)
-        return written
-
     async def _begin_learning(self, request: LearnRequest, follows: Write | None) -> Write:
         name, batch, request_id, known = request
         limits.check("batch_rows_max", batch.rows, "rows")
@@ -537,13 +400,13 @@ class Host:
         )
         in_vain = functools.partial(self.run, lambda: _all_rejected(batch), *size)
         terms = _terms(request_id, known)._replace(shape=shape, in_vain=in_vain)
-        return self._submit(name, entry, terms, follows)
+        return self._registry.submit(name, entry, terms, follows)
 
     async def _finish_learning(self, request: LearnRequest, write: Write) -> Written[Learned]:
         written: Written[Learned] = await write.reply()
         if request.batch.ids is not None and write.saw_pending:
             await self._pending.release(
-                request.name, _learned_ids(request.batch.ids, written.result)
+                request.name, learned_ids(request.batch.ids, written.result)
             )
         return written
 
@@ -577,8 +440,3 @@ def _check_page(limit: int) -> None:
     if limit < 1:
         raise InputError(f"a page must hold at least one item, not {limit}")
     limits.check("page_size_max", limit, "items in a page")
-
-
-def _learned_ids(ids: Sequence[str], learned: Learned) -> list[str]:
-    outcomes = zip(ids, learned.outcomes, strict=True)
-    return [each for each, outcome in outcomes if each and outcome != Outcome.REJECTED]

@@ -13,6 +13,7 @@ from hedgerow_service.host.replica import Replica
 from hedgerow_service.host.results import Figures, Health, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.host.versions import Pinned
+from hedgerow_service.host.writes import Terms, Write
 
 _PROBE = "probe"  # any name will do to learn whether the store answers
 _EVICTION_POLLS = 5
@@ -54,6 +55,9 @@ class Registry:
         self._in_use[name] = replica = self._replicas[name]
         replica.used_at = self._runtime.now()
         return replica
+
+    def submit(self, name: str, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
+        return self.get(name).appender.submit(entry, terms, follows)
 
     def readable(self, name: str) -> Replica | Pinned:
         """As `get`, but the name may be MODEL@VERSION."""

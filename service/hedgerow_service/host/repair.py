@@ -15,7 +15,7 @@ _KINDS = {Kind.LEARN_COLUMNS: "learn", Kind.LEARN_OBJECTS: "learn", Kind.LABEL_U
 
 async def inspect(runtime: Runtime, name: str, replica: Replica | None) -> Inspection:
     stored = await runtime.store.checkpoints(name)
-    stuck_at = replica.stuck_at if replica else 0
+    stuck_at = replica.setback.entry if replica else 0
     found = stored and await runtime.store.log(
         name, stuck_at - 1 if stuck_at else stored[0].checkpoint, _ENTRIES_LISTED
     )

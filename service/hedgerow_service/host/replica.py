@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
 
 from hedgerow.model import Model
 from hedgerow.results import Learned
@@ -18,8 +17,9 @@ from hedgerow_service.errors import (
 from hedgerow_service.host import checkpoints, memory
 from hedgerow_service.host.fold import EntryFailedError, Fold, Published
 from hedgerow_service.host.losses import Losses
-from hedgerow_service.host.results import Trouble, Written
+from hedgerow_service.host.results import Written
 from hedgerow_service.host.runtime import Count, Runtime, log
+from hedgerow_service.host.setbacks import Setback, StuckError, stuck
 from hedgerow_service.host.writes import Appender, Terms, Write, anew
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Head, Record
@@ -36,26 +36,6 @@ class _ReloadError(Exception):
         self.count = count  # None if it is nothing out of the ordinary
 
 
-class StuckError(UnavailableError):
-    """This server cannot load a model, or apply its log. Another server may."""
-
-
-_TROUBLES: Mapping[type, Literal["stuck", "damaged", "version"]] = {
-    StuckError: "stuck",
-    DamagedError: "damaged",
-    VersionError: "version",
-}
-
-
-class _Setback(NamedTuple):
-    """Why the model is unloaded, and what would make another try worth its cost."""
-
-    error: HedgerowError
-    tries: int
-    retry_at: float
-    head: Head | None
-
-
 class Replica:
     """Keeps a fold in step with its log, and loads it anew whenever the two disagree."""
 
@@ -65,8 +45,7 @@ class Replica:
         self.appender = Appender(runtime, name, self)
         self.used_at = runtime.now()
         self.heard_at = runtime.now()  # when the store was last asked about the model
-        self.stuck_at = 0  # the entry that this server cannot apply
-        self._setback: _Setback | None = None
+        self.setback = Setback(runtime, name)
         self._losses = losses
         self._runtime = runtime
         self._name = name
@@ -98,7 +77,7 @@ class Replica:
     @property
     def needed(self) -> bool:
         """It must not be dropped. One in trouble stays, to report it and to try again."""
-        return self.working or self.watched or self._setback is not None
+        return self.working or self.watched or self.setback.error is not None
 
     @property
     def nbytes(self) -> int:
@@ -172,13 +151,12 @@ class Replica:
         """Start what has come due with time: a checkpoint, or another try at loading."""
         if self._fold and self._checkpointer.due and not self.stale:
             self._wake(ask=not self._runtime.closing)  # another server may have saved one
-        elif self._setback and self._runtime.now() >= self._setback.retry_at:
+        elif self.setback.due:
             self._wake(ask=True)
 
     async def repair(self) -> None:
         """Load the model now, and save a checkpoint from which stuck servers can go on."""
-        if self._setback:
-            self._setback = self._setback._replace(retry_at=0)
+        self.setback.retry_at = 0
         await self.sync()
         await self._checkpointer.finished()
         self._checkpointer.wanted = True
@@ -262,58 +240,29 @@ class Replica:
             failure = await self._standing_failure()
             if not failure:
                 await self._advance()
-                self._recover()
+                self.setback.end()
         except (StuckError, DamagedError, VersionError) as error:
-            failure = self._set_back(error)
+            failure = self._unload(self.setback.begin(error, self.head))
         except UnavailableError as error:
             failure = error
             self._unreachable = self._must_ask = True
         except HedgerowError as error:
             failure = self._unload(error)
-            self._recover()
+            self.setback.end()
         except Exception as error:
-            failure = self._set_back(self._stuck("load it", error))
+            failure = self._unload(
+                self.setback.begin(stuck(self._name, "load it", error), self.head)
+            )
         self._answer(syncs, failure)
         if failure:
             self._fail(self._writes, failure)
         return failure is None
 
     async def _standing_failure(self) -> HedgerowError | None:
-        """The last failure, unless time has passed or the store has something new to load from."""
-        if not (setback := self._setback):
+        if not self.setback.error:
             return None
-        heads = await self._runtime.store.heads([self._name])
-        self.head = heads.get(self._name, setback.head)
-        same = _footing(self.head) == _footing(setback.head)
-        return setback.error if same and self._runtime.now() < setback.retry_at else None
-
-    def _stuck(self, step: str, cause: BaseException | None) -> StuckError:
-        error = StuckError(
-            f"model {self._name!r} is stuck on this server, which cannot {step}"
-            f" ({type(cause).__name__}) and will try again; see `hedgerow inspect {self._name}`"
-        )
-        error.__cause__ = cause
-        return error
-
-    def _set_back(self, error: HedgerowError) -> HedgerowError:
-        runtime, earlier = self._runtime, self._setback
-        runtime.counts[Count.APPLY_FAILURES] += 1
-        if not earlier or earlier.error.args != error.args:
-            log.error("%s", error, exc_info=error.__cause__, extra={"model": self._name})
-        error = anew(error)  # the traceback would keep the failed model in memory
-        tries = earlier.tries + 1 if earlier else 0
-        retry_at = runtime.now() + runtime.pace.retry_seconds * 2 ** min(tries, 5)
-        self._setback = _Setback(error, tries, retry_at, self.head)
-        kind = _TROUBLES[type(error)]
-        runtime.troubles[self._name] = Trouble(kind, str(error))
-        return self._unload(error)
-
-    def _recover(self) -> None:
-        if self._setback:
-            self._setback, self.stuck_at = None, 0
-            if self._runtime.troubles.get(self._name, ("lost",))[0] != "lost":
-                del self._runtime.troubles[self._name]
-                log.warning("model %s: its trouble is over", self._name)
+        self.head = (await self._runtime.store.heads([self._name])).get(self._name, self.head)
+        return self.setback.error if self.setback.holds_at(self.head) else None
 
     async def _advance(self) -> None:
         writes = self._writes[:]
@@ -422,7 +371,8 @@ class Replica:
 
     async def _compare_state(self, fold: Fold, head: Head) -> None:
         if head.checkpoint == fold.revision.sequence != self._agreed:
-            if await self._runtime.apply(lambda: fold.model.view().digest) != head.state_digest:
+            digest = await self._runtime.apply(lambda: fold.model.view().digest, small=True)
+            if digest != head.state_digest:
                 cause = f"the checkpoint at {head.checkpoint} differs from this server's state"
                 raise _ReloadError(cause, Count.DIGEST_MISMATCHES)
             self._agreed = head.checkpoint
@@ -473,7 +423,7 @@ class Replica:
         """
         runtime, revision = self._runtime, failure.revision
         # The first time, the server that appended it gets a moment to find the same fault.
-        deadline = runtime.now() + (0 if self._setback else runtime.pace.patience_seconds)
+        deadline = runtime.now() + (0 if self.setback.error else runtime.pace.patience_seconds)
         while True:
             own = any(write.revision == revision for write in self._writes)
             if own:
@@ -493,8 +443,8 @@ class Replica:
                     log.error(message, self._name, revision.sequence, exc_info=failure.__cause__)
                 return
             if runtime.now() >= deadline:
-                self.stuck_at = revision.sequence
-                raise self._stuck(f"apply entry {revision.sequence}", failure.__cause__)
+                self.setback.entry = revision.sequence
+                raise stuck(self._name, f"apply entry {revision.sequence}", failure.__cause__)
             await asyncio.sleep(_QUARANTINE_POLL_SECONDS)
 
     def _publish(self, fold: Fold, published: Published) -> None:
@@ -531,8 +481,3 @@ class Replica:
         self._fold = None
         self._show(None)
         return cause
-
-
-def _footing(head: Head | None) -> object:
-    """The parts of a head that decide whether loading can succeed."""
-    return head and (head.revision.incarnation, head.checkpoint, head.quarantined)

@@ -1,0 +1,97 @@
+"""Late labels: those that people give, and those that objects get by waiting undisputed."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from hedgerow.data.batch import Batch
+from hedgerow.model import Model
+from hedgerow.results import Learned, Outcome
+from hedgerow.sizing import Shape
+from hedgerow_service.errors import InputError
+from hedgerow_service.host import entries, pending
+from hedgerow_service.host.entries import Kind
+from hedgerow_service.host.fold import LABELLED
+from hedgerow_service.host.registry import Registry
+from hedgerow_service.host.results import Current, Settled, Written
+from hedgerow_service.host.review import Review
+from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.host.writes import Terms
+from hedgerow_service.store.base import Held
+
+_LABELS_IN_ENTRY = 100  # of the largest objects, so many fit in an entry
+_BYTES_PER_VALUE = 16
+
+
+class Labeller:
+    def __init__(
+        self, runtime: Runtime, registry: Registry, area: pending.PendingArea, review: Review
+    ) -> None:
+        self._runtime, self._registry = runtime, registry
+        self._pending, self._review = area, review
+
+    async def by_id(
+        self, name: str, ids: Sequence[str], labels: Sequence[Sequence[str]], terms: Terms
+    ) -> Written[Learned]:
+        held = await self._pending.find(name, ids)
+        return await self._label(name, ids, labels, held, terms, Kind.LABEL)
+
+    async def by_age(
+        self, name: str, current: Current, seconds: float, classes: Sequence[str]
+    ) -> Settled:
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"an age must be 0 seconds or more, not {seconds}")
+        runtime = self._runtime
+        example = Batch.from_objects([{}], [classes])
+        if refused := Model(current.view.settings).learn(example).rejections:
+            raise InputError(f"objects cannot be labelled so: {refused[0].cause}")
+        settled = Settled(0, 0, False, current.revision)
+        cutoff, began = runtime.unix_ms() - seconds * 1000, runtime.now()
+
+        def old_enough(piece: Sequence[Held]) -> list[Held]:
+            return [h for h in piece if pending.decode(h.data).classified_unix_ms <= cutoff]
+
+        # To the end, since the store orders by expiry, and servers may have kept objects for
+        # different times.
+        async for piece in self._review.oldest_first(name):
+            old = await runtime.compute(functools.partial(old_enough, piece))
+            if old and settled.learned and runtime.now() - began > runtime.pace.settle_seconds:
+                return settled._replace(more=True)
+            for start in range(0, len(old), _LABELS_IN_ENTRY):
+                ids, held, *_ = zip(*old[start : start + _LABELS_IN_ENTRY], strict=True)
+                labels, kind = [classes] * len(ids), Kind.LABEL_UNDISPUTED
+                written = await self._label(name, ids, labels, held, Terms(), kind)
+                learned = settled.learned + written.result.learned
+                rejected = sum(each.cause != LABELLED for each in written.result.rejections)
+                settled = Settled(learned, settled.rejected + rejected, False, written.revision)
+        return settled
+
+    async def _label(
+        self,
+        name: str,
+        ids: Sequence[str],
+        labels: Sequence[Sequence[str]],
+        held: Sequence[bytes | None],
+        terms: Terms,
+        kind: Kind,
+    ) -> Written[Learned]:
+        now = self._runtime.unix_ms()
+
+        def encode() -> tuple[bytes, Shape]:
+            objects = [pending.decode(data).features if data else {} for data in held]
+            shape = Shape.of_batch(Batch.from_objects(objects, labels, ids))
+            return entries.label(ids, labels, held, terms.request_id, now, kind), shape
+
+        values = len(ids) + sum(len(data) for data in held if data) // _BYTES_PER_VALUE
+        entry, shape = await self._runtime.run(encode, values)
+        write = self._registry.submit(name, entry, terms._replace(shape=shape))
+        written: Written[Learned] = await write.reply()
+        kept = [each if data else "" for each, data in zip(ids, held, strict=True)]
+        labelled = [ids[each.row] for each in written.result.rejections if each.cause == LABELLED]
+        await self._pending.release(name, learned_ids(kept, written.result) + labelled)
+        return written
+
+
+def learned_ids(ids: Sequence[str], learned: Learned) -> list[str]:
+    outcomes = zip(ids, learned.outcomes, strict=True)
+    return [each for each, outcome in outcomes if each and outcome != Outcome.REJECTED]
