@@ -12,7 +12,7 @@ from multiprocessing import get_context
 
 from tests.faults import processes
 
-FAULTS = {"single": 180, "sentinel": 60, "cluster": 60}
+FAULTS = {"single": 140, "sentinel": 60, "cluster": 100}
 
 
 def run(shape: str, faults: int, seed: int) -> tuple[Counter[str], float]:

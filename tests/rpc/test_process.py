@@ -9,6 +9,7 @@ import sys
 import urllib.request
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -16,6 +17,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
 from hedgerow_service.config import ServerConfig
+from hedgerow_service.server import workers
 from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from tests import redis_servers
@@ -196,3 +198,14 @@ def test_a_worker_that_cannot_start_stops_the_server_and_says_why(tmp_path):
         assert server.process.wait(PATIENCE) == 1
         assert str(tmp_path / "file") in server.log.replace("\n", "")
         assert "Traceback" not in server.log
+
+
+@pytest.mark.anyio
+async def test_a_worker_is_started_again_though_the_system_refuses_once(monkeypatch, caplog):
+    monkeypatch.setattr(workers, "_RESTART_PAUSE_SECONDS", 0)
+    worker = workers._Worker(mock.Mock(worker=1))
+    worker._process = mock.Mock(wait=mock.AsyncMock(return_value=-9))
+    worker.start = mock.AsyncMock(side_effect=[OSError("no memory"), EOFError])
+    with pytest.raises(EOFError):
+        await worker.keep_alive()
+    assert "worker 1 did not start: no memory" in caplog.text

@@ -72,6 +72,7 @@ class Consumer:
         self._unsure = True  # a crash or a failed call may have left a batch of our own unfinished
         self._counts: Counter[str] = Counter()
         self._warned: set[str] = set()
+        self._reader(self._kinds)  # refuses options that the model contradicts
 
     def run(self, once: bool) -> None:
         """Until SIGTERM or Ctrl-C, or with `once` until no message is left."""
@@ -123,12 +124,15 @@ class Consumer:
         delivery = delivery or await self._stream.take(self._batch_rows, wait)
         return delivery and self._read(delivery)
 
-    def _read(self, delivery: Delivery) -> _Job:
-        kinds, rows = self._kinds, len(delivery.ids)
-        # A new reader, so that no kind is kept from a message that the model rejected.
-        reader = MessageReader(
+    def _reader(self, kinds: Mapping[str, str] | None) -> MessageReader:
+        """A new one for each batch, so that no kind is kept from a message that was rejected."""
+        return MessageReader(
             self._roles, self._dialect, self._warn, known=kinds, multilabel=self._multilabel
         )
+
+    def _read(self, delivery: Delivery) -> _Job:
+        kinds, rows = self._kinds, len(delivery.ids)
+        reader = self._reader(kinds)
         try:
             batch = reader.read(delivery.messages)
         except InputError as error:

@@ -62,7 +62,7 @@ class Link:
             raise self.failure(str(error).split(" : ")[0]) from None
 
     def failure(self, cause: object) -> HedgerowError:
-        where = f"the store {self._address.description}"
+        where = f"{self._address.role} {self._address.description}"
         if isinstance(cause, exceptions.OutOfMemoryError):
             return StoreFullError(f"{where} is at its maxmemory; raise it, or delete a model")
         return UnavailableError(f"{where} is unavailable: {cause}")

@@ -5,6 +5,7 @@ delivers them, which messages make up the batch, and whoever finds it unfinished
 same messages under the same name. The name can then serve as the id that makes a retry harmless.
 """
 
+import dataclasses
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -79,7 +80,7 @@ class Stream:
             raise InputError("dead letters need a stream of their own")
         self._key, self._group = key, group
         self._address = address
-        self._links = links_to(address)
+        self._links = links_to(dataclasses.replace(address, role="the stream's Redis"))
         self._unused: str | None = None  # a name that is known to have got no message
 
     async def open(self) -> bool:

@@ -12,7 +12,7 @@ from hedgerow_service.errors import InputError
 _SCHEME = re.compile(r"redis(?P<tls>s?)(?:\+(?P<kind>sentinel|cluster))?")
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _FORMS = (
-    "a folder, redis://HOST:PORT/DB, redis+sentinel://HOST:PORT,HOST:PORT/GROUP or"
+    "redis://HOST:PORT/DB, redis+sentinel://HOST:PORT,HOST:PORT/GROUP or"
     " redis+cluster://HOST:PORT,HOST:PORT, with rediss in place of redis for TLS"
 )
 _TIMEOUT_SECONDS_DEFAULT = 5.0
@@ -32,6 +32,7 @@ class RedisAddress:
     password: str | None = field(repr=False)
     sentinel_username: str | None
     sentinel_password: str | None = field(repr=False)
+    role: str = "the store"  # how errors speak of it
 
     def seconds_for(self, size: int) -> float:
         """How long a call that carries so many bytes may take."""
@@ -45,7 +46,7 @@ def parse(url: str, password: str | None, sentinel_password: str | None) -> Redi
     except InputError:
         raise
     except ValueError:
-        raise InputError(f"the store must be {_FORMS}") from None
+        raise InputError(f"a Redis URL has the form {_FORMS}") from None
 
 
 def _parse(url: str, password: str | None, sentinel_password: str | None) -> RedisAddress:
@@ -59,7 +60,7 @@ def _parse(url: str, password: str | None, sentinel_password: str | None) -> Red
     nodes = [_node(host, 26379 if kind == "sentinel" else 6379) for host in hosts.split(",")]
     steps = [unquote(step) for step in path.split("/") if step]
     if kind == "sentinel" and not steps:
-        raise InputError("a Sentinel store needs its group: redis+sentinel://HOST:PORT/GROUP")
+        raise InputError("a Sentinel URL needs its group: redis+sentinel://HOST:PORT/GROUP")
     group = steps.pop(0) if kind == "sentinel" else ""
     [db] = [int(step) for step in steps] or [0]
     if db < 0 or (kind == "single" and len(nodes) > 1) or (kind == "cluster" and db):
@@ -68,7 +69,7 @@ def _parse(url: str, password: str | None, sentinel_password: str | None) -> Red
     options = dict(parse_qsl(query, strict_parsing=bool(query)))
     timeout = float(options.pop("timeout", _TIMEOUT_SECONDS_DEFAULT))
     if not 0 < timeout < math.inf:
-        raise InputError("the store's timeout must be a number of seconds above 0")
+        raise InputError("a Redis URL's timeout must be a number of seconds above 0")
     sentinel_username = options.pop("sentinel_username", None)
     if sentinel_username and kind != "sentinel":
         raise InputError("sentinel_username needs a URL that starts with redis+sentinel")
@@ -104,4 +105,4 @@ def _check_tls_files(options: dict[str, str], tls: bool) -> None:
         if not tls:
             raise InputError(f"{option} needs a URL that starts with rediss")
         if not Path(file).is_file():
-            raise InputError(f"the store's {option} is not a file")
+            raise InputError(f"the Redis URL's {option} is not a file")
