@@ -111,9 +111,12 @@ class Runtime:
         self._tasks: dict[asyncio.Task[None], None] = {}  # ordered, so a simulation repeats
         # A model takes one thread of a pool at a time, and then goes to the back of its queue. Each
         # kind of work has its own pool, so that quick work never waits for a thread behind slow.
-        threads = max(8, os.cpu_count() or 1)
+        cores = os.cpu_count() or 1
+        threads = max(8, cores)
         self._small_writes = ThreadPoolExecutor(threads, "hedgerow-apply")
-        self._large_writes = ThreadPoolExecutor(threads, "hedgerow-bulk", _give_way)
+        # With more of these than cores, one is set aside while it holds the interpreter, and every
+        # query waits for it.
+        self._large_writes = ThreadPoolExecutor(max(2, cores), "hedgerow-bulk", _give_way)
         self._requests = ThreadPoolExecutor(threads, "hedgerow-request")
         self._slow_reads = ThreadPoolExecutor(threads, "hedgerow-read", _give_way)
 
