@@ -1,10 +1,11 @@
 """What monitoring costs: learning throughput over gRPC while nobody or somebody is looking.
 
-    python -m benchmarks.monitoring [--seconds 6] [--rounds 7] [STREAM ...]
+    python -m benchmarks.monitoring [--seconds 4] [--rounds 7] [STREAM ...]
 
 Each round runs every set-up once, in a turning order, on a new model that learns the same rows.
 The page is imitated by its requests, at the pace that the server asks of it, with every panel on
 screen: a real browser would take its CPU from the server here, and usually runs elsewhere.
+Each stream takes about a minute and a half; fewer seconds or rounds shorten that.
 """
 
 import argparse
@@ -27,28 +28,36 @@ from tests.servers import ANY_PORT, ServerProcess
 BATCH_ROWS = 1000
 SCRAPE_SECONDS = 5
 MODEL = "measured"
-PAGE = ["models", *(f"models/{MODEL}/{panel}" for panel in ("overview", "rules", "tree", "form"))]
+PANELS = [f"_page/models/{MODEL}/{panel}" for panel in ("overview", "rules", "tree", "form")]
+VERSIONS = "hedgerow.v1.HedgerowService/ListVersions"
+PAGE = ["_page/session", "_page/models", *PANELS, VERSIONS]
+# The other paths' replies say when to ask again.
+REST_SECONDS = {"metrics": SCRAPE_SECONDS, "_page/session": 1, VERSIONS: 3}
 SET_UPS = {
     "no --http": [],
     "scraped": ["metrics"],
-    "scraped, page open": ["metrics", *(f"_page/{path}" for path in PAGE)],
+    "scraped, page open": ["metrics", *PAGE],
 }
 
 
-def poll(url: str, stop: threading.Event) -> None:
+def poll(address: str, path: str, stop: threading.Event) -> None:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    question = json.dumps({"model": MODEL}).encode() if path == VERSIONS else None
+    request = urllib.request.Request(
+        f"http://{address}/{path}", question, {"Content-Type": "application/json"}
+    )
     rest = 1.0
     while not stop.wait(rest):
-        with opener.open(url) as reply:
+        with opener.open(request) as reply:
             body = reply.read()
-        rest = SCRAPE_SECONDS if url.endswith("metrics") else json.loads(body)["rest_seconds"]
+        rest = REST_SECONDS.get(path) or json.loads(body)["rest_seconds"]
 
 
 @contextlib.contextmanager
 def looking(server: ServerProcess, paths: Sequence[str]) -> Iterator[None]:
     stop = threading.Event()
     with ThreadPoolExecutor(len(PAGE) + 1) as pool:
-        polls = [pool.submit(poll, f"http://{server.http_address}/{p}", stop) for p in paths]
+        polls = [pool.submit(poll, server.http_address, path, stop) for path in paths]
         try:
             yield
         finally:
@@ -89,7 +98,7 @@ def measure(name: str, servers: dict[bool, ServerProcess], seconds: float, round
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("streams", nargs="*", default=["elec", "covertype"])
-    parser.add_argument("--seconds", type=float, default=6, help="about this long for each run")
+    parser.add_argument("--seconds", type=float, default=4, help="about this long for each run")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     with (

@@ -6,6 +6,7 @@ import json
 import pytest
 from rich.console import Console
 
+from hedgerow.reports import Period, Tally
 from hedgerow_service import connect
 from hedgerow_service.cli import stats, terminal, watch
 from hedgerow_service.errors import NotFoundError
@@ -59,6 +60,11 @@ def test_stats_warns_of_poor_answers_and_lists_actions(client, capsys):
     model.rollback("good")
     model.learn_many(*halves(4000, noise=1, seed=2, names="12"))
     assert list(watch.look(model, spoilt).events) == model.events()
+
+
+def test_the_last_few_rows_are_no_spike():
+    periods = [Period(0, 100, Tally(100, rebuilt=1)), Period(100, 200, Tally(2, rebuilt=2))]
+    assert stats.rebuild_rates(periods, 50) == {range(102): 3 / 102}
 
 
 def test_it_follows_a_model_from_empty_through_its_replacement(client):

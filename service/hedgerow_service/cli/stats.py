@@ -128,9 +128,15 @@ def rebuild_rates(periods: Sequence[Period], steps: int) -> dict[range, float]:
     """The share of rows that rebuilt something, over at most `steps` stretches of rows."""
     periods = [period for period in periods if period.tally.learned]
     size = -(-len(periods) // steps) or 1
+    groups = [periods[first : first + size] for first in range(0, len(periods), size)]
+    if len(groups) > 1 and 2 * _rows(groups[-1]) < _rows(groups[-2]):
+        groups[-2:] = [groups[-2] + groups[-1]]  # a few rows alone would look like a spike
     rates = {}
-    for first in range(0, len(periods), size):
-        group = periods[first : first + size]
-        rows = range(group[0].start, group[0].start + sum(p.tally.learned for p in group))
+    for group in groups:
+        rows = range(group[0].start, group[0].start + _rows(group))
         rates[rows] = sum(p.tally.rebuilt for p in group) / len(rows)
     return rates
+
+
+def _rows(periods: Sequence[Period]) -> int:
+    return sum(period.tally.learned for period in periods)
