@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from hedgerow import limits
-from hedgerow.core import Learner, Rows
+from hedgerow import limits, updates
+from hedgerow.core import Learner, Rows, apply_update
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError, LimitError
 from hedgerow.names import name_fault, too_many
-from hedgerow.reports import Moment
+from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
 from hedgerow.snapshot import read
@@ -47,6 +47,12 @@ class Model(Learner):
         rows = Rows(batch, labelled=True)
         outcomes, replaced, pooled = self.learn_rows(rows, *at)
         return Learned(outcomes, rows.rejections(), replaced, list(map(_pooled_notice, pooled)))
+
+    def update(self, update: Update, at: Moment = _NO_MOMENT) -> None:
+        """All of it is made or, with an InputError, none."""
+        steps = updates.plan(self.freeze(), self.settings, update)
+        apply_update(self, steps.settings, steps, at)
+        self.settings = steps.settings
 
     def forget(self, ids: Sequence[str], at: Moment = _NO_MOMENT) -> list[bool]:
         """Remove rows and repair locally. Says for each id whether its row was in the window."""

@@ -1,4 +1,4 @@
-"""A model's settings, which are fixed when it is created."""
+"""A model's settings."""
 
 import dataclasses
 import difflib
@@ -57,12 +57,26 @@ class Strategy(IntEnum):
     CONFORMAL_PER_CLASS = 5
 
 
+class Role(IntEnum):
+    """What a feature is. A model derives those after TEXT for itself."""
+
+    PLAIN = 0
+    TIME = 1
+    TEXT = 2
+    HOUR = 3
+    WEEKDAY = 4
+    MONTH = 5
+    RECORD = 6  # a class's share of an id's latest rows
+    SUGGESTION = 7  # the chance of a class by the text alone
+
+
 CONFORMAL_ALPHAS = (0.01, 0.02, 0.05, 0.1, 0.2)
 
 _CHOICES = {
     "criterion": [criterion.name.lower() for criterion in Criterion],
     "stop": [stop.name.lower() for stop in Stop],
     "strategy": [strategy.name.lower() for strategy in Strategy],
+    "advisers": ["all", "scorecard", "precedents", "none"],
     "preset": ["default", "exact"],
     "evidence": ["honest", "paper"],
 }
@@ -98,6 +112,7 @@ class Settings:
     strategy: str = "b"
     class_weights: Mapping[str, float] = field(default_factory=dict)
     seed: int = 0
+    advisers: str = "all"
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -120,6 +135,15 @@ class Settings:
             _check_choice("setting", name, defaults)
             parsed[name] = _read(name, value, defaults[name]) if isinstance(value, str) else value
         return cls(**parsed)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """As `parse`. The first release had no advisers, so its settings do not name them."""
+        return cls.parse({"advisers": "none", **values})
+
+    def as_stored(self) -> dict[str, str]:
+        """What `stored` reads back. Without advisers, the first release reads it too."""
+        return dict(pair for pair in self.as_text().items() if pair != ("advisers", "none"))
 
     def as_text(self) -> dict[str, str]:
         """Every setting as text that `parse` reads back."""

@@ -1,25 +1,30 @@
 """A model as it was at one moment: all that can be asked of it, safely from any thread."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hedgerow import updates
 from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Frozen, Rows, raise_first
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain import stats
 from hedgerow.explain.answers import Answers, Marker
 from hedgerow.explain.concept_tree import ConceptTree, WindowObjects
+from hedgerow.explain.features import describe_features
+from hedgerow.explain.regions import members_of
 from hedgerow.explain.rules import ClassTree
 from hedgerow.names import canonical
-from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode
+from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Update
 from hedgerow.results import Answer
 from hedgerow.settings import Settings, Strategy
 from hedgerow.snapshot import write
 from hedgerow.snapshot.format import seal
+
+_BATCH_CELLS = 20_000
 
 
 class View:
@@ -38,14 +43,7 @@ class View:
 
     @functools.cached_property
     def features(self) -> tuple[Feature, ...]:
-        features = []
-        for code, (low, high) in enumerate(self.frozen.ranges[["low", "high"]].tolist()):
-            name, categories = self.frozen.feature_names[code], self.frozen.categories(code)
-            if categories is None:
-                features.append(Feature(name, "numeric", (), *(low, high) if low <= high else ()))
-            else:
-                features.append(Feature(name, "nominal", categories))
-        return tuple(features)
+        return describe_features(self.frozen)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -87,6 +85,28 @@ class View:
     def concepts(self, name: str | None = None) -> list[Concept]:
         trees = self._trees() if name is None else [self._tree_of(name)]
         return [tree.concept for tree in trees]
+
+    def complex_count(self, name: str) -> int:
+        return len(self._tree_of(name).complexes)
+
+    def concept_slice(self, name: str, start: int, stop: int) -> Concept:
+        """With only some of its complexes, at a cost in proportion to them."""
+        return self._tree_of(name).concept_slice(start, stop)
+
+    def check(self, update: Update) -> Settings:
+        """The settings that an update would leave. Raises InputError if it would be refused."""
+        return updates.plan(self.frozen, self.settings, update).settings
+
+    def window(self) -> Iterator[Batch]:
+        """Its rows, with their labels and ids, oldest first."""
+        live, step = self.frozen.live_rows()[0], _BATCH_CELLS // (1 + len(self.features))
+        for start in range(0, len(live), step):
+            slots = live[start : start + step].tolist()
+            sets = self.frozen.rows_at(slots)[1]
+            labels = [[self.classes[label] for label in members_of(words)] for words in sets]
+            yield Batch.from_objects(
+                self.frozen.objects_at(slots), labels, self.frozen.ids_at(slots)
+            )
 
     def class_tree(self, name: str) -> TreeNode:
         return self._tree_of(name).picture()

@@ -4,4 +4,10 @@ from hedgerow.core.layout cimport Model
 from hedgerow.core.rows cimport Rows
 
 
-cdef bint add_categories(Model* model, Rows rows, int row, vector[int]* pooled) except -1 nogil
+cdef struct Remarks:  # on a batch
+    int replaced
+    vector[int] pooled  # the features that first learned the unnamed category
+    bint found_text  # in the row in hand
+
+
+cdef bint add_categories(Model* model, Rows rows, int row, Remarks* remarks) except -1 nogil

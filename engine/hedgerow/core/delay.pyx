@@ -3,8 +3,9 @@
 from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
+from hedgerow.core.categories cimport Remarks
 from hedgerow.core.layout cimport Model, Prediction, Schema, has
-from hedgerow.core.learn cimport Remarks, learn_row
+from hedgerow.core.learn cimport learn_row
 from hedgerow.core.learner cimport Learner
 from hedgerow.core.predict cimport predict_in_hand
 from hedgerow.core.records cimport PREDICTION, as_array
@@ -99,7 +100,7 @@ cdef class Delay:
             its.served = rows.served[row]
             return 0
         encode(&model.schema, rows, row, model.values.data())
-        predict_in_hand(model)
+        predict_in_hand(model, rows, row)
         its.served = model.predictions
         return 0
 

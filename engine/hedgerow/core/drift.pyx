@@ -35,6 +35,7 @@ cdef const double ALARM = 11.0  # here it is verified
 cdef const double SUSPICION = 4.0  # with this much evidence of change, marks below are unknown
 cdef const double PROOF = 8.0  # and with this much, older rows are dropped
 
+cdef const double OFFSET_SLACK = 1.0
 cdef const int WARM_UP_ROWS = 30
 cdef const double HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 cdef const double RECHECK_SHARE = 0.2  # more rows since the change, so that the cost stays linear
@@ -107,8 +108,9 @@ cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
     if not _call_witnesses(model, tree, depth, node.change_began):
         node.cusum = 0  # the change, if there is one, is a child's
         return False
-    cdef int stride, count, inside = _draft_witnesses(model, &plain)
-    cdef double alone, evidence = _loss_with_offsets(model.witnesses)
+    cdef int stride, count, inside = _draft_witnesses(model, tree, &plain)
+    cdef double usual = _odds(_share_at(&model.trees[tree], &model.paths[tree], 1))
+    cdef double alone, evidence = _loss_with_offsets(model.witnesses, usual)
     if evidence > SUSPICION:
         grow(&model.draft, &task)
         alone = model.draft.notes[0].cost
@@ -120,7 +122,7 @@ cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
         model.draft.options = &plain
         count = grow(&model.draft, &task)
         _ask_draft(model, count, stride, _share_at(&model.trees[tree], &model.paths[tree], depth))
-        evidence = min(evidence, _loss_with_offsets(model.witnesses) - alone)
+        evidence = min(evidence, _loss_with_offsets(model.witnesses, usual) - alone)
     node.recheck = node.seen + <int>(RECHECK_SHARE * inside)
     if evidence <= SUSPICION:
         node.cusum = ALARM / 2 if inside < WITNESSES_MAX else 0
@@ -198,12 +200,12 @@ cdef inline double _odds(double share) noexcept nogil:
     return (share + 1e-6) / (1 - share + 1e-6)
 
 
-cdef int _draft_witnesses(Model* model, const Options* options) except -1 nogil:
+cdef int _draft_witnesses(Model* model, int tree, const Options* options) except -1 nogil:
     """Make the witnesses inside the alarmed node the draft's root, and return their number."""
     cdef Draft* draft = &model.draft
     cdef Witness witness
     cdef int member
-    open_draft(model)
+    open_draft(model, tree)
     draft.options = options
     draft.order.clear()
     for member in range(2):
@@ -241,7 +243,7 @@ cdef void _ask_draft(Model* model, int count, int stride, double share_above) no
                 )
 
 
-cdef double _loss_with_offsets(const vector[Witness]& witnesses) noexcept nogil:
+cdef double _loss_with_offsets(const vector[Witness]& witnesses, double usual) noexcept nogil:
     """The log-loss of the witnesses inside the node, with their odds multiplied by a factor.
 
     The factor stands for "only the mix of classes has changed". That would show all over the tree,
@@ -251,7 +253,8 @@ cdef double _loss_with_offsets(const vector[Witness]& witnesses) noexcept nogil:
     cdef double odds, loss = 0
     cdef const Witness* witness
     cdef size_t place
-    factors[0], factors[1] = _fit_factor(witnesses, False), _fit_factor(witnesses, True)
+    for place in range(2):
+        factors[place] = _fit_factor(witnesses, place, usual)
     for place in range(witnesses.size()):
         witness = &witnesses[place]
         if witness.inside:
@@ -260,18 +263,35 @@ cdef double _loss_with_offsets(const vector[Witness]& witnesses) noexcept nogil:
     return loss
 
 
-cdef double _fit_factor(const vector[Witness]& witnesses, bint follows) noexcept nogil:
-    """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite."""
-    cdef double factor = 1, offset = 0, chance, slope, curve, step
+cdef double _fit_factor(const vector[Witness]& witnesses, bint follows, double usual) noexcept nogil:
+    """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite.
+
+    It may be little more than the mix has really changed by. Where the other leaves are pure, a
+    larger one would explain away a leaf that has turned over.
+    """
+    cdef double factor = 1, offset = 0, rows = 0, members = 0, expected = 0, chance, slope, curve
+    cdef double step, seen, least, most
+    cdef const Witness* witness
     cdef size_t place
+    for place in range(witnesses.size()):
+        witness = &witnesses[place]
+        if witness.follows == follows:
+            rows, members = rows + witness.weight, members + witness.weight * witness.row.member
+            expected += witness.weight * (1 - 1 / (1 + witness.odds))
+    if rows == 0:
+        return 1
+    seen, expected = _odds(members / rows), _odds(expected / rows)
+    least = ln(seen / max(seen, usual, expected)) - OFFSET_SLACK
+    most = ln(seen / min(seen, usual, expected)) + OFFSET_SLACK
     for _ in range(20):
         slope, curve = -0.01 * offset, 0.01
         for place in range(witnesses.size()):
-            if witnesses[place].follows == follows:
-                chance = 1 - 1 / (1 + witnesses[place].odds * factor)
-                slope += witnesses[place].weight * (witnesses[place].row.member - chance)
-                curve += witnesses[place].weight * chance * (1 - chance)
-        step = max(-2.0, min(2.0, slope / curve))
+            witness = &witnesses[place]
+            if witness.follows == follows:
+                chance = 1 - 1 / (1 + witness.odds * factor)
+                slope += witness.weight * (witness.row.member - chance)
+                curve += witness.weight * chance * (1 - chance)
+        step = max(-2.0, least - offset, min(2.0, most - offset, slope / curve))
         offset += step
         factor = exp(offset)
         if fabs(step * slope) < 0.05:  # nats that are left to gain

@@ -18,3 +18,4 @@ cdef int finish_event(Model* model, int tree, int slot) except -1 nogil
 cdef void count_idle(Model* model, int owner, int rows) noexcept nogil
 cdef int amend_periods(Model* model, int64_t serial, const Tally* before) except -1 nogil
 cdef int strike_category(History* history, int feature, int code) except -1 nogil
+cdef int renumber_events(History* history, int removed, int heir) except -1 nogil

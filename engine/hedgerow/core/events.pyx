@@ -119,6 +119,16 @@ cdef int strike_category(History* history, int feature, int code) except -1 nogi
     return 0
 
 
+cdef int renumber_events(History* history, int removed, int heir) except -1 nogil:
+    """A class goes, and those above it move down. Its heir has its new code, or is NONE."""
+    cdef int number, owner
+    for number in range(min(history.last_event, EVENTS_KEPT)):
+        owner = history.events.row(number).change.owner
+        if owner >= removed:
+            history.events.edit(number).change.owner = heir if owner == removed else owner - 1
+    return 0
+
+
 cdef int subject(const Model* model, int tree, int slot) noexcept nogil:
     """The class that a change is reported under: in a shared tree, the row's own."""
     cdef int owner = model.trees[tree].owner

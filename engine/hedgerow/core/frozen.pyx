@@ -10,6 +10,7 @@ from hedgerow.core.layout cimport (
     COUNTED,
     NONE,
     Change,
+    Counsel,
     Event,
     HeldWords,
     Kind,
@@ -19,22 +20,33 @@ from hedgerow.core.layout cimport (
     Period,
     Prediction,
     Query,
+    Role,
     Series,
     Step,
+    Text,
     Window,
     has,
 )
 from hedgerow.core.marks cimport log_p_value, read_query
-from hedgerow.core.predict cimport predict_rows
+from hedgerow.core.predict cimport can_be_novel, describe, predict_rows
 from hedgerow.core.records cimport (
-    CHANGE, CLASS, COUNTERS, NODE, PREDICTION, RANGE, STEP, TALLY, address, as_array
+    CHANGE, CLASS, COUNTERS, KIND, NODE, PREDICTION, RANGE, STEP, TALLY, address, as_array
 )
 from hedgerow.core.rows cimport Rows, to_text
 from hedgerow.core.schema cimport UNNAMED, category_in, encode, texts_of, unknown_features
+from hedgerow.core.texts cimport decode
 from hedgerow.core.tree cimport in_concept, list_subtree, trace
 from hedgerow.core.window cimport is_alive, list_live_slots, serial_at
 
 import numpy as np
+
+_DERIVED_NAMES = {
+    Role.HOUR: "hour of {0}",
+    Role.WEEKDAY: "weekday of {0}",
+    Role.MONTH: "month of {0}",
+    Role.RECORD: "{0}'s share of {1}",
+    Role.SUGGESTION: "text suggests {1}",
+}
 
 ctypedef fused Cell:
     double
@@ -52,14 +64,35 @@ cdef class Frozen:
     @property
     def feature_names(self):
         if self._feature_names is None:
-            self._feature_names = texts_of(self.state.schema.features.row(0))
+            names = list(texts_of(self.state.schema.features.row(0)))
+            for feature in self.state.schema.derived:
+                kind = self.state.schema.kinds[feature]
+                label = self.class_names[kind.label] if kind.label != NONE else "a former class"
+                names[feature] = _DERIVED_NAMES[kind.role].format(names[kind.source], label)
+            self._feature_names = tuple(names)
         return self._feature_names
+
+    @property
+    def kinds(self):
+        return as_array(self.state.schema.kinds.data(), self.state.schema.kinds.size(), KIND)
+
+    @property
+    def former_names(self):
+        """The class that each leads to."""
+        codes = self.state.schema.classes.row(0).codes
+        return dict(sorted([
+            (to_text(name), code) for name, code in dict(codes).items()
+            if to_text(name) != self.class_names[code]
+        ]))
 
     @property
     def class_names(self):
         if self._class_names is None:
             self._class_names = texts_of(self.state.schema.classes.row(0))
         return self._class_names
+
+    def role_of(self, size_t feature):
+        return self.state.schema.kinds.at(feature).role
 
     def categories(self, size_t feature):
         """By code; None if the feature is numeric."""
@@ -72,6 +105,11 @@ cdef class Frozen:
         """The features that have learned the unnamed category."""
         cdef const vector[Kind]* kinds = &self.state.schema.kinds
         return [feature for feature in range(kinds.size()) if kinds.at(feature).pooled]
+
+    @property
+    def rounded(self):
+        """The features with categories that the first release named after rounded integers."""
+        return [f for f in self.held_words if self.state.schema.categories.row(f).rounded]
 
     @property
     def held_words(self):
@@ -122,15 +160,19 @@ cdef class Frozen:
             predict_rows(&self.state, rows, &query, predictions_at, best_at, novel_at)
         return predictions, best, novel
 
-    def encode(self, Rows rows not None, int start, int stop):
+    def encode(self, Rows rows not None, int start, int stop, bint derived=True):
         """Some rows' values, by row and feature."""
         if not 0 <= start <= stop <= rows.count:
             raise IndexError(stop)
         values = np.empty((stop - start, self.state.ranges.size()))
         cdef double* values_at = <double*>address(values)
+        cdef Counsel counsel
         cdef int row
+        counsel.explaining = False
         for row in range(start, stop):
             encode(&self.state.schema, rows, row, values_at)
+            if derived and not self.state.schema.derived.empty():
+                describe(&self.state, rows, row, values_at, &counsel)
             values_at += self.state.ranges.size()
         return values
 
@@ -139,7 +181,9 @@ cdef class Frozen:
         cdef double value
         cdef int feature
         outside = {}
-        for feature, value in enumerate(self.encode(rows, row, row + 1)[0].tolist()):
+        for feature, value in enumerate(self.encode(rows, row, row + 1, False)[0].tolist()):
+            if not can_be_novel(&self.state.schema.kinds[feature]):
+                continue
             if value < self.state.ranges[feature].low or value > self.state.ranges[feature].high:
                 unseen = self.state.schema.kinds[feature].nominal and value == UNNAMED
                 outside[feature] = (
@@ -177,6 +221,8 @@ cdef class Frozen:
             if its.nodes[node].left == NONE and in_concept(&self.state, its, node):
                 numbers.push_back(number)
                 leaves.push_back(node)
+        if its.extra:
+            return numbers, np.empty((0, 2, self.state.ranges.size())), np.empty((0, 0), np.uint64)
         lows, highs = _rows_of(&its.lows, leaves, float), _rows_of(&its.highs, leaves, float)
         return numbers, np.stack([lows, highs], axis=1), _rows_of(&its.held, leaves, np.uint64)
 
@@ -264,6 +310,20 @@ cdef class Frozen:
         """Their values, and their sets of classes."""
         values = _rows_of(&self.state.window.values, slots, float)
         return values, _rows_of(&self.state.window.labels, slots, np.uint64)
+
+    def objects_at(self, vector[int] slots):
+        return [decode(&self.state, slot) for slot in slots]
+
+    def texts_at(self, vector[int] slots):
+        """Each message and id, after its row's place among the slots and its feature."""
+        cdef const vector[Text]* texts
+        cdef size_t place, index
+        found = []
+        for place in range(slots.size() if self.state.window.text_bytes else 0):
+            texts = self.state.window.texts.row(slots[place])
+            for index in range(texts.size()):
+                found.append((place, texts[0][index].feature, <bytes>texts[0][index].text))
+        return found
 
     def answers_at(self, vector[int] slots):
         return _rows_of(&self.state.window.answers, slots, np.uint8)

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.layout cimport Draft, Model, Options, Parting, Stop
+from hedgerow.core.layout cimport Draft, Model, Options, Parting, State, Stop
 
 
 cdef enum:
@@ -25,6 +25,7 @@ cdef inline bint sizes_matter(const Options* options) noexcept nogil:
 
 cdef Options read_options(settings) except *
 cdef double penalty(const Options* options, int features, int rows) noexcept nogil
-cdef int open_draft(Model* model) except -1 nogil
+cdef int count_choices(const State* state, int tree) noexcept nogil
+cdef int open_draft(Model* model, int tree) except -1 nogil
 cdef int gather(Model* model, int tree, int root) except -1 nogil
 cdef int grow(Draft* draft, const Task* task) except -1 nogil

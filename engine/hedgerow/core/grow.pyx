@@ -1,6 +1,6 @@
 """Grow a draft from its root's rows, for any number of classes, until a stopping rule says no."""
 
-from libc.math cimport INFINITY, rint
+from libc.math cimport INFINITY, fabs, rint
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
@@ -14,7 +14,7 @@ from hedgerow.core.records cimport NODE, address, as_array
 from hedgerow.core.schema cimport UNNAMED
 from hedgerow.core.score cimport replay_recent
 from hedgerow.core.split cimport (
-    best_candidate, bounds_of, draw_sample, prepare_search, subset_cost, write_subset
+    best_candidate, bounds_of, draw_sample, may_test, prepare_search, subset_cost, write_subset
 )
 from hedgerow.core.tree cimport goes_left, list_subtree
 
@@ -25,6 +25,7 @@ from hedgerow.settings import Stop as StopSetting
 
 cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
 cdef const double LARGEST_EXACT_POWER = 1e22  # of ten
+cdef double[4] TIME_UNITS = [86400, 3600, 60, 1]
 cdef const double EXTRA_FEATURE_SHARE = 0.4
 cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
 cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # averaging lets each tree afford more detail
@@ -37,8 +38,9 @@ cdef Options read_options(settings) except *:
         "stop": Stop.PURITY if exact else StopSetting[settings.stop.upper()],
         "exact": exact,
         "honest": settings.evidence == "honest",
-        "scorecard": False,
-        "precedents": False,
+        "scorecard": settings.advisers in ("all", "scorecard"),
+        "precedents": settings.advisers in ("all", "precedents"),
+        "advised": settings.advisers != "none",
     }
 
 
@@ -60,6 +62,7 @@ def grow_table(settings, values, nominal, sizes):
     for row in range(len(values)):
         draft.order.push_back(Sample(first + <size_t>row * features, row, False))
     draft.options, draft.features, draft.kinds = &options, features, kinds.data()
+    draft.owner, draft.shared, draft.choices = NONE, False, features
     draft.classes, draft.bounds = len(sizes), [0, *np.cumsum(sizes)]
     draft.subsets.reset(words_for(int(np.nanmax(codes, initial=0)) + 1), 0, 1 << 12)
     count = grow(&draft, &task)
@@ -77,11 +80,21 @@ cdef double penalty(const Options* options, int features, int rows) noexcept nog
     return share * (ln(max(1, features)) + 0.5 * ln(rows + 1.0))
 
 
-cdef int open_draft(Model* model) except -1 nogil:
+cdef int count_choices(const State* state, int tree) noexcept nogil:
+    cdef int count = 0
+    cdef size_t feature
+    for feature in range(state.schema.kinds.size()):
+        count += may_test(&state.schema.kinds[feature], state.trees[tree].owner, state.mirrored)
+    return count
+
+
+cdef int open_draft(Model* model, int tree) except -1 nogil:
     """Prepare the model's draft for rows of its window, in two classes."""
     cdef Draft* draft = &model.draft
     draft.options, draft.features = &model.options, model.ranges.size()
     draft.kinds, draft.classes = model.schema.kinds.data(), 2
+    draft.owner, draft.shared = model.trees[tree].owner, model.mirrored
+    draft.choices = count_choices(model, tree)
     draft.subsets.widen(model.subset_words)
     return _make_room(draft, 1)
 
@@ -105,7 +118,7 @@ cdef int gather(Model* model, int tree, int root) except -1 nogil:
             first, last = min(first, entry), max(last, entry)
 
     draft.order.resize(node.rows)
-    open_draft(model)
+    open_draft(model, tree)
     draft.bounds[1], draft.bounds[2] = node.rows - node.members, node.rows
     places[0], places[1] = draft.order.data(), draft.order.data() + draft.bounds[1]
     for word in range(first >> 7, (last >> 7) + 1):
@@ -125,7 +138,7 @@ cdef int gather(Model* model, int tree, int root) except -1 nogil:
 
 cdef int grow(Draft* draft, const Task* task) except -1 nogil:
     """Grow from the root's `bounds`. Return the nodes used, pruned ones too, or UNBEATEN."""
-    cdef int stop = draft.options.stop, features = draft.features
+    cdef int stop = draft.options.stop, features = draft.choices
     cdef int leaves, count = 1, index = 0, best_count = 1
     cdef double bits, cost, best_cost = INFINITY
     prepare_search(draft)
@@ -167,7 +180,7 @@ cdef int _make_room(Draft* draft, size_t nodes) except -1 nogil:
 
 cdef bint _is_full(const Draft* draft, int leaves, int rows) noexcept nogil:
     if draft.options.stop == Stop.PLUS_FIVE:
-        if hypothesis_bits(draft.features, leaves + 1, draft.classes) > rows - 5:
+        if hypothesis_bits(draft.choices, leaves + 1, draft.classes) > rows - 5:
             return True
     return 0 < draft.options.max_leaves <= leaves
 
@@ -221,7 +234,7 @@ cdef int _take_parting(Draft* draft, const Parting* parting) except -1 nogil:
     cdef int code
     node.feature, node.threshold, node.missing_left = parting.feature, parting.cut, False
     node.nominal = draft.kinds[node.feature].nominal and parting.cut < INFINITY
-    node.log_choices, draft.notes[0].penalty = ln(2 * draft.features) + ln(32), -1e-6
+    node.log_choices, draft.notes[0].penalty = ln(2 * draft.choices) + ln(32), -1e-6
     if node.nominal:
         node.threshold = 0
         memset(draft.subsets.edit(0), 0, draft.subsets.width() * sizeof(uint64_t))
@@ -231,7 +244,7 @@ cdef int _take_parting(Draft* draft, const Parting* parting) except -1 nogil:
 
 
 cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 nogil:
-    cdef int stop = draft.options.stop, features = draft.features
+    cdef int stop = draft.options.stop, features = draft.choices
     cdef Node* node = &draft.nodes[index]
     cdef Note* note = &draft.notes[index]
     note.penalty = penalty(draft.options, features, node.rows)
@@ -305,6 +318,18 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
         find_gap(column + bounds[0], node.rows, node.threshold, gap)
         if gap[0] > -INFINITY and gap[1] < INFINITY:
             draft.nodes[index].threshold = _round_between(gap[0], gap[1])
+            if draft.kinds[node.feature].role == Role.TIME:
+                _round_time(gap[0], gap[1], &draft.nodes[index].threshold)
+
+
+cdef void _round_time(double below, double above, double* threshold) noexcept nogil:
+    """To a midnight, or else a whole hour, minute or second, if the gap has one."""
+    cdef double unit, rounded
+    for unit in TIME_UNITS[:4]:
+        rounded = rint((below / 2 + above / 2) / unit) * unit
+        if below <= rounded < above:
+            threshold[0] = rounded + 0.0
+            return
 
 
 cdef double _round_between(double below, double above) noexcept nogil:
@@ -313,7 +338,9 @@ cdef double _round_between(double below, double above) noexcept nogil:
     if gap < 1:
         while gap * scale < 1 and scale < LARGEST_EXACT_POWER:
             scale *= 10
-        rounded = rint(middle * scale) / scale
+        rounded = rint(middle * (scale / 10)) / (scale / 10)  # a digit less often serves
+        if fabs(rounded - middle) > gap:
+            rounded = rint(middle * scale) / scale
     else:
         while gap >= 10 * scale and scale < LARGEST_EXACT_POWER:
             scale *= 10

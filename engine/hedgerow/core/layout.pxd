@@ -82,6 +82,7 @@ cdef struct Options:  # the settings that shape learning
     int seed
     bint scorecard
     bint precedents
+    bint advised  # by either
 
 
 cdef struct Query:
@@ -107,15 +108,15 @@ cdef enum Role:
 
 
 cdef struct Kind:
-    bint nominal
-    bint pooled  # it has learned the unnamed category
-    bint many  # it has more categories than a sample of rows could tell about
-    bint undeclared  # a nominal feature that may yet prove to be text
-    bint worded  # the scorecard reads its words
-    bint tracked  # its categories are ids with track records
-    bint banned
-    bint idle  # no test may use it
-    int role
+    uint8_t nominal
+    uint8_t pooled  # it has learned the unnamed category
+    uint8_t many  # it has more categories than a sample of rows could tell about
+    uint8_t undeclared  # a nominal feature that may yet prove to be text
+    uint8_t worded  # the scorecard reads its words
+    uint8_t tracked  # its categories are ids with track records
+    uint8_t banned
+    uint8_t idle  # no test may use it
+    uint8_t role
     int source  # the feature that a derived one comes from, or NONE
     int label  # the class of a RECORD or a SUGGESTION, or NONE
 
@@ -152,6 +153,7 @@ cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
     Pages[uint64_t] alive  # a bit for each slot, and a word in each row
     int rows  # that are alive
     int row_limit
+    int row_bytes  # but for its texts
     int end  # the next row's slot
     int oldest  # no row before this slot is alive
     int evictable  # no row before this slot may be evicted yet
@@ -266,6 +268,7 @@ cdef struct Precedents:  # some rows of the window: the newest, and a sample of 
     vector[int] features  # that distances are measured in
     vector[Moments] moments  # by feature, as they were when the points were last made
     vector[int] members  # by class
+    int seated
 
 
 cdef enum:
@@ -373,7 +376,7 @@ cdef struct Change:  # as `reports.Event`; each pair is for BEFORE and AFTER
     int64_t unix_ms
     int64_t learned
     int64_t began
-    int owner
+    int owner  # NONE if the class has been dropped
     uint8_t cause
     uint8_t changed
     int depth

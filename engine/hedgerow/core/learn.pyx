@@ -2,35 +2,43 @@
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
+from hedgerow.core.advisers cimport teach_advisers
 from hedgerow.core.categories cimport add_categories
+from hedgerow.core.derived cimport extend_derived
 from hedgerow.core.drift cimport restore_dropped, watch
 from hedgerow.core.events cimport begin_event, count_outcome, finish_event
 from hedgerow.core.layout cimport (
     BEFORE,
     COUNTED,
+    KNOWN,
     NONE,
     Cause,
     Change,
     Class,
+    Moments,
     Node,
     Occasion,
     Outcome,
     Path,
     Range,
+    Role,
     Tree,
     Upkeep,
     Values,
+    Window,
     has,
     nodes_on,
     words_for,
 )
 from hedgerow.core.marks cimport start_thresholds, track_sets
-from hedgerow.core.predict cimport predict_in_hand, trace_all
+from hedgerow.core.mixer cimport train_trust
+from hedgerow.core.precedents cimport dismiss, dismiss_obsolete, seat
+from hedgerow.core.predict cimport describe, predict_in_hand, trace_all
 from hedgerow.core.quality cimport amend, judge
-from hedgerow.core.repair cimport repair
-from hedgerow.core.runs cimport flows, note_run
+from hedgerow.core.repair cimport regrow_idle_tests, repair
+from hedgerow.core.runs cimport flows, is_sorted, note_run
 from hedgerow.core.schema cimport (
     FAULT,
     NEW_CLASS,
@@ -42,6 +50,9 @@ from hedgerow.core.schema cimport (
     encode_labels,
 )
 from hedgerow.core.score cimport fill_recent, level_recent, note_recent, train_mixer
+from hedgerow.core.scorecard cimport descend, fit_scorecard
+from hedgerow.core.texts cimport same_texts
+from hedgerow.core.track_records cimport amend_row, recall
 from hedgerow.core.tree cimport (
     enrol_window,
     fit_columns,
@@ -57,7 +68,7 @@ from hedgerow.core.tree cimport (
     widen_references,
 )
 from hedgerow.core.window cimport (
-    append_row, compact_if_sparse, fill_slot, holds, next_to_evict, remove_row, serial_at, slot_of
+    append_row, compact_if_sparse, fill_slot, next_to_evict, remove_row, serial_at, slot_of
 )
 
 cdef string NO_ID
@@ -80,24 +91,47 @@ cdef int learn_row(
     if slot != NONE:
         remarks.replaced += 1
         _read_labels(model, rows, row)
+        model.is_predicted = False
+        describe(model, rows, row, model.values.data(), &model.counsel)
         return _correct(model, slot, id[0])
 
-    if served == NULL:  # before the row's class, if it is new, could give itself away
-        predict_in_hand(model)
+    if served == NULL or _is_outdated(model, served):
+        predict_in_hand(model, rows, row)  # before the row's class, if new, could give itself away
     else:
-        trace_all(model, model.values.data(), model.paths.data())
+        _place(model, rows, row)
         model.predictions = served[0]
     model.is_predicted = False
     if found and _take_on_names(model, rows, row, found, remarks):
+        _place(model, rows, row)
+    if model.schema.has_texts and recall(model, model.values.data(), &model.counsel.texts, True):
         trace_all(model, model.values.data(), model.paths.data())
     model.predictions.resize(model.classes.size())
     _read_labels(model, rows, row)
     _learn_from_answer(model)
 
-    cdef int outcome = _admit(model, _store(model, id[0]), Occasion.ARRIVAL)
+    cdef int64_t alarms = model.totals.drift_alarms
+    slot = _store(model, id[0])
+    cdef int outcome = _admit(model, slot, Occasion.ARRIVAL)
+    if model.options.advised:
+        if model.totals.drift_alarms > alarms:
+            dismiss_obsolete(model)
+        teach_advisers(model, slot)
     _evict_surplus(model)
     count_outcome(model, outcome)
     return outcome
+
+
+cdef inline bint _is_outdated(const Model* model, const vector[Prediction]* served) noexcept nogil:
+    """Whether classes were merged or dropped after the answer was given."""
+    if served.empty() or not served.front().flags & KNOWN:
+        return False
+    return served.front().numbering != model.counters.numbering
+
+
+cdef int _place(Model* model, Rows rows, int row) except -1 nogil:
+    describe(model, rows, row, model.values.data(), &model.counsel)
+    trace_all(model, model.values.data(), model.paths.data())
+    return 0
 
 
 cdef bint forget_row(Model* model, const string& id) except -1 nogil:
@@ -114,7 +148,8 @@ cdef bint forget_row(Model* model, const string& id) except -1 nogil:
 
 cdef int _withdraw(Model* model, int slot) except -1 nogil:
     model.is_predicted = False
-    _remove(model, slot, Cause.FORGET)
+    amend_row(model, slot, -1)
+    remove(model, slot, Cause.FORGET)
     _mend(model, slot, Occasion.DEPARTURE)
     return 0
 
@@ -123,18 +158,38 @@ cdef int _correct(Model* model, int slot, const string& id) except -1 nogil:
     """Put the row in hand in the place of another. It keeps that one's age, and is no arrival."""
     cdef Values values = model.values.data()
     cdef const uint64_t* labels = model.labels.data()
-    cdef int tree
-    if holds(&model.window, slot, values, labels):
-        return Outcome.COVERED
+    cdef int tree, place = model.window.arrivals.row(slot).precedent
+    if _is_same_object(model, slot):
+        if not memcmp(model.window.labels.row(slot), labels, 8 * model.labels.size()):
+            return Outcome.COVERED
     amend(model, slot, labels)
     _note_values(model, model.window.values.row(slot), -1)
     _note_values(model, values, 1)
     _withdraw(model, slot)
     for tree in range(<int>model.trees.size()):
         unlist(model, tree, slot)
-    fill_slot(model, slot, values, labels, id)
+    fill_slot(model, slot, values, &model.counsel.texts, labels, id)
+    amend_row(model, slot, 1)
+    if place != NONE:
+        seat(model, slot, place)
+    if model.options.scorecard:
+        descend(model, &model.counsel, labels)
     trace_all(model, values, model.paths.data())
     return _admit(model, slot, Occasion.CORRECTION)
+
+
+cdef bint _is_same_object(Model* model, int slot) noexcept nogil:
+    """The row in hand also takes what its id and text said at first, before they knew its label."""
+    cdef Values held = model.window.values.row(slot)
+    cdef double* values = model.values.data()
+    cdef bint same = same_texts(model.window.texts.row(slot), &model.counsel.texts)
+    cdef size_t feature
+    for feature in range(model.values.size()):
+        if model.schema.kinds[feature].role >= Role.RECORD:
+            values[feature] = held[feature]
+        elif model.schema.kinds[feature].role != Role.TEXT and held[feature] != values[feature]:
+            same &= held[feature] != held[feature] and values[feature] != values[feature]
+    return same
 
 
 cdef inline void _read_labels(Model* model, Rows rows, int row) noexcept nogil:
@@ -142,7 +197,7 @@ cdef inline void _read_labels(Model* model, Rows rows, int row) noexcept nogil:
     encode_labels(&model.schema, rows, row, model.labels.data())
 
 
-cdef inline void _learn_from_answer(Model* model) noexcept nogil:
+cdef inline int _learn_from_answer(Model* model) except -1 nogil:
     cdef const Prediction* served = model.predictions.data()
     cdef const uint64_t* labels = model.labels.data()
     judge(model, served, labels)
@@ -150,6 +205,10 @@ cdef inline void _learn_from_answer(Model* model) noexcept nogil:
     note_run(model)
     if flows(&model.counters):
         train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
+    if model.options.advised and not is_sorted(model):
+        model.counsel.votes.resize(model.classes.size())
+        train_trust(model, served, labels, &model.counsel)
+    return 0
 
 
 cdef bint _take_on_names(
@@ -157,11 +216,20 @@ cdef bint _take_on_names(
 ) except -1 nogil:
     """Extend the model to a row's new features, classes and categories; say if there were any."""
     cdef bint changed = found & (NEW_FEATURE | NEW_CLASS)
+    cdef size_t feature, known = model.schema.kinds.size()
     if changed:
         add_features_and_classes(&model.schema, rows, row)
-    if not (add_categories(model, rows, row, &remarks.pooled) or changed):
+    for feature in range(known, model.schema.kinds.size()):
+        model.schema.kinds[feature].undeclared = (
+            model.options.scorecard and model.schema.kinds[feature].nominal
+        )
+    remarks.found_text = False
+    if not (add_categories(model, rows, row, remarks) or changed):
         return False
+    extend_derived(model)
     fit_schema(model)
+    if remarks.found_text:
+        regrow_idle_tests(model)
     while <int>model.classes.size() < class_count(&model.schema):
         add_class(model)
         _plant_trees(model)
@@ -174,17 +242,24 @@ cdef bint _take_on_names(
 cdef int fit_schema(Model* model) except -1 nogil:
     """Make room in the window and the trees for all that the schema has."""
     cdef int features = model.schema.kinds.size(), classes = class_count(&model.schema)
-    cdef int64_t row_bytes = 8 * (features + trees_for(model, classes) + 4)
-    cdef int64_t rows_in_bytes = model.options.window_bytes // row_bytes
+    cdef int feature, slot, known = model.window.values.width()
+    model.window.row_bytes = 8 * (features + trees_for(model, classes) + 4)
+    cdef int64_t rows_in_bytes = model.options.window_bytes // model.window.row_bytes
     model.window.row_limit = max(1, min(model.options.window, rows_in_bytes))
     _evict_surplus(model)  # before columns come, so that memory stays within its bound meanwhile
     model.window.values.widen(features)
+    for feature in range(known, features):
+        for slot in range(model.window.end if model.schema.kinds[feature].label != NONE else 0):
+            model.window.values.edit(slot)[feature] = 0  # nothing spoke for the class
     model.window.labels.widen(words_for(classes))
     model.window.answers.widen(classes)
     model.answer.resize(classes)
     model.ranges.resize(features, Range(INFINITY, -INFINITY, 0))
     model.values.resize(features)
     model.labels.resize(words_for(classes))
+    model.moments.resize(features, Moments(0, 0, 0, 0))
+    model.precedents.members.resize(classes)
+    fit_scorecard(model)
     return fit_columns(model)
 
 
@@ -225,7 +300,9 @@ cdef int _plant_trees(Model* model) except -1 nogil:
 cdef int _store(Model* model, const string& id) except -1 nogil:
     """Add the row in hand to the window, and return its slot."""
     cdef Values values = model.values.data()
-    cdef int slot = append_row(model, model.counters.learned, values, model.labels.data(), id)
+    cdef int slot = append_row(
+        model, model.counters.learned, values, &model.counsel.texts, model.labels.data(), id
+    )
     _note_values(model, values, 1)
     model.counters.learned += 1
     if not id.empty() and not model.answer.empty():
@@ -311,15 +388,20 @@ cdef bint _mend(Model* model, int slot, Occasion occasion) except -1 nogil:
 
 
 cdef int _evict_surplus(Model* model) except -1 nogil:
-    while model.window.rows > model.window.row_limit:
-        _remove(model, next_to_evict(model), Cause.EVICTION)
+    cdef const Window* window = &model.window
+    while window.rows > window.row_limit or (
+        window.rows > 1
+        and <int64_t>window.rows * window.row_bytes + window.text_bytes > model.options.window_bytes
+    ):
+        remove(model, next_to_evict(model), Cause.EVICTION)
     return compact_if_sparse(model)
 
 
-cdef int _remove(Model* model, int slot, int cause) except -1 nogil:
+cdef int remove(Model* model, int slot, int cause) except -1 nogil:
     """Take a row out of the window and the trees and, if it is forgotten, mark repairs due."""
     cdef bint counted
     cdef int tree
+    dismiss(model, slot)
     remove_row(model, slot)
     for tree in range(<int>model.trees.size()):
         counted = model.trees[tree].dropped.row(slot)[0] == COUNTED

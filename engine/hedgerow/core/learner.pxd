@@ -12,3 +12,6 @@ cdef class Learner:
     cdef void end_change(self) noexcept
     cdef int _check_free(self) except -1
     cdef int _hold(self, features, label, id) except -1
+
+
+cdef int configure(Model* model, settings) except -1

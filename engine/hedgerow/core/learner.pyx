@@ -4,18 +4,25 @@ from libc.stdint cimport int64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
+from hedgerow.core.categories cimport Remarks
+from hedgerow.core.derived cimport extend_derived
 from hedgerow.core.events cimport EVENTS_KEPT, open_history, stamp
 from hedgerow.core.frozen cimport Frozen
 from hedgerow.core.grow cimport read_options
 from hedgerow.core.layout cimport (
-    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, Role, Sample, State, Step, Tree, Values
+    CHOSEN, NONE, PATH_NODES, Names, Node, Outcome, Prediction, Role, Sample, State, Step, Tree
 )
-from hedgerow.core.learn cimport Remarks, fit_schema, forget_row, learn_row
+from hedgerow.core.learn cimport fit_schema, forget_row, learn_row
 from hedgerow.core.marks cimport read_query, start_thresholds
+from hedgerow.core.mixer cimport start_trust
+from hedgerow.core.precedents cimport clear_precedents
 from hedgerow.core.predict cimport predict_in_hand
 from hedgerow.core.rows cimport to_bytes, to_text
 from hedgerow.core.schema cimport FAULT, add_feature, encode, texts_of
 from hedgerow.core.score cimport start_mixer
+from hedgerow.core.scorecard cimport clear_scorecard
+from hedgerow.core.texts cimport decode
+from hedgerow.core.track_records cimport clear_records
 from hedgerow.core.window cimport open_window, slot_of
 
 from hedgerow import limits
@@ -26,7 +33,6 @@ assert limits.DEPTH_MAX < PATH_NODES
 cdef const size_t NAME_BYTES_KEPT = 1048576  # between calls about one object
 cdef const size_t BYTES_AROUND_NAME = 96  # in a table, and in the map that finds it
 cdef object NO_LABEL = object()
-TOO_LONG_TO_NAME = "?" * (limits.TEXT_LENGTH_MAX + 1)
 
 
 cdef class Learner:
@@ -34,10 +40,7 @@ cdef class Learner:
 
     def __init__(self, settings, declared):
         cdef Model* model = &self.model
-        alpha, strategy = settings.query(None, None)
-        model.options, model.query = read_options(settings), read_query(alpha, strategy)
-        for name, weight in settings.class_weights.items():
-            model.class_weights[to_bytes(name)] = weight
+        configure(model, settings)
         model.mirrored, model.subset_words = not settings.multilabel, 1
         open_window(&model.window)
         open_history(&model.history)
@@ -47,6 +50,12 @@ cdef class Learner:
         for name, kind in sorted(declared.items()):
             role = {"time": Role.TIME, "text": Role.TEXT}.get(kind, Role.PLAIN)
             add_feature(&model.schema, to_bytes(name), kind in ("nominal", "text"), role)
+        if model.options.advised:
+            start_trust(&model.counters)
+        clear_scorecard(model)
+        clear_precedents(model)
+        clear_records(model)
+        extend_derived(model)
         fit_schema(model)
         self._one = Rows()
 
@@ -88,7 +97,7 @@ cdef class Learner:
         self._hold(features, NO_LABEL, None)
         if encode(&model.schema, self._one, 0, model.values.data()) & FAULT:
             raise_first(self._one.rejections())
-        return predict_in_hand(model)
+        return predict_in_hand(model, self._one, 0)
 
     def score_one(self, features):
         self.predict_one(features)
@@ -119,7 +128,7 @@ cdef class Learner:
         """For each id, an object that reads as its row; None if that is not in the window."""
         self._check_free()
         slots = [slot_of(&self.model, to_bytes(str(id))) for id in ids]
-        return [None if slot == NONE else _decode(&self.model, slot) for slot in slots]
+        return [None if slot == NONE else decode(&self.model, slot) for slot in slots]
 
     def freeze(self):
         self._check_free()
@@ -173,23 +182,13 @@ cdef extern from * nogil:
     void _copy "assign" (const Model* source, State* target) except +
 
 
-cdef dict _decode(const Model* model, int slot):
-    cdef Values values = model.window.values.row(slot)
-    cdef const Names* categories
-    cdef int feature
-    features = {}
-    for feature in range(model.window.values.width()):
-        if values[feature] != values[feature]:
-            continue
-        name = to_text(model.schema.features.row(0).texts[feature])
-        categories = model.schema.categories.row(feature)
-        if not model.schema.kinds[feature].nominal:
-            features[name] = values[feature]
-        elif values[feature] < categories.texts.size():
-            features[name] = to_text(categories.texts[<size_t>values[feature]])
-        else:
-            features[name] = TOO_LONG_TO_NAME
-    return features
+cdef int configure(Model* model, settings) except -1:
+    alpha, strategy = settings.query(None, None)
+    model.options, model.query = read_options(settings), read_query(alpha, strategy)
+    model.class_weights = {to_bytes(name): its for name, its in settings.class_weights.items()}
+    for label, name in enumerate(texts_of(model.schema.classes.row(0))):
+        model.classes[label].weight = settings.class_weights.get(name, 1)
+    return 0
 
 
 cdef size_t _nbytes(const Model* model) noexcept:
@@ -197,7 +196,12 @@ cdef size_t _nbytes(const Model* model) noexcept:
     cdef const Tree* its
     total += model.window.values.nbytes() + model.window.labels.nbytes()
     total += model.window.arrivals.nbytes() + model.window.ids.nbytes()
-    total += model.window.answers.nbytes()
+    total += model.window.answers.nbytes() + model.window.texts.nbytes() + model.window.text_bytes
+    total += model.scorecard.documents.nbytes() + model.precedents.points.nbytes()
+    total += model.records.nbytes() + model.holes.capacity() * sizeof(int)
+    for index in range(2):
+        total += model.scorecard.tables[index].weights.nbytes()
+        total += model.scorecard.tables[index].squares.nbytes()
     total += BYTES_AROUND_NAME * (model.slots_by_id.size() + model.ranges.size())
     for index in range(model.ranges.size()):
         total += BYTES_AROUND_NAME * model.schema.categories.row(index).texts.size()

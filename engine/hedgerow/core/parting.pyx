@@ -6,7 +6,7 @@ different their rule is, so a test on that feature serves where drift would drop
 
 from libc.math cimport INFINITY
 
-from hedgerow.core.layout cimport NONE, Draft, Sample
+from hedgerow.core.layout cimport NONE, Draft, Role, Sample
 from hedgerow.core.window cimport serial_at
 
 cdef const int LEAST_ROWS = 20  # on the older side, so that it is no chance
@@ -22,6 +22,8 @@ cdef Parting find_parting(Model* model, int64_t began) noexcept nogil:
     while old < count and serial_at(&model.window, rows[old].slot) < began:
         old += 1
     for feature in range(draft.features if LEAST_ROWS <= old < count else 0):
+        if draft.kinds[feature].idle or draft.kinds[feature].role != Role.PLAIN:
+            continue  # a time parts the rows at any change, and says nothing of its cause
         for sign in range(1, -2 if not draft.kinds[feature].nominal else 0, -2):
             older = _part(rows, count, old, feature, sign, &its)
             if older > most:

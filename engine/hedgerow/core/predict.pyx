@@ -3,10 +3,13 @@
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
+from hedgerow.core.derived cimport complete
 from hedgerow.core.layout cimport BEST, ESTIMATES, KNOWN, NONE, Tree, Verdict
 from hedgerow.core.marks cimport choose_set, mark
+from hedgerow.core.mixer cimport mix_voices
 from hedgerow.core.schema cimport FAULT, NEW_FEATURE, encode
 from hedgerow.core.score cimport score
+from hedgerow.core.texts cimport read_texts, same_texts
 from hedgerow.core.tree cimport child, trace
 
 cdef enum:
@@ -18,7 +21,9 @@ cdef enum:
 cdef struct Block:  # of a batch's rows, which are answered together
     vector[double] values  # by row and feature
     vector[Path] paths
-    # With one tree a class, an answer depends only on the leaves, so many rows can share the work.
+    vector[float] chances  # the scorecard's, by row and class
+    Counsel counsel
+    # With one tree a class, what the trees say depends only on the leaves, so rows can share it.
     vector[int] leaves  # by tree and row
     vector[vector[Prediction]] by_leaf  # by tree and node, once a row has reached it
     vector[int] twins  # by a hash of leaves, the latest row of the batch that reached them
@@ -30,28 +35,47 @@ cdef void trace_all(const State* state, Values values, Path* paths) noexcept nog
         trace(&state.trees[tree], values, &paths[tree])
 
 
-cdef int predict_in_hand(Model* model) except -2 nogil:
-    """Fill in the paths and predictions of the row in hand, and return its best class.
+cdef int describe(
+    const State* state, Rows rows, int row, double* values, Counsel* counsel
+) except -1 nogil:
+    """Add to a row's encoded values all else that its answer rests on."""
+    read_texts(state, rows, row, values, &counsel.texts)
+    return complete(state, values, counsel)
+
+
+cdef int predict_in_hand(Model* model, Rows rows, int row) except -2 nogil:
+    """Complete the row that was just encoded, fill in its predictions, and return its best class.
 
     An object is often classified and then learned, so the latest answer is kept until a change.
     """
+    cdef Counsel* counsel = &model.counsel
+    cdef double* values = model.values.data()
     cdef size_t size = model.values.size() * sizeof(double)
-    if model.is_predicted and (not size or not memcmp(&model.values[0], &model.predicted[0], size)):
-        return model.best
-    trace_all(model, model.values.data(), model.paths.data())
-    model.best = _predict(model, model.paths.data(), &model.query, model.predictions.data())
-    model.predicted = model.values
+    read_texts(model, rows, row, values, &counsel.texts)
+    if model.is_predicted and (not size or not memcmp(values, &model.predicted[0], size)):
+        if same_texts(&counsel.texts, &model.predicted_texts):
+            if not model.schema.derived.empty():
+                memcpy(values, model.completed.data(), size)
+            return model.best
+    model.predicted, model.predicted_texts = model.values, counsel.texts
+    complete(model, values, counsel)
+    if not model.schema.derived.empty():
+        model.completed = model.values
+    trace_all(model, values, model.paths.data())
+    _read_classes(model, model.paths.data(), &model.query, model.predictions.data())
+    model.best = _conclude(
+        model, &model.query, values, counsel.chances.data(), counsel, model.predictions.data()
+    )
     model.is_predicted = True
     return model.best
 
 
-cdef int _predict(
+cdef inline void _read_classes(
     const State* state, const Path* paths, const Query* query, Prediction* predictions
 ) noexcept nogil:
     cdef int label
     for label in range(<int>state.trees.size() // state.options.trees_per_class):
         _read_class(state, label, paths, query, &predictions[label])
-    return _conclude(state, query, predictions)
 
 
 cdef inline void _read_class(
@@ -64,11 +88,20 @@ cdef inline void _read_class(
     memset(its.voices, 0, sizeof(its.voices))
 
 
-cdef int _conclude(const State* state, const Query* query, Prediction* predictions) noexcept nogil:
+cdef int _conclude(
+    const State* state,
+    const Query* query,
+    Values values,
+    const float* chances,
+    Counsel* counsel,
+    Prediction* predictions,
+) except -2 nogil:
     if state.classes.empty():
         return NONE
     if state.mirrored and state.classes.size() == 2:
         _mirror(&predictions[0], &predictions[1])
+    if state.options.advised:
+        mix_voices(state, values, chances if state.options.scorecard else NULL, counsel, predictions)
     cdef int best = _rank(state, predictions)
     choose_set(state, query, predictions)
     return best
@@ -127,6 +160,9 @@ cdef int predict_rows(
             found = encode(&state.schema, rows, row, values)
             best[row] = NONE if found & FAULT else 0
             novel[row] = not found & FAULT and (found & NEW_FEATURE or _is_outside(state, values))
+            describe(state, rows, row, values, &block.counsel)
+            for label in range(classes if state.options.scorecard else 0):
+                block.chances[(row - start) * classes + label] = block.counsel.chances[label]
         _descend(state, &block, count)
         for row in range(start, start + count):
             if best[row] != NONE:
@@ -143,6 +179,8 @@ cdef int _open_block(const State* state, int rows, Block* block) except -1 nogil
     cdef size_t tree, trees = state.trees.size()
     block.values.resize(min(BLOCK_ROWS, rows) * state.ranges.size())
     block.paths.resize(trees)
+    block.chances.resize(min(BLOCK_ROWS, rows) * state.classes.size() * state.options.scorecard)
+    block.counsel.explaining = False
     if rows > FEW_ROWS and state.options.trees_per_class == 1 and trees:
         block.leaves.resize(BLOCK_ROWS * trees)
         block.twins.assign(TWINS, NONE)
@@ -177,7 +215,7 @@ cdef void _descend(const State* state, Block* block, int count) noexcept nogil:
 
 cdef inline int _predict_in_block(
     const State* state, const Query* query, Block* block, int row, Prediction* table, int* best
-) noexcept nogil:
+) except -2 nogil:
     cdef size_t classes = state.classes.size()
     cdef Prediction* predictions = table + row * classes
     cdef Values values = block.values.data() + row % BLOCK_ROWS * state.ranges.size()
@@ -185,18 +223,21 @@ cdef inline int _predict_in_block(
     cdef int label, twin
     if block.by_leaf.empty():
         trace_all(state, values, block.paths.data())
-        return _predict(state, block.paths.data(), query, predictions)
-    twin = _find_twin(block, row, table, classes)
-    if twin != NONE:
-        memcpy(predictions, table + twin * classes, classes * sizeof(Prediction))
-        return best[twin]
+        _read_classes(state, block.paths.data(), query, predictions)
+    elif not state.options.advised:
+        twin = _find_twin(block, row, table, classes)
+        if twin != NONE:
+            memcpy(predictions, table + twin * classes, classes * sizeof(Prediction))
+            return best[twin]
     for label in range(<int>block.by_leaf.size()):
         known = &block.by_leaf[label][block.leaves[label * BLOCK_ROWS + row % BLOCK_ROWS]]
         if not known.flags:
             trace(&state.trees[label], values, &block.paths[label])
             _read_class(state, label, block.paths.data(), query, known)
         predictions[label] = known[0]
-    return _conclude(state, query, predictions)
+    cdef const float* chances = block.chances.data()
+    chances += row % BLOCK_ROWS * classes * state.options.scorecard
+    return _conclude(state, query, values, chances, &block.counsel, predictions)
 
 
 cdef inline int _find_twin(
@@ -219,6 +260,6 @@ cdef inline bint _is_outside(const State* state, Values values) noexcept nogil:
     cdef bint outside = False
     cdef size_t feature
     for feature in range(state.ranges.size()):
-        outside |= values[feature] < state.ranges[feature].low
-        outside |= values[feature] > state.ranges[feature].high
+        if values[feature] < state.ranges[feature].low or values[feature] > state.ranges[feature].high:
+            outside |= can_be_novel(&state.schema.kinds[feature])
     return outside

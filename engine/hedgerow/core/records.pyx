@@ -4,7 +4,9 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.string cimport memcpy
 
 from hedgerow.core cimport layout
-from hedgerow.core.layout cimport Change, Class, Counters, Node, Prediction, Range, Step, Tally
+from hedgerow.core.layout cimport (
+    Change, Class, Counters, Kind, Moments, Node, Prediction, Range, Record, Step, Tally
+)
 
 import numpy as np
 
@@ -17,6 +19,9 @@ CLASS = np.asarray(<Class[:1]><Class*>room).dtype
 TALLY = np.asarray(<Tally[:1]><Tally*>room).dtype
 CHANGE = np.asarray(<Change[:1]><Change*>room).dtype
 STEP = np.asarray(<Step[:1]><Step*>room).dtype
+KIND = np.asarray(<Kind[:1]><Kind*>room).dtype
+MOMENTS = np.asarray(<Moments[:1]><Moments*>room).dtype
+RECORD = np.asarray(<Record[:1]><Record*>room).dtype
 
 NONE, KNOWN, CHOSEN, BEST = layout.NONE, layout.KNOWN, layout.CHOSEN, layout.BEST
 DTYPES = {
@@ -27,6 +32,9 @@ DTYPES = {
     "tally": TALLY,
     "change": CHANGE,
     "step": STEP,
+    "kind": KIND,
+    "moments": MOMENTS,
+    "record": RECORD,
 }
 
 

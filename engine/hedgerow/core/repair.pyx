@@ -8,7 +8,9 @@ from libcpp.vector cimport vector
 from hedgerow.core.drift cimport carry_watch, drop, is_alarmed, set_aside_obsolete, verify
 from hedgerow.core.elementary cimport n_log_n
 from hedgerow.core.events cimport begin_event, count_idle, finish_event, subject
-from hedgerow.core.grow cimport UNBEATEN, Task, gather, grow, penalty, sizes_matter
+from hedgerow.core.grow cimport (
+    UNBEATEN, Task, count_choices, gather, grow, penalty, sizes_matter
+)
 from hedgerow.core.layout cimport (
     AFTER, BEFORE, NONE, Cause, Change, Draft, Node, Parting, Sample, Stop, Tree, Upkeep, mix
 )
@@ -57,6 +59,35 @@ cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 
     return False
 
 
+cdef int regrow(Model* model, int tree, int root, int depth) except -1 nogil:
+    """Grow a subtree afresh. If it comes out the same, the old one stays, with its evidence."""
+    model.paths[tree].nodes[depth] = root
+    cdef Task task = _task(model, tree, depth, False)
+    gather(model, tree, root)
+    cdef int count = grow(&model.draft, &task)
+    if model.subtree.size() == 1 or _differs(&model.trees[tree], root, &model.draft, count):
+        _graft(model, tree, count)
+    return 0
+
+
+cdef int regrow_idle_tests(Model* model) except -1 nogil:
+    """Replace the tests of features that may no longer be used, and all below them."""
+    cdef int tree
+    for tree in range(<int>model.trees.size()):
+        _regrow_if_idle(model, tree, 0, 0)
+    return 0
+
+
+cdef int _regrow_if_idle(Model* model, int tree, int index, int depth) except -1 nogil:
+    cdef Node node = model.trees[tree].nodes[index]
+    if node.left == NONE:
+        return 0
+    if model.schema.kinds[node.feature].idle:
+        return regrow(model, tree, index, depth)
+    _regrow_if_idle(model, tree, node.left, depth + 1)
+    return _regrow_if_idle(model, tree, node.left + 1, depth + 1)
+
+
 cdef inline int _due(
     const Model* model, const Node* node, int depth, bint forgetting
 ) noexcept nogil:
@@ -83,9 +114,6 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
     cdef bint rows_changed = cause == Cause.DRIFT or upkeep.restored
     cdef bint reviewing = old.left != NONE and not rows_changed and cause != Cause.GROWTH
     cdef Task task = _task(model, tree, depth, reviewing)
-    if sizes_matter(&model.options):
-        _count_leaves(model, tree, 0, 1, &task)
-        _count_leaves(model, tree, root, -1, &task)
     gather(model, tree, root)
     if cause == Cause.DRIFT and depth < min(model.options.max_depth // 2, PARTED_DEPTH):
         task.parting = find_parting(model, old.change_began)
@@ -134,7 +162,7 @@ cdef bint _only_moves_a_cut(const Model* model, int tree, int depth) noexcept no
     return two_leaves and parent.feature == drafted.feature
 
 
-cdef Task _task(const Model* model, int tree, int depth, bint reviewing) noexcept nogil:
+cdef Task _task(Model* model, int tree, int depth, bint reviewing) except * nogil:
     cdef const Tree* its = &model.trees[tree]
     cdef int root = model.paths[tree].nodes[depth]
     cdef const Node* node = &its.nodes[root]
@@ -146,9 +174,12 @@ cdef Task _task(const Model* model, int tree, int depth, bint reviewing) noexcep
         gain = _entropy(node) - (
             _entropy(&its.nodes[node.left]) + _entropy(&its.nodes[node.left + 1])
         )
-        price = penalty(&model.options, model.ranges.size(), node.rows)
+        price = penalty(&model.options, count_choices(model, tree), node.rows)
         if gain > price + 1e-9:
             task.gain_to_beat = gain + RIVAL_PENALTIES * price + RIVAL_SHARE * gain
+    if sizes_matter(&model.options):
+        _count_leaves(model, tree, 0, 1, &task)
+        _count_leaves(model, tree, root, -1, &task)
     return task
 
 

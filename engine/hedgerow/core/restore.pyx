@@ -7,9 +7,10 @@ rows, so that the reader can compare them with the stored ones.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
+from hedgerow.core.derived cimport add_derived, settle_kinds
 from hedgerow.core.events cimport begin_period, next_event
 from hedgerow.core.layout cimport (
-    NONE, Change, Event, Model, Pages, Period, Series, Step, Tree
+    NONE, Change, Event, Kind, Model, Pages, Period, Role, Schema, Series, Step, Text, Tree
 )
 from hedgerow.core.learn cimport add_class, fit_schema, trees_for
 from hedgerow.core.learner cimport Learner
@@ -18,6 +19,7 @@ from hedgerow.core.records cimport (
 )
 from hedgerow.core.rows cimport to_bytes
 from hedgerow.core.schema cimport add_feature, add_name
+from hedgerow.core.texts cimport put_text
 from hedgerow.core.tree cimport enrol_window, plant
 from hedgerow.core.window cimport append_row, serial_at
 
@@ -29,33 +31,54 @@ ctypedef fused Cell:
     uint64_t
 
 
-def schema(Learner learner not None, features, categories, pooled, classes):
-    """The declared features are the first. Returns the window's limit, and the number of trees."""
+def schema(Learner learner not None, stored):
+    """Returns the window's limit, and the number of trees."""
     cdef Model* model = _model_of(learner)
-    for feature in range(model.schema.kinds.size(), len(features)):
-        add_feature(&model.schema, to_bytes(features[feature]), feature in categories, 0)
-    for feature, names in categories.items():
-        model.schema.kinds.at(feature).pooled = feature in pooled
-        for name in names:
+    cdef Schema empty
+    cdef Kind* kind
+    if len(stored.features) < model.schema.kinds.size():
+        raise ValueError("a declared feature is missing")
+    empty.has_texts = False
+    model.schema = empty
+    model.held_words.clear()
+    for feature, (name, its) in enumerate(zip(stored.features, stored.kinds)):
+        if its["role"] > Role.TEXT:
+            add_derived(&model.schema, its["role"], its["source"], its["label"])
+            continue
+        add_feature(&model.schema, to_bytes(name), feature in stored.categories, its["role"])
+        kind = &model.schema.kinds.back()
+        kind.undeclared, kind.worded, kind.tracked = its["undeclared"], its["worded"], its["tracked"]
+        kind.banned, kind.pooled = its["banned"], feature in stored.pooled
+        for name in stored.categories.get(feature, ()):
             add_name(model.schema.categories.edit(feature), to_bytes(name))
-    for name in classes:
+        if feature in stored.rounded:
+            model.schema.categories.edit(feature).rounded = True
+    for name in stored.classes:
         add_name(model.schema.classes.edit(0), to_bytes(name))
         add_class(model)
+    for name, label in stored.former_names.items():
+        model.schema.classes.edit(0).codes[to_bytes(name)] = label
+    settle_kinds(model)
     fit_schema(model)
-    model.predictions.resize(len(classes))
-    return model.window.row_limit, trees_for(model, len(classes))
+    model.predictions.resize(len(stored.classes))
+    return model.window.row_limit, trees_for(model, len(stored.classes))
 
 
-def rows(Learner learner not None, serials, values, labels, ids, answers):
+def rows(Learner learner not None, serials, values, texts, labels, ids, answers):
     cdef Model* model = _model_of(learner)
     cdef int row, features = model.window.values.width(), words = model.window.labels.width()
     values = _table(values, len(serials), features, np.float64)
     labels = _table(labels, len(serials), words, np.uint64)
     cdef const double* values_at = <double*>address(values)
     cdef const uint64_t* labels_at = <uint64_t*>address(labels)
+    cdef vector[vector[Text]] by_row = vector[vector[Text]](len(serials))
+    for row, feature, text in texts:
+        put_text(&by_row.at(row), feature, text)
     for row, serial in enumerate(serials):
         id = to_bytes(ids[row] if ids else "")
-        append_row(model, serial, values_at + row * features, labels_at + row * words, id)
+        append_row(
+            model, serial, values_at + row * features, &by_row[row], labels_at + row * words, id
+        )
     if answers is not None:
         slots = range(model.window.end - len(serials), model.window.end)
         _write[uint8_t](&model.window.answers, slots, answers, np.uint8)

@@ -10,3 +10,4 @@ cdef inline bint flows(const Counters* counters) noexcept nogil:
 
 
 cdef void note_run(Model* model) noexcept nogil
+cdef bint is_sorted(const Model* model) noexcept nogil

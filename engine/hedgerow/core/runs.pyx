@@ -7,7 +7,8 @@ earlier row of its class.
 
 from libc.math cimport fabs
 
-from hedgerow.core.layout cimport NONE, Values, Window, first_member, has
+from hedgerow.core.elementary cimport ln
+from hedgerow.core.layout cimport NONE, Role, Values, Window, first_member, has
 from hedgerow.core.window cimport is_alive
 
 cdef const int EARLIER = 12  # rows of the class
@@ -16,6 +17,17 @@ cdef const double MARGIN = 0.08  # so that no likeness counts against a flow
 cdef const double LEAST_FLOW = -4
 cdef const double MOST_FLOW = 6
 cdef const int SETTLED_STRIDE = 8  # at either end, one row in so many is enough to look at
+cdef const double UNLIKELY = -5.0  # the logarithm of the chance of a run
+
+
+cdef bint is_sorted(const Model* model) noexcept nogil:
+    """Whether the latest run is one that neither chance nor a flow accounts for."""
+    cdef const Counters* counters = &model.counters
+    if flows(counters) or counters.run_rows < 2 or counters.run_class == NONE:
+        return False
+    cdef double before = max(0, model.classes[counters.run_class].rows - counters.run_rows) + 0.5
+    cdef double share = min(1.0, before / (max(0, model.window.rows - counters.run_rows) + 1))
+    return counters.run_rows * ln(share) < UNLIKELY
 
 
 cdef void note_run(Model* model) noexcept nogil:
@@ -55,7 +67,9 @@ cdef double _vote(const Model* model, Values latest, Values earlier) noexcept no
     for feature in range(<int>model.values.size()):
         near = fabs(model.values[feature] - latest[feature])
         far = fabs(model.values[feature] - earlier[feature])
-        if not 0 < near + far < 1e300:
+        if not 0 < near + far < 1e300 or model.schema.kinds[feature].idle:
+            continue
+        if model.schema.kinds[feature].role != Role.PLAIN:  # a file may be in order of time as well
             continue
         if model.schema.kinds[feature].nominal:
             near, far = near > 0, far > 0

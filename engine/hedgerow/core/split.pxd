@@ -1,6 +1,11 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.layout cimport Draft
+from hedgerow.core.layout cimport NONE, Draft, Kind
+
+
+cdef inline bint may_test(const Kind* kind, int owner, bint shared) noexcept nogil:
+    """What an id or a text says for a class is for that class's tree alone."""
+    return not kind.idle and (kind.label == NONE or kind.label == owner or shared)
 
 
 cdef inline int* bounds_of(Draft* draft, int node) noexcept nogil:

@@ -80,7 +80,7 @@ cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) exc
     cdef bint sampled = <int>search.sample.size() < rows, postponed = False
     _survey(draft, 0, draft.features)
     for feature in range(draft.features):
-        if not _is_drawn(feature, share, seed):
+        if not _is_drawn(draft, feature, share, seed):
             continue
         if sampled and draft.kinds[feature].many:
             postponed = True
@@ -96,12 +96,16 @@ cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) exc
         _survey(draft, feature, 1)
         count += _propose(draft, feature, 0)
     for feature in range(draft.features):
-        if draft.kinds[feature].many and _is_drawn(feature, share, seed):
+        if draft.kinds[feature].many and _is_drawn(draft, feature, share, seed):
             count += _propose(draft, feature, count)
     return _choose(draft, count, seed)
 
 
-cdef inline bint _is_drawn(int feature, double share, uint64_t seed) noexcept nogil:
+cdef inline bint _is_drawn(
+    const Draft* draft, int feature, double share, uint64_t seed
+) noexcept nogil:
+    if not may_test(&draft.kinds[feature], draft.owner, draft.shared):
+        return False
     return share >= 1 or mix(seed, feature) % 1024 < 1024 * share
 
 
@@ -117,7 +121,14 @@ cdef bint _propose(Draft* draft, int feature, int index) noexcept nogil:
         candidate.merit = draft.search.candidates[index - 1].merit
     if draft.kinds[feature].nominal:
         return _try_subsets(draft, index)
-    return _try_cuts(draft, index, _propose_cuts(draft, feature))
+    return _try_cuts(draft, index, _propose_cuts(draft, feature)) and _makes_sense(draft, index)
+
+
+cdef inline bint _makes_sense(const Draft* draft, int index) noexcept nogil:
+    """What an id or a text says for a class cannot count against it, as a sort might make it."""
+    cdef int label = draft.kinds[draft.search.candidates[index].feature].label
+    cdef const int64_t* table = &draft.search.tables[2 * index * draft.classes]
+    return label == NONE or (table[0] * table[3] > table[1] * table[2]) == (label == draft.owner)
 
 
 cdef int _choose(Draft* draft, int count, uint64_t seed) noexcept nogil:

@@ -55,6 +55,7 @@ cdef inline int minority(const Node* node) noexcept nogil:
 cdef int list_subtree(const Tree* tree, int root, vector[int]* found) except -1 nogil
 
 cdef int plant(Model* model) except -1 nogil
+cdef int uproot(Model* model, int number) except -1 nogil
 cdef int plant_mirror_image(Model* model, int source) except -1 nogil
 cdef int fit_columns(Model* model) except -1 nogil
 cdef int take_pair(Model* model, int tree) except -1 nogil

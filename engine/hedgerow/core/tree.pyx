@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from hedgerow.core.lanes cimport any_outside, find_ranges
-from hedgerow.core.layout cimport COUNTED, HeldWords, Upkeep, bit, nodes_on, words_for
+from hedgerow.core.layout cimport COUNTED, HeldWords, Role, Upkeep, bit, nodes_on, words_for
 from hedgerow.core.schema cimport codes_used
 from hedgerow.core.window cimport is_alive, serial_at
 
@@ -30,17 +30,26 @@ cdef int list_subtree(const Tree* tree, int root, vector[int]* found) except -1 
 cdef int plant(Model* model) except -1 nogil:
     """Add the next tree, as one leaf with no rows, and return its number."""
     cdef int number = _add_tree(model)
+    model.trees[number].dropped.reset(1, COUNTED, PAGE_BYTES)
+    uproot(model, number)
+    return number
+
+
+cdef int uproot(Model* model, int number) except -1 nogil:
+    """Leave a tree one leaf with no rows. It still knows which rows drift has dropped."""
     cdef Tree* tree = &model.trees[number]
-    cdef int features = model.window.values.width()
+    cdef int features = 0 if tree.extra else model.window.values.width()  # it has no concept
+    tree.nodes.clear()
     tree.nodes.resize(1)
     tree.nodes[0].left = NONE
+    tree.free_pairs.clear()
     tree.subsets.reset(model.subset_words, 0, PAGE_BYTES)
     tree.lows.reset(features, INFINITY, PAGE_BYTES)
     tree.highs.reset(features, -INFINITY, PAGE_BYTES)
-    tree.held.reset(_held_width(model), 0, PAGE_BYTES)
-    tree.dropped.reset(1, COUNTED, PAGE_BYTES)
+    tree.held.reset(0 if tree.extra else _held_width(model), 0, PAGE_BYTES)
+    model.upkeep[number].leaf_rows.clear()
     model.upkeep[number].leaf_rows.resize(1)
-    return number
+    return 0
 
 
 cdef int plant_mirror_image(Model* model, int source) except -1 nogil:
@@ -94,7 +103,8 @@ cdef int fit_columns(Model* model) except -1 nogil:
         words = &model.held_words[nominal]
         more = words_for(codes_used(&model.schema, feature)) - words.count
         for tree in range(model.trees.size() if more else 0):
-            model.trees[tree].held.insert_columns(word + words.count, more)
+            if not model.trees[tree].extra:
+                model.trees[tree].held.insert_columns(word + words.count, more)
         model.schema.kinds[feature].many = codes_used(&model.schema, feature) > MANY_CATEGORIES
         model.category_rows[feature].resize(codes_used(&model.schema, feature))
         words.first, words.count = word, words.count + more
@@ -102,8 +112,8 @@ cdef int fit_columns(Model* model) except -1 nogil:
         nominal, word = nominal + 1, word + words.count
     for tree in range(model.trees.size()):
         model.trees[tree].subsets.widen(model.subset_words)
-        model.trees[tree].lows.widen(features)
-        model.trees[tree].highs.widen(features)
+        model.trees[tree].lows.widen(0 if model.trees[tree].extra else features)
+        model.trees[tree].highs.widen(0 if model.trees[tree].extra else features)
     return 0
 
 
@@ -187,16 +197,22 @@ cdef int enrol_window(Model* model, int tree) except -1 nogil:
 
 
 cdef bint widen_references(Model* model, int tree, int leaf, Values values) except -1 nogil:
-    """Make a leaf's reference sets hold a row, and say whether any had to change."""
+    """Make a leaf's reference sets hold a row, and say whether any had to change.
+
+    A time that has moved on does not count, nor does a number that the model derived.
+    """
     cdef Tree* its = &model.trees[tree]
     cdef int feature, features = its.lows.width()
     cdef bint outside = any_outside(values, its.lows.row(leaf), its.highs.row(leaf), features)
+    cdef bint widened = False
     for feature in range(features if outside else 0):
         if values[feature] < its.lows.row(leaf)[feature]:
             its.lows.edit(leaf)[feature] = values[feature]
+            widened |= model.schema.kinds[feature].role == Role.PLAIN
         if values[feature] > its.highs.row(leaf)[feature]:
             its.highs.edit(leaf)[feature] = values[feature]
-    return _hold_categories(model, its, leaf, values) | outside
+            widened |= model.schema.kinds[feature].role == Role.PLAIN
+    return _hold_categories(model, its, leaf, values) | widened
 
 
 cdef inline bint _hold_categories(

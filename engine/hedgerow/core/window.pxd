@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from hedgerow.core.layout cimport Model, Values, Window
+from hedgerow.core.layout cimport Model, State, Text, Values, Window
 
 
 cdef inline bint is_alive(const Window* window, int slot) noexcept nogil:
@@ -15,17 +15,28 @@ cdef inline int64_t serial_at(const Window* window, int slot) noexcept nogil:
 
 cdef int open_window(Window* window) except -1 nogil
 cdef int list_live_slots(const Window* window, vector[int]* slots) except -1 nogil
-cdef bint holds(
-    const Window* window, int slot, Values values, const uint64_t* labels
-) noexcept nogil
+cdef int slot_by_rank(const Model* model, int rank) noexcept nogil
+cdef bint is_obsolete(const State* state, int slot) noexcept nogil
 cdef int slot_of(Model* model, const string& id) noexcept nogil
 
 cdef int append_row(
-    Model* model, int64_t serial, Values values, const uint64_t* labels, const string& id
+    Model* model,
+    int64_t serial,
+    Values values,
+    const vector[Text]* texts,
+    const uint64_t* labels,
+    const string& id,
 ) except -1 nogil
 cdef int fill_slot(
-    Model* model, int slot, Values values, const uint64_t* labels, const string& id
+    Model* model,
+    int slot,
+    Values values,
+    const vector[Text]* texts,
+    const uint64_t* labels,
+    const string& id,
 ) except -1 nogil
+cdef int set_texts(Window* window, int slot, const vector[Text]* texts) except -1 nogil
+cdef void recount(Model* model) noexcept nogil
 cdef int remove_row(Model* model, int slot) except -1 nogil
 cdef int next_to_evict(Model* model) noexcept nogil
 cdef int compact_if_sparse(Model* model) except -1 nogil

@@ -1,12 +1,15 @@
 """The window of recent rows: their coming and going, their ids, and the totals over them."""
 
 from cython.operator cimport dereference, preincrement
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN
 from libc.string cimport memcmp, memcpy
+from libcpp.algorithm cimport lower_bound
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
-from hedgerow.core.layout cimport NONE, Arrival, HeldWords, bit, first_member, mix, next_member
+from hedgerow.core.layout cimport (
+    COUNTED, NONE, Arrival, HeldWords, Role, bit, first_member, mix, next_member
+)
 from hedgerow.core.schema cimport UNNAMED
 
 cdef const int PROTECTED_ROWS = 100  # of each class, so that a rare one keeps its rules
@@ -19,6 +22,7 @@ cdef int open_window(Window* window) except -1 nogil:
     window.labels.reset(1, 0, PAGE_BYTES)
     window.arrivals.reset(1, Arrival(0, False, NONE), PAGE_BYTES)
     window.ids.reset(1, string(), PAGE_BYTES)
+    window.texts.reset(1, vector[Text](), PAGE_BYTES // 8)
     window.answers.reset(0, 0, PAGE_BYTES)
     window.alive.reset(1, 0, PAGE_BYTES // 8)
     return 0
@@ -34,15 +38,27 @@ cdef int list_live_slots(const Window* window, vector[int]* slots) except -1 nog
     return 0
 
 
-cdef bint holds(
-    const Window* window, int slot, Values values, const uint64_t* labels
-) noexcept nogil:
-    cdef Values held = window.values.row(slot)
-    cdef int feature
-    for feature in range(window.values.width()):
-        if held[feature] != values[feature] and not (isnan(held[feature]) and isnan(values[feature])):
-            return False
-    return not memcmp(window.labels.row(slot), labels, window.labels.width() * sizeof(uint64_t))
+cdef int slot_by_rank(const Model* model, int rank) noexcept nogil:
+    """The slot of the live row that has so many live ones before it."""
+    cdef int middle, low = 0, high = model.holes.size()
+    if not high or model.holes[high - 1] < rank + high:
+        return rank + high
+    while low < high:  # for the number of holes before it
+        middle = (low + high) // 2
+        if model.holes[middle] - middle <= rank:
+            low = middle + 1
+        else:
+            high = middle
+    return rank + low
+
+
+cdef bint is_obsolete(const State* state, int slot) noexcept nogil:
+    """Whether drift has dropped a row from the tree of its class."""
+    if not state.totals.drift_alarms or state.trees.empty():
+        return False
+    cdef int label = first_member(state.window.labels.row(slot), state.window.labels.width())
+    cdef int tree = 0 if state.mirrored else max(0, label) * state.options.trees_per_class
+    return state.trees[tree].dropped.row(slot)[0] != COUNTED
 
 
 cdef int slot_of(Model* model, const string& id) noexcept nogil:
@@ -54,18 +70,28 @@ cdef int slot_of(Model* model, const string& id) noexcept nogil:
 
 
 cdef int append_row(
-    Model* model, int64_t serial, Values values, const uint64_t* labels, const string& id
+    Model* model,
+    int64_t serial,
+    Values values,
+    const vector[Text]* texts,
+    const uint64_t* labels,
+    const string& id,
 ) except -1 nogil:
     """Return the row's slot."""
     cdef Window* window = &model.window
     window.arrivals.edit(window.end).serial = serial
     window.end += 1
-    fill_slot(model, window.end - 1, values, labels, id)
+    fill_slot(model, window.end - 1, values, texts, labels, id)
     return window.end - 1
 
 
 cdef int fill_slot(
-    Model* model, int slot, Values values, const uint64_t* labels, const string& id
+    Model* model,
+    int slot,
+    Values values,
+    const vector[Text]* texts,
+    const uint64_t* labels,
+    const string& id,
 ) except -1 nogil:
     """Put a row into an empty slot, whose serial it takes."""
     cdef Window* window = &model.window
@@ -73,6 +99,10 @@ cdef int fill_slot(
     memcpy(window.labels.edit(slot), labels, window.labels.width() * sizeof(uint64_t))
     window.alive.edit(slot >> 6)[0] |= bit(slot)
     window.evictable = min(window.evictable, slot)
+    if not model.holes.empty() and slot <= model.holes.back():
+        model.holes.erase(lower_bound(model.holes.begin(), model.holes.end(), slot))
+    if not texts.empty():
+        set_texts(window, slot, texts)
     if not id.empty():
         window.ids.edit(slot).assign(id)
         model.slots_by_id.insert(pair[string, int](id, slot))
@@ -81,10 +111,32 @@ cdef int fill_slot(
     return 0
 
 
+cdef int set_texts(Window* window, int slot, const vector[Text]* texts) except -1 nogil:
+    cdef vector[Text] copy = texts[0]
+    window.text_bytes += _bytes_of(texts) - _bytes_of(window.texts.row(slot))
+    window.texts.edit(slot).swap(copy)
+    return 0
+
+
+cdef int64_t _bytes_of(const vector[Text]* texts) noexcept nogil:
+    cdef int64_t total = 0
+    cdef size_t place
+    for place in range(texts.size()):
+        total += sizeof(Text) + texts[0][place].text.size()
+    return total
+
+
 cdef int remove_row(Model* model, int slot) except -1 nogil:
     """The row's values and labels can still be read, for the repairs that follow."""
     cdef Window* window = &model.window
+    cdef vector[Text] none
     _count(model, slot, -1)
+    if model.holes.empty() or slot > model.holes.back():
+        model.holes.push_back(slot)
+    else:
+        model.holes.insert(lower_bound(model.holes.begin(), model.holes.end(), slot), slot)
+    if not window.texts.row(slot).empty():
+        set_texts(window, slot, &none)
     window.alive.edit(slot >> 6)[0] &= ~bit(slot)
     if not window.ids.row(slot).empty():
         window.id_bytes -= window.ids.row(slot).size()
@@ -92,8 +144,24 @@ cdef int remove_row(Model* model, int slot) except -1 nogil:
     return 0
 
 
+cdef void recount(Model* model) noexcept nogil:
+    """After the rows have been given other labels."""
+    cdef size_t label, feature, code
+    cdef int slot
+    model.window.rows, model.window.evictable, model.counters.rows_hash = 0, 0, 0
+    for label in range(model.classes.size()):
+        model.classes[label].rows = 0
+    for feature in range(model.category_rows.size()):
+        model.categories_in_use[feature] = 0
+        for code in range(model.category_rows[feature].size()):
+            model.category_rows[feature][code] = 0
+    for slot in range(model.window.end):
+        if is_alive(&model.window, slot):
+            _count(model, slot, 1)
+
+
 cdef void _count(Model* model, int slot, int change) noexcept nogil:
-    """Add a row to the totals of the window, its classes and its categories (1), or take it away."""
+    """Add a row to the totals of the window, its classes and categories (1), or take it away."""
     cdef Window* window = &model.window
     cdef Values values = window.values.row(slot)
     cdef const uint64_t* labels = window.labels.row(slot)
@@ -102,7 +170,8 @@ cdef void _count(Model* model, int slot, int change) noexcept nogil:
     cdef HeldWords nominal
     cdef int* rows
     for feature in range(window.values.width()):
-        if values[feature] == values[feature]:  # so a feature that appears later changes no hash
+        # So that no feature which appears later changes a row's hash.
+        if values[feature] == values[feature] and model.schema.kinds[feature].role < Role.RECORD:
             memcpy(&value_bits, &values[feature], sizeof(double))
             digest += mix(value_bits, feature)
     for nominal in model.held_words:
@@ -153,11 +222,16 @@ cdef int compact_if_sparse(Model* model) except -1 nogil:
     window.labels.keep(live)
     window.arrivals.keep(live)
     window.ids.keep(live)
+    window.texts.keep(live)
     window.answers.keep(live)
+    model.holes.clear()
     window.alive.keep(vector[int]())
     for slot in range(window.rows):
         moved[live[slot]] = slot
         window.alive.edit(slot >> 6)[0] |= bit(slot)
+    for slot in range(<int>model.precedents.slots.size()):
+        if model.precedents.slots[slot] != NONE:
+            model.precedents.slots[slot] = moved[model.precedents.slots[slot]]
     window.oldest, window.evictable, window.end = 0, 0, window.rows
     for tree in range(model.trees.size()):
         model.trees[tree].dropped.keep(live)

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core import CHOSEN, NONE, RECEIPT_FORMAT, Frozen, Rows, p_value
+from hedgerow.explain import advice
 from hedgerow.explain.regions import gappy_features, number_text
+from hedgerow.explain.render import class_text
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import rule_text
 from hedgerow.results import Answer, Flag, Mark, Novelty, Verdict
-from hedgerow.settings import Settings
+from hedgerow.settings import Role, Settings
 
 MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
 _RUNNERS_UP = 5
@@ -31,7 +33,13 @@ class Marker:
 
     def __init__(self, model: Frozen) -> None:
         self.tree = functools.cache(functools.partial(ClassTree, model))
-        self.gappy = gappy_features(model)
+        kinds, gappy = model.kinds, gappy_features(model)
+        # Each feature that no learned object lacked, with the one that users send for it.
+        self.unfailing = [
+            (feature, feature if source == NONE else source)
+            for feature, (role, source) in enumerate(kinds[["role", "source"]].tolist())
+            if role < Role.RECORD and feature not in gappy
+        ]
         self._marks: dict[tuple[int, _Prediction, _Absent], Mark] = {}
         self._reasons: dict[tuple[int, int, _Absent], str] = {}
 
@@ -57,7 +65,7 @@ class Marker:
         leaf = tree.leaf(predicted)
         region, (rows, members) = tree.region(leaf, absent), tree.counts(leaf)
         where = f"where {rule_text(region)}" if region else "over all"
-        why = f"{members} of {rows} were {tree.name} {where}"
+        why = f"{members} of {rows} were {class_text(tree.name)} {where}"
         dropped_until, older = tree.since(predicted)
         if dropped_until:
             why += f", since a drift at object {dropped_until + 1}"
@@ -143,7 +151,12 @@ class Answers:
             mark = marks[names[best]]
             marks[names[best]] = dataclasses.replace(mark, why=f"{mark.why}; {aside}")
         classes = tuple([names[c] for c in chosen])
-        return Answer(classes, names[best], marks, self.flags(row), len(names) - len(marks))
+        answer = Answer(classes, names[best], marks, self.flags(row), len(names) - len(marks))
+        if not explain:
+            return answer
+        subject, multilabel = (self._model, self._rows, row), self._settings.multilabel
+        clues = advice.clues(*subject, its["score"], best, multilabel)
+        return dataclasses.replace(answer, clues=clues, precedents=advice.precedents(*subject))
 
     def _why_best(self, best: int, predictions: NDArray[np.void]) -> str:
         """Empty unless another class's rule has better counts than the best class's."""
@@ -157,23 +170,24 @@ class Answers:
             cause = "the concept tree chose it"
         elif self._unweighted(ours, weights[best]) < self._unweighted(theirs, weights[rival]):
             cause = "of its class weight"
+        elif (leads := ours["voices"] - theirs["voices"])[0] < 0:
+            leads *= self._model.counters["trust"][0]
+            cause = "its clues favour it" if leads[1] >= leads[2] else "its precedents favour it"
         elif ours["estimates"][0] < theirs["estimates"][0]:
             cause = "the latest labels here favour it"
         elif self._settings.trees_per_class > 1:
             cause = "the extra trees favour it"
         else:
             cause = "the counts are small, and the wider region favours it"
-        return f"it ranks above {self.classes[rival]} because {cause}"
+        return f"it ranks above {class_text(self.classes[rival])} because {cause}"
 
     def _unweighted(self, prediction: np.void, weight: float) -> float:
         score = float(prediction["score"])
         return score / (weight * (1 - score) + score if self._settings.multilabel else weight)
 
     def _absent(self, row: int) -> _Absent:
-        [values] = self._model.encode(self._rows, row, row + 1).tolist()
-        if not math.isnan(sum(values)):
-            return frozenset()
-        return frozenset(f for f, value in enumerate(values) if value != value) - self._marker.gappy
+        [values] = self._model.encode(self._rows, row, row + 1, derived=False).tolist()
+        return frozenset([f for f, source in self._marker.unfailing if math.isnan(values[source])])
 
     def _stranger(self, name: str) -> Flag:
         if name not in self._strangers:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core import Frozen
+from hedgerow.explain.times import time_text
 from hedgerow.results import Condition
+from hedgerow.settings import Role
 
 _CATEGORIES_SHOWN = 12
 _FORMER = -1  # stands for the categories of an old rule whose codes have gone to others
@@ -62,7 +64,8 @@ def members_of(words: NDArray[np.uint64]) -> list[int]:
 
 def gappy_features(model: Frozen) -> frozenset[int]:
     """Those that some learned object lacked."""
-    return frozenset(np.flatnonzero(model.ranges["present"] < model.learned).tolist())
+    gappy = (model.ranges["present"] < model.learned) & (model.kinds["role"] < Role.RECORD)
+    return frozenset(np.flatnonzero(gappy).tolist())
 
 
 def conditions(
@@ -91,15 +94,27 @@ def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Con
     elif none_of:
         text = f"{name} is not {_listed(none_of)}"
     else:
-        text = _range_text(name, above, at_most)
+        text = _range_text(name, model.role_of(feature), above, at_most)
     if bounds.missing and gappy:
         text = f"({text} or missing)"
     return Condition(name, above, at_most, one_of, none_of, bounds.missing, text)
 
 
-def _range_text(name: str, above: float | None, at_most: float | None) -> str:
+def _range_text(name: str, role: int, above: float | None, at_most: float | None) -> str:
+    if above is None and at_most is None:
+        return f"{name} is present"
+    if role == Role.HOUR:
+        first, last = (
+            0 if above is None else above // 1 + 1,
+            23 if at_most is None else at_most // 1,
+        )
+        return f"{name} is {first:02.0f}:00 to {last:02.0f}:59"
+    if role == Role.TIME:
+        ends = {"after": above, "up to": at_most}
+        texts = [f"{word} {time_text(end)}" for word, end in ends.items() if end is not None]
+        return f"{name} is {' and '.join(texts)}"
     if at_most is None:
-        return f"{name} is present" if above is None else f"{name} > {number_text(above)}"
+        return f"{name} > {number_text(above or 0)}"
     upper = f"{name} <= {number_text(at_most)}"
     return upper if above is None else f"{number_text(above)} < {upper}"
 

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core import NONE, Frozen
+from hedgerow.explain.advice import words_of
 from hedgerow.explain.regions import Turn, conditions, gappy_features, members_of
 from hedgerow.reports import Complex, Concept, Selector, TreeNode
 from hedgerow.results import Condition, Explanation
+from hedgerow.settings import Role
 
 _EXAMPLES = 5
 
@@ -63,16 +65,33 @@ class ClassTree:
 
     @functools.cached_property
     def concept(self) -> Concept:
-        p_values, complexes = self._model.p_values(self._tree), []
-        for leaf, spans, held in zip(*self._model.references(self._tree), strict=True):
+        return self.concept_slice(0, len(self.complexes))
+
+    def concept_slice(self, start: int, stop: int) -> Concept:
+        complexes = []
+        for leaf, spans, held, p_value in self.complexes[start:stop]:
             rows, members = map(int, self.counts(leaf))
-            if 2 * members > rows:
-                selectors = tuple(self._selectors(spans, held))
-                exception_ids = self._examples(leaf, False) if rows > members else ()
-                evidence = members, rows - members, p_values[leaf], exception_ids
-                complexes.append(Complex(self.region(leaf), selectors, *evidence))
-        complexes.sort(key=lambda one: -one.support)
-        return Concept(self.name, int(self._model.classes["rows"][self._label]), tuple(complexes))
+            exception_ids = self._examples(leaf, False) if rows > members else ()
+            evidence = members, rows - members, p_value, exception_ids
+            selectors = tuple(self._selectors(spans, held))
+            complexes.append(Complex(self.region(leaf), selectors, *evidence))
+        rows = int(self._model.classes["rows"][self._label])
+        return Concept(self.name, rows, tuple(complexes), self._words)
+
+    @functools.cached_property
+    def complexes(self) -> list[tuple[int, NDArray[np.float64], NDArray[np.uint64], float]]:
+        """Each one's leaf, reference sets and p-value, largest support first."""
+        p_values, (leaves, spans, held) = (
+            self._model.p_values(self._tree),
+            self._model.references(self._tree),
+        )
+        rows, members = self.counts(np.array(leaves, np.intp))
+        ranked = [i for i in np.argsort(-members, kind="stable") if 2 * members[i] > rows[i]]
+        return [(leaves[i], spans[i], held[i], p_values[leaves[i]]) for i in ranked]
+
+    @functools.cached_property
+    def _words(self) -> tuple[str, ...]:
+        return words_of(self._model, self._label)
 
     def picture(self, node: int = 0, turns: Sequence[Turn] = ()) -> TreeNode:
         (rows, members), left = map(int, self.counts(node)), int(self._nodes["left"][node])
@@ -107,10 +126,16 @@ class ClassTree:
     def _held_words(self) -> dict[int, range]:
         return self._model.held_words
 
+    @functools.cached_property
+    def _shown(self) -> list[int]:
+        """The features that have reference sets: the users' own, if a test may use them."""
+        kinds = self._model.kinds
+        return list(np.flatnonzero((kinds["role"] <= Role.TIME) & (kinds["idle"] == 0)).tolist())
+
     def _selectors(
         self, spans: NDArray[np.float64], held: NDArray[np.uint64]
     ) -> Iterator[Selector]:
-        for feature, (low, high) in enumerate(spans.T.tolist()):
+        for feature, (low, high) in zip(self._shown, spans.T[self._shown].tolist(), strict=True):
             name, categories = self._model.feature_names[feature], self._model.categories(feature)
             if categories is None:
                 yield Selector(name, intervals=((low, high),) if low <= high else ())

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core import Frozen, code_length, exponential, logarithm
+from hedgerow.explain.features import own_features
 from hedgerow.explain.regions import Turn, conditions, gappy_features
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import (
@@ -34,16 +35,18 @@ def totals(model: Frozen) -> Tally:
 def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
     counters, learned, now = model.counters[0], model.learned, model.totals.view(np.int64)
     sums = counters["conformal_hits"].tolist(), counters["conformal_sizes"].tolist()
-    by_objects, features = model.series(by_time=False), len(model.feature_names)
+    by_objects, features = model.series(by_time=False), len(own_features(model))
     lately = by_objects[min(by_objects)][-_RECENT_PERIODS - 1 :][0]
+    recent = Tally(*(now - lately[1:]).tolist())
+    by_class = zip(trees, model.classes, _recent_shares(model, recent.learned), strict=True)
     return Stats(
         totals=totals(model),
-        recent=Tally(*(now - lately[1:]).tolist()),
+        recent=recent,
         window_rows=model.window_rows,
         forgotten=int(counters["forgotten"]),
         features=features,
         events=model.last_event,
-        classes=[_class_stats(*pair, features) for pair in zip(trees, model.classes, strict=True)],
+        classes=[_class_stats(*one, features) for one in by_class],
         conformal_alpha=min(CONFORMAL_ALPHAS, key=lambda level: abs(level - alpha)),
         conformal=[
             Coverage(level, *(part / learned if learned else None for part in parts))
@@ -52,6 +55,14 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
         by_objects={step: _periods(rows, step, now) for step, rows in by_objects.items()},
         by_time={step: _periods(rows, step, now) for step, rows in model.series(True).items()},
     )
+
+
+def _recent_shares(model: Frozen, objects: int) -> list[float]:
+    """Each class's share of the latest objects that the window still has."""
+    slots = model.live_rows()[0][-objects:].tolist()
+    labels = model.rows_at(slots)[1].astype("<u8").view(np.uint8)
+    members = np.unpackbits(labels, axis=1, count=len(model.class_names), bitorder="little")
+    return list((members.sum(axis=0) / max(1, len(slots))).tolist())
 
 
 def _periods(series: NDArray[np.int64], step: int, now: NDArray[np.int64]) -> list[Period]:
@@ -64,7 +75,7 @@ def _periods(series: NDArray[np.int64], step: int, now: NDArray[np.int64]) -> li
     ]
 
 
-def _class_stats(tree: ClassTree, about: np.void, features: int) -> ClassStats:
+def _class_stats(tree: ClassTree, about: np.void, recent_share: float, features: int) -> ClassStats:
     rows, members = tree.counts(tree.leaves)
     fresh_rows, fresh_members = tree.counts(tree.leaves, "fresh_")
     holds = 2 * members > rows
@@ -83,6 +94,7 @@ def _class_stats(tree: ClassTree, about: np.void, features: int) -> ClassStats:
         best=int(about["best"]),
         best_right=int(about["best_right"]),
         bounds=tree_bounds(features, len(rows), int(fresh_rows.sum()), fresh_errors),
+        recent_share=recent_share,
     )
 
 
@@ -109,6 +121,8 @@ def events(model: Frozen, after: int, cause: str | None) -> list[Event]:
     starts, subset_of = np.append(0, changes["steps"].cumsum()), steps["nominal"].cumsum() - 1
     gappy, first_number = gappy_features(model), model.last_event - len(changes) + 1
 
+    names = (*model.class_names, "a dropped class")
+
     def turn(place: int) -> Turn:
         step = steps[place]
         subset = subsets[subset_of[place]] if step["nominal"] else subsets[:0]
@@ -124,7 +138,7 @@ def events(model: Frozen, after: int, cause: str | None) -> list[Event]:
             number=first_number + index,
             at=Moment(int(change["sequence"]), int(change["unix_ms"])),
             learned=int(change["learned"]),
-            class_name=model.class_names[change["owner"]],
+            class_name=names[change["owner"]],
             cause=Cause(change["cause"]).name.lower(),
             changed=bool(change["changed"]),
             depth=int(change["depth"]),

@@ -34,7 +34,15 @@ _FIELDS = {
     | _typed("i8", "run_class run_rows")
     | _typed("f8", "mixer thresholds")
     | _typed("i8", "conformal_hits conformal_sizes")
-    | {"flow": "f8"},
+    | _typed("f8", "flow trust trust_squares")
+    | {"numbering": "i8"},
+    "kind": _typed("?", "undeclared worded tracked banned")
+    | {"role": "u1"}
+    | _typed("i4", "source label"),
+    "moments": _typed("f8", "rows mean variance scale"),
+    "record": {"key": "u8", "run": "i8", "run_rows": "i4"}
+    | _typed("f4", "rows members")
+    | _typed("i2", "labels run_label"),
     "range": {"low": "f8", "high": "f8", "present": "i8"},
     "tally": {field.name: "i8" for field in dataclasses.fields(Tally)},
     "class": _typed("i8", "learned rows best best_right idle_attempts drift_alarms rebuilds")
@@ -53,7 +61,7 @@ _FIELDS = {
     "step": _TEST | _typed("?", "went_left had_more"),
 }
 # These came after format 1. They are left out while they are zero, so a model keeps its digest.
-_LATER_FIELDS = {"flow", "had_more", "recheck"}
+_LATER_FIELDS = {"flow", "had_more", "numbering", "recheck", "trust", "trust_squares"}
 
 _MAGIC = b"HEDGEROW"
 _HEADER_BYTES = len(_MAGIC) + 2 + 32

@@ -6,7 +6,7 @@ relies on is worked out again from the rows.
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from hedgerow.core import DTYPES, NONE, Learner, restore
 from hedgerow.errors import SnapshotError
 from hedgerow.results import Cause
 from hedgerow.settings import Settings
+from hedgerow.snapshot import advisers
 from hedgerow.snapshot.format import (
     LEARNER_VERSION,
     Array,
@@ -23,27 +24,15 @@ from hedgerow.snapshot.format import (
     unpack_records,
     unseal,
 )
+from hedgerow.snapshot.schema import Schema, read_schema, words_for
 
 Model = TypeVar("Model", bound=Learner)
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _COUNTS = ("rows", "members", "fresh_rows", "fresh_members")
-_WEIGHTS = ("mixer", "thresholds", "flow")
+_WEIGHTS = ("mixer", "thresholds", "flow", "trust")
 _UNNAMED = limits.CATEGORIES_MAX
 _PERIOD_COLUMNS = 1 + DTYPES["tally"].itemsize // 8
-
-
-class _Schema(NamedTuple):
-    features: Sequence[str]
-    categories: Mapping[int, Sequence[str]]  # of the nominal features
-    pooled: frozenset[int]
-    classes: Sequence[str]
-
-    @property
-    def words(self) -> list[int]:
-        """For each nominal feature, those that a set of its categories takes."""
-        sizes = (_UNNAMED + 1 if f in self.pooled else len(c) for f, c in self.categories.items())
-        return list(map(_words_for, sizes))
 
 
 def parts_of(data: bytes) -> Mapping[str, bytes]:
@@ -60,7 +49,7 @@ def load(parts: Mapping[str, bytes], make: Callable[[Settings, Mapping[str, str]
                 f"learner version {head['learner']} made the model, and this Hedgerow has"
                 f" {LEARNER_VERSION}: upgrade Hedgerow"
             )
-        settings = Settings.parse(head["settings"])
+        settings = Settings.stored(head["settings"])
         model = make(settings, head["declared"])
         _fill(model, settings, head, parts)
         return model
@@ -78,8 +67,8 @@ def _as_damage() -> Iterator[None]:
 
 
 def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, bytes]) -> None:
-    schema = _read_schema(head)
-    row_limit, tree_count = restore.schema(model, *schema)
+    schema = read_schema(head)
+    row_limit, tree_count = restore.schema(model, schema)
     chunks = [unseal(parts[f"window/{chunk}"]) for chunk in head["chunks"]]
     serials = _read_window(model, schema, chunks, row_limit, settings.multilabel)
     classes = [unseal(parts[f"class/{label}"]) for label in range(len(schema.classes))]
@@ -101,7 +90,9 @@ def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, byt
     require(same_rows, "its rows are not the ones that it learned")
     require(serials.max(initial=-1) < counters["learned"] < 2**62, "it miscounts rows")
     weights = np.concatenate([counters[name].ravel() for name in _WEIGHTS])
-    require((np.abs(weights) < 1e6).all(), "a weight is out of range")
+    sound = (np.abs(weights) < 1e6).all() and (counters["trust_squares"] >= 0).all()
+    require(sound, "a weight is out of range")
+    require(NONE <= counters["run_class"] < max(1, len(classes)), "its latest class is unknown")
     for label, content in enumerate(classes):
         [its] = unpack_records("class", content["counters"], 1)
         require(its["rows"] == about["rows"][label], "it miscounts a class's rows")
@@ -110,36 +101,12 @@ def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, byt
     ranges = unpack_records("range", head["ranges"], len(schema.features))
     restore.counts(model, counters, unpack_records("tally", head["totals"], 1), ranges, about)
     _read_history(model, schema, unseal(parts["history"]))
-
-
-def _read_schema(head: Mapping[str, Any]) -> _Schema:
-    features = _names(head["features"], limits.FEATURES_MAX, limits.NAME_LENGTH_MAX)
-    classes = _names(head["classes"], limits.CLASSES_MAX, limits.NAME_LENGTH_MAX)
-    categories = {
-        feature: _names(names, limits.CATEGORIES_MAX, limits.TEXT_LENGTH_MAX)
-        for feature, names in head["categories"]
-    }
-    schema = _Schema(features, categories, frozenset(head["pooled"]), classes)
-    known = all(type(code) is int and 0 <= code < len(features) for code in categories)
-    require(known and schema.pooled <= categories.keys(), "an unknown feature has categories")
-    for code, (name, kind) in enumerate(sorted(dict(head["declared"] or {}).items())):
-        same_kind = (code in categories) == (kind == "nominal")
-        require(features[code] == name and same_kind, "a declared feature has changed")
-    return schema
-
-
-def _names(names: Sequence[str], most: int, longest: int) -> list[str]:
-    sound = all(isinstance(name, str) and 0 < len(name) <= longest for name in names)
-    require(sound and len(set(names)) == len(names) <= most, "names repeat, or are past a limit")
-    return list(names)
-
-
-def _words_for(members: int) -> int:
-    return max(1, -(-members // 64))
+    if settings.advisers != "none":
+        advisers.read(model, unseal(parts["advisers"]), len(schema.features), len(serials))
 
 
 def _read_window(
-    model: Learner, schema: _Schema, chunks: Sequence[Any], row_limit: int, multilabel: bool
+    model: Learner, schema: Schema, chunks: Sequence[Any], row_limit: int, multilabel: bool
 ) -> Array:
     """Returns the rows' serials."""
     serials = unpack(b"".join(chunk["serials"] for chunk in chunks), "i8", -1)
@@ -152,16 +119,20 @@ def _read_window(
         its_serials = unpack(chunk["serials"], "i8", -1)
         rows = len(its_serials)
         values = unpack(chunk["values"], "f8", rows, len(schema.features))
-        labels = unpack(chunk["labels"], "u8", rows, _words_for(len(schema.classes)))
+        labels = unpack(chunk["labels"], "u8", rows, words_for(len(schema.classes)))
         require(len(chunk["ids"]) in (0, rows), "its ids do not suit its rows")
         _check_values(schema, values)
         _check_labels(len(schema.classes), labels, multilabel)
         answers = unpack(chunk["answers"], "u1", rows, -1) if chunk.get("answers") else None
-        restore.rows(model, its_serials.tolist(), values, labels, chunk["ids"], answers)
+        texts = chunk.get("texts", ())
+        for _, feature, text in texts:
+            require(feature in schema.categories, "a row has text in a numeric feature")
+            text.decode("utf-8", "surrogatepass")
+        restore.rows(model, its_serials.tolist(), values, texts, labels, chunk["ids"], answers)
     return serials
 
 
-def _check_values(schema: _Schema, values: Array) -> None:
+def _check_values(schema: Schema, values: Array) -> None:
     require(not np.isinf(values).any(), "a value is infinite")
     for feature, categories in schema.categories.items():
         codes = values[:, feature]
@@ -178,7 +149,7 @@ def _check_labels(classes: int, labels: Array, multilabel: bool) -> None:
 
 
 def _read_tree(
-    model: Learner, schema: _Schema, tree: Any, dropped: Any, rows: int, max_depth: int
+    model: Learner, schema: Schema, tree: Any, dropped: Any, rows: int, max_depth: int
 ) -> dict[str, Array]:
     """Returns the counts that were stored."""
     inner = unpack(tree["inner"], "?", -1)
@@ -217,7 +188,7 @@ def _check_numbers(nodes: Array, inner: Array) -> None:
     require(sound and not nodes["nominal"][~inner].any(), "a node's statistics are out of range")
 
 
-def _read_subsets(schema: _Schema, tests: Array, data: bytes, words: int) -> Array:
+def _read_subsets(schema: Schema, tests: Array, data: bytes, words: int) -> Array:
     """Check that tests suit their features, and return the nominal ones' subsets."""
     features = tests["feature"]
     require(((features >= 0) & (features < len(schema.features))).all(), "a test has no feature")
@@ -230,15 +201,15 @@ def _read_subsets(schema: _Schema, tests: Array, data: bytes, words: int) -> Arr
     return subsets
 
 
-def _read_history(model: Learner, schema: _Schema, history: Mapping[str, Any]) -> None:
+def _read_history(model: Learner, schema: Schema, history: Mapping[str, Any]) -> None:
     last_event, count = history["last_event"], len(history["events"]["cause"])
     counted = type(last_event) is int and count == min(last_event, limits.EVENTS_KEPT)
     require(counted and last_event < 2**62, "it miscounts events")
     changes = unpack_records("change", history["events"], count)
     owners, lengths, words = changes["owner"], changes["steps"], history["subset_words"]
-    sound = (owners >= 0) & (owners < len(schema.classes)) & (changes["cause"] < len(Cause))
+    sound = (owners >= NONE) & (owners < len(schema.classes)) & (changes["cause"] < len(Cause))
     sound &= ((lengths >= 0) & (lengths <= limits.DEPTH_MAX)).all(axis=1)
-    require(sound.all() and 1 <= words <= _words_for(_UNNAMED + 1), "an event is malformed")
+    require(sound.all() and 1 <= words <= words_for(_UNNAMED + 1), "an event is malformed")
     steps = unpack_records("step", history["steps"], lengths.sum())
     subsets = _read_subsets(schema, steps, history["subsets"], words)
     restore.events(model, last_event, changes, steps, subsets)

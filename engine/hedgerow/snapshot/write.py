@@ -9,7 +9,8 @@ import msgpack
 import numpy as np
 
 from hedgerow.core import NONE, Frozen
-from hedgerow.settings import Settings
+from hedgerow.settings import Role, Settings
+from hedgerow.snapshot import advisers
 from hedgerow.snapshot.format import CHUNK_SERIALS, LEARNER_VERSION, Array, pack, pack_records, seal
 
 
@@ -24,7 +25,10 @@ def parts(model: Frozen, settings: Settings, declared: Mapping[str, str]) -> dic
     bounds = itertools.starmap(slice, itertools.pairwise([*starts.tolist(), len(slots)]))
     for chunk, rows in zip(chunks.tolist(), bounds, strict=True):
         found[f"window/{chunk}"] = seal(_chunk(model, slots[rows].tolist(), serials[rows]))
+    if settings.advisers != "none":
+        found["advisers"] = seal(advisers.write(model))
     about = {"learner": LEARNER_VERSION, "declared": declared, "chunks": chunks.tolist()}
+    about["rounded"] = model.rounded
     return {"head": seal(_head(model, settings) | about), **found}
 
 
@@ -33,20 +37,27 @@ def digest(model: Frozen, settings: Settings) -> str:
     hashed, classes = hashlib.sha256(msgpack.packb(_head(model, settings))), model.classes
     for label in range(len(classes)):
         hashed.update(msgpack.packb(_class(model, classes, label)))
+    if settings.advisers != "none":
+        hashed.update(msgpack.packb(advisers.write(model)))
     return hashed.hexdigest()
 
 
 def _head(model: Frozen, settings: Settings) -> dict[str, Any]:
+    """What came after format 1 is left out while it is unused, so a model keeps its digest."""
+    kinds = model.kinds
+    special = any(kinds[name].any() for name in ("role", "undeclared", "tracked", "banned"))
+    later = {"kinds": special and pack_records("kind", kinds), "former_names": model.former_names}
+    names = zip(model.feature_names, kinds["role"].tolist(), strict=True)
     return {
-        "settings": settings.as_text(),
-        "features": model.feature_names,
+        "settings": settings.as_stored(),
+        "features": [name if role <= Role.TEXT else "" for name, role in names],
         "categories": [[feature, model.categories(feature)] for feature in model.held_words],
         "pooled": model.pooled,
         "classes": model.class_names,
         "counters": pack_records("counters", model.counters),
         "ranges": pack_records("range", model.ranges),
         "totals": pack_records("tally", model.totals),
-    }
+    } | {key: content for key, content in later.items() if content}
 
 
 def _class(model: Frozen, classes: Array, label: int) -> dict[str, Any]:
@@ -78,6 +89,7 @@ def _chunk(model: Frozen, slots: list[int], serials: Array) -> dict[str, Any]:
         "serials": pack(serials, "i8"),
         "values": pack(values, "f8"),
         "labels": pack(labels, "u8"),
+        "texts": model.texts_at(slots),
         "ids": ids if any(ids) else [],
         "answers": pack(model.answers_at(slots), "u1") if any(ids) else b"",
     }

@@ -1,0 +1,8 @@
+from hedgerow.core.layout cimport Counsel, Schema, State
+
+
+cdef int add_derived(Schema* schema, int role, int source, int label) except -1 nogil
+cdef int extend_derived(State* state) except -1 nogil
+cdef int settle_kinds(State* state) except -1 nogil
+cdef int complete(const State* state, double* values, Counsel* counsel) except -1 nogil
+cdef void suggest(const State* state, double* values, Counsel* counsel) noexcept nogil

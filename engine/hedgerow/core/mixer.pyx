@@ -1,0 +1,91 @@
+"""Make one score of three voices: the trees, the scorecard and the precedents.
+
+The mix is log-linear. Its weights are learned from the answers that were served, so they also
+calibrate the score, and they turn from an adviser that drift or late labels have made stale.
+"""
+
+from libc.math cimport sqrt
+
+from hedgerow.core.lanes cimport Quad, quad, quad_ln
+from hedgerow.core.layout cimport KNOWN, VOICES, first_member, has
+from hedgerow.core.precedents cimport consult_precedents
+from hedgerow.core.scorecard cimport to_chances
+
+
+cdef double[3] TRUST_START = [0.6, 0.2, 0.2]
+cdef const double RATE = 0.05
+cdef const double FADING = 0.999  # of the sums of squares, so that the weights never set hard
+cdef const double SQUARES_START = 1.0
+cdef const float SURE = 0.95  # when the trees are, the precedents are not worth their time
+cdef const float FLOOR = 1e-4  # of a chance, so that no voice has a veto
+
+
+cdef void start_trust(Counters* counters) noexcept nogil:
+    cdef int voice
+    for voice in range(VOICES):
+        counters.trust[voice], counters.trust_squares[voice] = TRUST_START[voice], 0
+
+
+cdef int mix_voices(
+    const State* state, Values values, const float* chances, Counsel* counsel, Prediction* its
+) except -1 nogil:
+    """Replace the trees' scores with the mix. `chances` are the scorecard's, or NULL.
+
+    An adviser that is off, or was not asked, repeats what the trees say.
+    """
+    cdef int label, voice, classes = state.classes.size()
+    cdef bint multilabel = state.options.multilabel, sure = multilabel, voted = False
+    cdef float own, total = 0
+    cdef Quad said, ones = quad(1, 1, 1, 1), logarithms
+    for label in range(classes):
+        total += its[label].score
+    for label in range(classes):
+        if multilabel:
+            sure &= not 1 - SURE < its[label].score < SURE
+        else:
+            its[label].score = (its[label].score + <float>1e-12) / (total + <float>1e-12 * classes)
+            sure |= its[label].score > SURE
+    if state.options.precedents and not sure:
+        voted = consult_precedents(state, values, counsel)
+    for label in range(classes):
+        own = its[label].score
+        said = quad(own, chances[label] if chances else own, counsel.votes[label] if voted else own, 0)
+        logarithms = quad_ln(said + FLOOR)
+        if multilabel:
+            logarithms = logarithms - quad_ln(ones - said + FLOOR)
+        for voice in range(VOICES):
+            its[label].voices[voice] = logarithms[voice]
+    counsel.votes.resize(classes)
+    _mix(state, its, counsel.votes.data())
+    for label in range(classes):
+        its[label].score = counsel.votes[label]
+    return 0
+
+
+cdef inline void _mix(const State* state, const Prediction* its, float* chances) noexcept nogil:
+    cdef int label, voice
+    for label in range(<int>state.classes.size()):
+        chances[label] = 0 if its[label].flags & KNOWN else -1e3
+        for voice in range(VOICES):
+            chances[label] += state.counters.trust[voice] * its[label].voices[voice]
+    to_chances(state, chances, chances)
+
+
+cdef void train_trust(
+    State* state, const Prediction* served, const uint64_t* labels, Counsel* counsel
+) noexcept nogil:
+    """One step of AdaGrad on the log-loss. `counsel.votes` must have room for each class."""
+    cdef int label = first_member(labels, state.window.labels.width()), voice
+    if not state.options.multilabel and not served[label].flags & KNOWN:
+        return
+    cdef Counters* counters = &state.counters
+    cdef float* chances = counsel.votes.data()
+    cdef double step
+    _mix(state, served, chances)
+    for voice in range(VOICES):
+        step = 0
+        for label in range(<int>state.classes.size()):
+            step += (has(labels, label) - chances[label]) * served[label].voices[voice]
+        counters.trust_squares[voice] = FADING * counters.trust_squares[voice] + step * step
+        step *= RATE / sqrt(SQUARES_START + counters.trust_squares[voice])
+        counters.trust[voice] = max(0.0, counters.trust[voice] + step)

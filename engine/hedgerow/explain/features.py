@@ -1,0 +1,28 @@
+"""A model's features as its users know them, apart from those that it derives."""
+
+import numpy as np
+
+from hedgerow.core import Frozen
+from hedgerow.reports import Feature
+from hedgerow.settings import Role
+
+
+def own_features(model: Frozen) -> dict[str, int]:
+    """Each one's column."""
+    codes = np.flatnonzero(model.kinds["role"] <= Role.TEXT).tolist()
+    return {model.feature_names[code]: code for code in codes}
+
+
+def describe_features(model: Frozen) -> tuple[Feature, ...]:
+    kinds, ranges, features = model.kinds, model.ranges, []
+    for name, code in own_features(model).items():
+        role, banned = kinds["role"][code], bool(kinds["banned"][code])
+        categories, (low, high, present) = model.categories(code), ranges[code].item()
+        if categories is None:
+            kind, span = "time" if role == Role.TIME else "numeric", (low, high) * (low <= high)
+            features.append(Feature(name, kind, (), *span, banned=banned))
+        elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(categories) > present):
+            features.append(Feature(name, "text", banned=banned))
+        else:
+            features.append(Feature(name, "nominal", categories, banned=banned))
+    return tuple(features)
