@@ -1,5 +1,6 @@
 """Every RPC gets messages drawn from its own descriptor, and bytes that are no message at all."""
 
+import contextlib
 import io
 
 import grpc
@@ -11,14 +12,14 @@ from hypothesis import strategies as st
 
 from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
-from hedgerow_service import connect
+from hedgerow_service import AlreadyExistsError, connect
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_packed
-from tests.rpc.support import FRAUD, PATIENCE, payments, refused
+from tests.rpc.support import FRAUD, PATIENCE, payments, post, refused
 
 ORDERLY = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION"}
-KNOWN = ["amount", "country", "fraud", "normal", "0", "1", "true", "adt", "conformal", "a"]
+KNOWN = ["amount", "country", "fraud", "normal", "0", "1", "true", "adt", "conformal", "a", "v1"]
 
 texts = st.sampled_from([*KNOWN, *Settings().as_text(), "{x}", "\0", "é" * 3000]) | st.text()
 edges = st.sampled_from([0, 1, 2, 3, -1, -2, 2**31 - 1])
@@ -38,7 +39,7 @@ SCALARS = {
 }
 json = st.recursive(st.none() | st.booleans() | st.floats() | texts, st.lists, max_leaves=2)
 BY_NAME = {
-    "model": st.sampled_from(["known", "known", "known", "other"]) | texts,
+    "model": st.sampled_from(["known", "known", "known", "known@v1", "other"]) | texts,
     "features": st.dictionaries(texts, json, max_size=3),
 }
 RARE = {"min_revision", "after_revision", "request_id"}  # a bad one hides what lies behind it
@@ -73,6 +74,8 @@ def known(server):
 
         def restore():
             client.model("known").import_from(io.BytesIO(file.getvalue()), replace=True)
+            with contextlib.suppress(AlreadyExistsError):
+                client.model("known").save("v1")
             return client.model("known")
 
         yield restore
@@ -104,9 +107,25 @@ def test_any_request_gets_an_orderly_answer(raw, known, method, caplog):
 
     send_noise()
     given(encoded)(lambda data: send(raw, method, data))()
-    if method != "DeleteModel":
+    if method not in ("DeleteModel", "UpdateModel", "RepairModel"):  # which may well change it
         assert model.classify(FRAUD).best == "fraud"
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+@pytest.mark.parametrize("method", ["Learn", "Classify", "UpdateModel"])
+def test_any_json_gets_an_orderly_answer(server, known, method):
+    names = [*METHODS[method].request.DESCRIPTOR.fields_by_name, "features", "integers", "rename"]
+    keys = st.sampled_from(names)
+    leaves = st.none() | st.booleans() | st.floats() | st.integers() | texts
+    anything = st.recursive(leaves, lambda v: st.lists(v) | st.dictionaries(keys, v), max_leaves=4)
+    known()
+
+    @given(keys, anything)
+    def send_json(key, value):
+        status, reply = post(server, method, {"model": "known", key: value})
+        assert status in (200, 400, 404, 409), reply
+
+    send_json()
 
 
 @pytest.mark.parametrize("method", ["Learn", "Classify"])
