@@ -1,7 +1,6 @@
 """`hedgerow stats`."""
 
 import dataclasses
-import datetime
 from collections.abc import Mapping, Sequence
 
 from rich.table import Table
@@ -66,7 +65,7 @@ def show(model: Model, live: bool, as_json: bool) -> None:
             terminal.out.print("", part)
         _show_rebuilds(stats)
     if screen.actions:
-        terminal.out.print("", _actions(screen.actions[-_ACTIONS_SHOWN:]))
+        terminal.out.print("", actions_table(screen.actions[-_ACTIONS_SHOWN:]))
 
 
 def outcomes_table(counts: Mapping[str, int]) -> Table:
@@ -99,13 +98,11 @@ def _classes(classes: Sequence[ClassStats]) -> Table:
     return table
 
 
-def _actions(actions: Sequence[Action]) -> Table:
+def actions_table(actions: Sequence[Action]) -> Table:
     table = terminal.table("when", ">learned", "action", "")
     for one in actions:
-        when = datetime.datetime.fromtimestamp(one.at.unix_ms / 1000).astimezone()
-        table.add_row(
-            f"{when:%Y-%m-%d %H:%M}", f"{one.learned:,}", one.kind, plain(action_text(one))
-        )
+        when = terminal.local_time(one.at.unix_ms)
+        table.add_row(when, f"{one.learned:,}", one.kind, plain(action_text(one)))
     return table
 
 

@@ -8,6 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
 from hedgerow.settings import Strategy
 from hedgerow.view import View
+from hedgerow_service.host.reads import Proceed
 from hedgerow_service.monitoring.history import chart
 from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess
 
@@ -26,9 +27,10 @@ def state(view: View) -> str:
     return assess(view.stats(), _notable_events(view)).state
 
 
-def overview(view: View, query: Query) -> Json:
+def overview(view: View, query: Query, proceed: Proceed) -> Json:
     stats, events = view.stats(), _notable_events(view)
     stability = assess(stats, events)
+    proceed()
     alarms = [event for event in events if event.cause == "drift"]
     changes = alarms if query.get("changes") == "drift" else events
     return {
@@ -80,10 +82,13 @@ def _class(one: ClassStats) -> Json:
     }
 
 
-def rules(view: View, query: Query) -> Json:
+def rules(view: View, query: Query, proceed: Proceed) -> Json:
     """A page of the rules that hold every word of the search, best supported first."""
     words = query.get("search", "").casefold().split()
-    concepts = view.concepts(query.get("class") or None)
+    concepts = []
+    for name in [query["class"]] if query.get("class") else view.classes:
+        proceed()
+        concepts += view.concepts(name)
     every = [(concept, one) for concept in concepts for one in concept.complexes]
     found = [pair for pair in every if _matches(*pair, words)]
     found.sort(key=lambda pair: -pair[1].support)
@@ -124,9 +129,10 @@ def _rule(concept: Concept, one: Complex) -> Json:
     }
 
 
-def tree(view: View, query: Query) -> Json:
+def tree(view: View, query: Query, proceed: Proceed) -> Json:
     """The busiest nodes below `path`, which counts children from the root, as in "0.1.1"."""
     node = view.class_tree(query["class"]) if query.get("class") else view.concept_tree()
+    proceed()
     trail = []
     for step in query.get("path", "").split("."):
         # Learning may have cut the path short since the page drew it.
@@ -165,7 +171,7 @@ def _leaves(nodes: Sequence[TreeNode]) -> int:
     return sum(_leaves(node.children) if node.children else 1 for node in nodes)
 
 
-def form(view: View, _: Query) -> Json:
+def form(view: View, _query: Query, _proceed: Proceed) -> Json:
     settings = view.settings
     strategies = [s for s in Strategy if not (s == Strategy.ADT and settings.multilabel)]
     return {

@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.host import Host
+from hedgerow_service.host.reads import Proceed
 from hedgerow_service.host.results import Current
 from hedgerow_service.monitoring import panels
 from hedgerow_service.server.access import Access, Grant, Role
@@ -74,7 +75,7 @@ class Api:
 
         return await self._reply(
             _LIST,
-            lambda: {
+            lambda _: {
                 "models": list(map(item, names[:MODELS_LISTED])),
                 "more": len(names) > MODELS_LISTED,
                 "room": 2 * figures.memory_bytes < figures.memory_budget,
@@ -95,7 +96,9 @@ class Api:
         panel = _PANELS[request.match_info["panel"]]
         return await self._reply(
             name,
-            lambda: panel(current.view, query) | {"seen": seen, "stale": current.stale},
+            lambda proceed: (
+                panel(current.view, query, proceed) | {"seen": seen, "stale": current.stale}
+            ),
             key=(request.path, seen, *query.items()),
             cpu_share=_OVERVIEW_CPU_SHARE if panel is panels.overview else _CPU_SHARE,
         )
@@ -106,7 +109,7 @@ class Api:
             question = json.loads(await request.read())
         except (ValueError, RecursionError) as error:
             raise InputError(f"the request is not JSON: {error}") from None
-        return await self._reply(name, lambda: panels.answer(current.view, question))
+        return await self._reply(name, lambda _: panels.answer(current.view, question))
 
     def _grant(self, request: web.Request) -> Grant:
         return self._access.authenticate(request.headers.get("Authorization"))
@@ -121,15 +124,15 @@ class Api:
     async def _reply(
         self,
         name: str,
-        make: Callable[[], panels.Json],
+        make: Callable[[Proceed], panels.Json],
         key: Hashable = None,
         cpu_share: float = _CPU_SHARE,
     ) -> web.Response:
         """Each reply says when to ask again, so that an open page takes little from learning."""
 
-        def work(_: object) -> str:
+        def work(proceed: Proceed) -> str:
             began = time.thread_time()
-            reply = make()
+            reply = make(proceed)
             rest = max(_REST_SECONDS_MIN, (time.thread_time() - began) / cpu_share)
             return json.dumps(reply | {"rest_seconds": min(rest, _REST_SECONDS_MAX)})
 
