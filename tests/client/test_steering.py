@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from hedgerow.view import View
 from hedgerow_service import InputError, NotFoundError, limits
 from hedgerow_service.host import Host
+from hedgerow_service.server import replies
 from tests.rpc.support import FRAUD, PATIENCE, classify_request, payments
 from tests.servers import wait_for
 
@@ -112,7 +112,7 @@ def test_an_inspection_shows_the_log_and_a_repair_keeps_a_sound_model(model):
 
 
 def test_a_reply_that_nobody_waits_for_is_given_up(raw, model, monkeypatch):
-    toward, consult = View.toward, Host.consult
+    toward, consult = replies.toward, Host.consult
     begun, gone, ended, rows = threading.Event(), threading.Event(), threading.Event(), []
 
     def held_up(*arguments):
@@ -133,7 +133,7 @@ def test_a_reply_that_nobody_waits_for_is_given_up(raw, model, monkeypatch):
         finally:
             gone.set()
 
-    monkeypatch.setattr(View, "toward", held_up)
+    monkeypatch.setattr(replies, "toward", held_up)
     monkeypatch.setattr(Host, "consult", watched)
     call = raw.stubs["Classify"].future(classify_request(model.name, *[FRAUD] * 9, toward="fraud"))
     assert begun.wait(PATIENCE)

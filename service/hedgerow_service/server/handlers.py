@@ -93,7 +93,7 @@ class Handlers:
         host, name = self._host, ask.model
         call.grant.require(Role.READ, name)
         current = await host.peek(name, ask.min_revision)
-        marks = _check_question(ask, current.view)
+        marks = _check_question(ask, _count_rows(ask), current.view)
         batch = await self._batch(call, ask, labelled=False)
         if batch.ids is not None and any(batch.ids):
             call.grant.require(Role.WRITE, name)
@@ -270,13 +270,14 @@ class Handlers:
 
     async def _learn_request(self, call: Call, ask: pb.LearnRequest) -> LearnRequest:
         call.grant.require(Role.WRITE, ask.model)
+        _count_rows(ask)
         batch = await self._batch(call, ask, labelled=True)
         return LearnRequest(ask.model, batch, ask.request_id, _known(ask))
 
     async def _batch(
         self, call: Call, ask: pb.LearnRequest | pb.ClassifyRequest, *, labelled: bool
     ) -> Batch:
-        _count_rows(ask)
+        """Of a request whose rows have been counted."""
         if ask.HasField("packed"):
             read = functools.partial(read_packed, ask.packed, labelled=labelled)
             cells = call.request_bytes // _BYTES_PER_CELL
@@ -307,9 +308,9 @@ def _count_rows(ask: pb.LearnRequest | pb.ClassifyRequest) -> int:
     return rows
 
 
-def _check_question(ask: pb.ClassifyRequest, view: View) -> int:
+def _check_question(ask: pb.ClassifyRequest, rows: int, view: View) -> int:
     """Count the marks that are asked for, and refuse a reply far larger than its request."""
-    marks = _count_rows(ask) * max(1, len(view.classes))
+    marks = rows * max(1, len(view.classes))
     if ask.packed_answers:
         if ask.explain or ask.toward:
             raise InputError("packed_answers has no room for explanations; leave out one of them")

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from hedgerow.explain import render
 from hedgerow.explain.render import factored_text
+from hedgerow.explain.toward import toward
 from hedgerow.reports import Version
 from hedgerow.results import Learned
 from hedgerow.view import View
@@ -96,8 +97,8 @@ def add_toward(
     for row, answer in enumerate(reply.answers):
         proceed()
         if row not in rejected:
-            toward = view.toward(table.features(row), ask.toward, alpha)
-            answer.toward.CopyFrom(mirror.encode(toward, answers_pb2.Toward))
+            found = toward(view, table.features(row), ask.toward, alpha)
+            answer.toward.CopyFrom(mirror.encode(found, answers_pb2.Toward))
 
 
 def review_queue(queue: Queue) -> pb.GetReviewQueueResponse:
