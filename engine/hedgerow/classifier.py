@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from river import base
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
+from hedgerow.core.spelling import as_mapping
 from hedgerow.data.batch import Batch
-from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame
+from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame, is_table
 from hedgerow.errors import InputError
 from hedgerow.explain.answers import Answers
 from hedgerow.model import Model
@@ -19,7 +21,9 @@ from hedgerow.reports import Concept, Stats
 from hedgerow.results import Answer, Learned
 from hedgerow.settings import Settings
 
-Features = Mapping[Any, Any]
+Features = Mapping[Any, Any] | NDArray[Any]
+
+_KINDS = ("nominal", "text", "time")  # the arguments that declare features
 
 
 class _Estimator:
@@ -45,20 +49,20 @@ class _Estimator:
         strategy: str = Settings.strategy,
         class_weights: Mapping[Any, float] | None = None,
         nominal: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
+        time: Sequence[str] | None = None,
         seed: int = Settings.seed,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         vars(self).update(given)
-        if isinstance(nominal, str):
-            raise InputError(f"nominal takes a list of feature names, such as [{nominal!r:.80}]")
-        declared = dict.fromkeys(map(str, given.pop("nominal") or ()), "nominal")
+        declared = _declared({kind: given.pop(kind) for kind in _KINDS})
         given |= {"class_weights": class_weights or {}, "multilabel": self._multilabel}
         self._model = Model(Settings(**given), declared)
         self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
         self._by_code: list[Any] = []  # the same, for the model's classes in their order
 
     def learn_many(self, X: Any, y: Any, ids: Any = None) -> Learned:  # noqa: N803
-        """Learn a pandas or polars frame, or a list of dicts. The result lists rejected rows."""
+        """Learn a frame, a numpy array or a list of dicts. The result lists rejected rows."""
         labels = cells(y)
         learned = self._model.learn(_batch(X, labels, ids))
         rejected = {rejection.row for rejection in learned.rejections}
@@ -81,7 +85,9 @@ class _Estimator:
     ) -> Answer:
         """A set of classes, with a mark and a reason for each class."""
         view = self._model.view()
-        return view.classify_one(x, alpha, strategy, explain=explain, all_marks=all_marks)
+        return view.classify_one(
+            as_mapping(x), alpha, strategy, explain=explain, all_marks=all_marks
+        )
 
     def classify_many(
         self,
@@ -119,8 +125,9 @@ class _Estimator:
         if settings.pop("multilabel") != cls._multilabel:
             other = "HedgerowClassifier" if cls._multilabel else "HedgerowMultiLabelClassifier"
             raise InputError(f"{cls.__name__} cannot open this model; {other} can")
-        nominal = [name for name, kind in model.declared.items() if kind == "nominal"]
-        estimator = cls(**settings, nominal=nominal or None)
+        for kind in _KINDS:
+            settings[kind] = [name for name, its in model.declared.items() if its == kind] or None
+        estimator = cls(**settings)
         estimator._model = model
         estimator._remember(model.class_names)
         return estimator
@@ -129,6 +136,7 @@ class _Estimator:
         return vars(self) | {"_model": self.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict.fromkeys(_KINDS) | state  # an earlier release had fewer
         vars(self).update(state, _model=Model.from_bytes(state["_model"]))
         self._remember([])
 
@@ -157,7 +165,8 @@ class _Estimator:
 class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[misc]  # learn_many
     """A classifier for objects that have one class each. Keyword arguments are its settings.
 
-    `nominal` names the features whose numbers are categories.
+    `nominal` names the features whose numbers are categories, `text` those that hold prose, and
+    `time` those whose numbers are Unix seconds.
     """
 
     _multilabel = False
@@ -184,19 +193,29 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
         return self._by_class(score / total for score in scores)
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
-        """A series for a frame, and a list for a list."""
+        """A series for a frame, an array for an array, and a list for a list."""
         answers = self._answers(X, None, None)
         labels = [*self._by_code, None]
         best = [labels[label] for label in answers.best.tolist()]
+        if isinstance(X, np.ndarray):
+            return np.array(best, object if len(set(map(type, best))) > 1 else None)
         return to_native_series(best, name=None, like=into_frame(X)) if is_frame(X) else best
 
     def predict_proba_many(self, X: Any) -> Any:  # noqa: N803
-        """A frame with a column for each class, or a list of dicts for a list."""
-        scores = self._answers(X, None, None).scores.astype(np.float64)
-        scores /= scores.sum(axis=1, keepdims=True)
+        """A frame with a column for each class; a list of dicts for an array or a list."""
+        chances = self._chances(X, self._by_code)
         if is_frame(X):
-            return to_native_frame(self._by_class(scores.T), like=into_frame(X))
-        return list(map(self._by_class, scores.tolist()))
+            return to_native_frame(self._by_class(chances.T), like=into_frame(X))
+        return list(map(self._by_class, chances.tolist()))
+
+    def _chances(self, objects: Any, labels: Iterable[Any]) -> NDArray[np.float64]:
+        """A column for each of these labels, which is 0 if the model has not learned it."""
+        answers = self._answers(objects, None, None)
+        scores = answers.scores.astype(np.float64)
+        scores /= scores.sum(axis=1, keepdims=True)
+        codes = {name: code for code, name in enumerate(answers.classes)}
+        chosen = [codes.get(class_names(label)[0], -1) for label in labels]
+        return np.pad(scores, ((0, 0), (0, 1)))[:, chosen]
 
 
 class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
@@ -219,10 +238,22 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
 
 
+def _declared(names_by_kind: Mapping[str, Iterable[object] | None]) -> dict[str, str]:
+    declared: dict[str, str] = {}
+    for kind, names in names_by_kind.items():
+        if isinstance(names, str):
+            raise InputError(f"{kind} takes a list of feature names, such as [{names!r:.80}]")
+        for name in map(str, () if names is None else names):
+            if declared.setdefault(name, kind) != kind:
+                raise InputError(f"feature {name!r:.80} is both {declared[name]} and {kind}")
+    return declared
+
+
 def _batch(objects: Any, labels: Iterable[Any] | None = None, ids: Any = None) -> Batch:
-    if is_frame(objects):
+    if is_table(objects):
         return batch_from_frame(objects, labels, ids)
     objects = list(members(objects))
-    if not all(hasattr(x, "items") for x in objects):
-        raise InputError("many objects are a pandas or polars frame, or a list of dicts")
+    if not all(hasattr(x, "items") or isinstance(x, np.ndarray) for x in objects):
+        raise InputError("many objects are a numpy array, a frame, or a list of dicts")
+    objects = list(map(as_mapping, objects))
     return Batch.from_objects(objects, labels, None if ids is None else id_names(ids))

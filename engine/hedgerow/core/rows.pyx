@@ -1,6 +1,7 @@
 """Users' objects in the one form that a model reads, whether they came as dicts or as columns."""
 
 cimport cython
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN, fabs, isinf
 
 from hedgerow.core.layout cimport NONE
@@ -24,6 +25,11 @@ cdef const int DIGITS_MAX = 310  # in a finite double, with its sign
 
 
 cdef string to_bytes(str text) except *:
+    cdef Py_ssize_t size
+    cdef const char* start
+    if text.isascii():  # then these are its own bytes, and no codec need be looked up
+        start = PyUnicode_AsUTF8AndSize(text, &size)
+        return string(start, size)
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -47,6 +53,12 @@ cdef class Rows:
         if batch is None:
             return
         self.literal = batch.literal
+        cdef size_t width = len(batch.columns)
+        if batch.objects and type(batch.objects[0]) is dict:
+            width = min(len(batch.objects[0]), FEATURES_MAX)
+        self.names.reserve(width)
+        self.numerals.reserve(width)
+        self.cells.reserve(width)
         for features in batch.objects:
             self._add_object(features)
         self.count = batch.rows
@@ -71,6 +83,8 @@ cdef class Rows:
     def rejections(self):
         """The rows that could not be used, in order, each with one cause."""
         cdef Fault fault
+        if self.faults.empty() and not self._rejections:
+            return []
         found = dict(self._rejections)
         for fault in self.faults:
             field, cause = describe(self, fault)

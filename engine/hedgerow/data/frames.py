@@ -18,7 +18,10 @@ def is_frame(value: object) -> bool:
 
 
 def is_table(value: object) -> bool:
-    return isinstance(value, np.ndarray) or is_frame(value)
+    """A frame or an array, but not an array that only lists objects."""
+    if isinstance(value, np.ndarray):
+        return not (value.ndim == 1 and value.dtype == object)
+    return is_frame(value)
 
 
 def batch_from_frame(

@@ -109,11 +109,13 @@ def read_features(message: pb.Object) -> dict[str, object]:
     _check_width(len(fields))
     for name in fields:
         value = fields[name]
-        # Most values are numbers other than 0, which this finds without asking for their kind.
-        if found := value.number_value or value.string_value:
-            features[name] = found
-        elif (kind := value.WhichOneof("kind")) in ("number_value", "bool_value"):
-            features[name] = getattr(value, kind)
+        # Asking for the kind costs more than these tests, which most values pass.
+        if (number := value.number_value) or value.HasField("number_value"):
+            features[name] = number
+        elif text := value.string_value:
+            features[name] = text
+        elif (kind := value.WhichOneof("kind")) == "bool_value":
+            features[name] = value.bool_value
         elif kind in ("list_value", "struct_value"):
             features[name] = [] if kind == "list_value" else {}
     if message.integers:
