@@ -142,9 +142,6 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-category = category_name
-
-
 def distinct(cells: pa.Array) -> tuple[NDArray[np.int32], list[str]]:
     """Each cell as an index into the distinct texts, or NO_TEXT."""
     encoded = cells.dictionary_encode()

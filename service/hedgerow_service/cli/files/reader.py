@@ -11,10 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.names import tidy
 from hedgerow_service.cli.files import cells
 from hedgerow_service.cli.files.options import Dialect, Format, Roles
-from hedgerow_service.cli.files.packer import NOT_A_NUMBER as NOT_A_NUMBER
-from hedgerow_service.cli.files.packer import NOT_A_TIME as NOT_A_TIME
-from hedgerow_service.cli.files.packer import WHOLE_ROW as WHOLE_ROW
-from hedgerow_service.cli.files.packer import Packer
+from hedgerow_service.cli.files.packer import NOT_A_TIME, Packer
 from hedgerow_service.cli.files.source import Source
 
 _NAMES_LISTED = 40
