@@ -30,6 +30,7 @@ _T = TypeVar("_T")
 
 _BYTES_PER_VALUE = 16  # a name and a value in a map, or a short id
 _BYTES_PER_CELL = 8
+_HINT_WEIGHT = 10
 _EXPLAINED_MARK_WEIGHT = 10
 _TOWARD_MARK_WEIGHT = 100
 _MARKS_COUNTED = (
@@ -100,11 +101,14 @@ class Handlers:
         alpha, strategy = ask.alpha if ask.HasField("alpha") else None, ask.strategy or None
         classified = await host.classify(name, batch, alpha, strategy, current=current)
         write = functools.partial(replies.answers, classified, ask)
-        values = call.request_bytes // _BYTES_PER_VALUE  # each may earn a flag
+        values = len(classified.answers.rejections)
+        if flagged := len(classified.answers.flagged):
+            # Each of their cells may earn a flag, whose hint is sought among all the model's names.
+            values += call.request_bytes // _BYTES_PER_CELL * flagged // batch.rows
+            values += len(current.view.frozen.feature_names) * _HINT_WEIGHT
         if ask.packed_answers:
-            flags = values * len(classified.answers.flagged) // max(1, batch.rows)
-            return await host.run(write, flags + len(classified.answers.rejections), marks)
-        reply = await host.run(write, marks + values)
+            return await host.run(write, values, marks)
+        reply = await host.run(write, values + marks)
         if ask.toward:
             add = functools.partial(replies.add_toward, reply, current.view, classified, ask)
             await host.consult(name, None, add)
