@@ -11,6 +11,7 @@ import msgpack
 import pytest
 
 from hedgerow.data.batch import Batch
+from hedgerow.reports import Update
 from hedgerow.settings import Settings
 from hedgerow_service.errors import QuarantinedError
 from hedgerow_service.host import entries
@@ -23,11 +24,13 @@ STORED = Path(__file__).with_name("stored")
 CURRENT = "-".join(map(str, entries.VERSIONS))
 FORMATS = sorted({CURRENT} | {file.name.partition(".")[0] for file in STORED.glob("*.gz")})
 IDS = [f"id{number}" for number in range(60)]
+BAN = Update({"window": "400"}, ban=("shop",))
 
 
-async def check(hosts):
+async def check(hosts, name):
     host = await hosts.start()
-    assert await host.names() == ["m"]
+    steered = not name.startswith("1-")
+    assert await host.names() == ["m", "steered"][: 1 + steered]
     view = (await host.read("m")).view
     assert (view.settings.window, view.stats().window_rows) == (500, 81)
     assert (host.figures().counts["damaged_checkpoints"], host.figures().models[0].quarantined) == (
@@ -43,27 +46,54 @@ async def check(hosts):
     assert (await host.label("m", ["waiting"], [["low"]])).result.learned == 1
     assert (await host.forget("m", ["id0", "id1", "labelled"])).result == [False, True, True]
     assert (await host.forget("m", ["alone"])).result == [True]
+    if steered:
+        await check_steered(host)
+
+
+async def check_steered(host):
+    current = await host.read("steered")
+    kinds = [(action.kind, action.by) for action in current.actions]
+    assert kinds == [
+        ("import", "ann"),
+        ("save", "ann"),
+        ("update", "bob"),
+        ("rollback", "ann"),
+        ("update", "bob"),
+    ]
+    assert (sorted(current.view.classes), current.view.learned) == (["high", "small"], 62)
+    saved = [(version.name, version.learned) for version in await host.versions("steered")]
+    assert sorted(saved) == [("before-import-1", 0), ("before-rollback-1", 80), ("first", 60)]
+    assert sorted((await host.read("steered@first")).view.classes) == ["high", "low"]
+    assert (await host.update("steered", BAN, "bob", "ban")).result == current.actions[2]
+    assert (await host.rollback("steered", "first", "ann", "back")).replayed
+    [waiting], _ = await host.review_queue("steered")
+    assert waiting.features == {"account": 2**70}
 
 
 @pytest.mark.parametrize("name", FORMATS)
 async def test_a_stored_sqlite_opens(name, tmp_path, hosts):
     stored = gzip.decompress((STORED / f"{name}.sqlite3.gz").read_bytes())
     (tmp_path / "hedgerow.sqlite3").write_bytes(stored)
-    await check(hosts)
+    await check(hosts, name)
 
 
 @pytest.mark.parametrize("name", FORMATS)
 async def test_a_stored_redis_opens(name, redis, redis_hosts):
     for command in msgpack.unpackb(gzip.decompress((STORED / f"{name}.redis.gz").read_bytes())):
         redis.call(*command)
-    await check(redis_hosts)
+    await check(redis_hosts, name)
 
 
 async def fill(hosts):
-    """Leave a checkpoint, a pending object, and a log with an entry of each kind."""
+    """Leave checkpoints, pending objects, versions, and logs with an entry of each kind."""
     first = await hosts.start()
     await first.create("m", Settings(window=500))
     await first.learn("m", lesson(0, 60, IDS), "in checkpoint")
+    await first.create("steered")
+    data, _ = await first.export_model("m")
+    await first.import_model("steered", data, replace=True, by="ann")
+    await first.save("steered", "first", "ann")
+    await first.update("steered", BAN, "bob", "ban")
     await first.close()
     host = await hosts.start({"checkpoint_work_seconds": 600}, pending_ttl_seconds=1e12)
     await host.classify("m", lesson(1, 2, ["labelled", "waiting"]))
@@ -71,6 +101,12 @@ async def fill(hosts):
     await host.learn("m", Batch.from_objects([{"amount": 0.9}], ["high"], ["alone"]))
     await host.label("m", ["labelled"], [[truth(objects(1, 1)[0])]])
     await host.forget("m", ["id0"])
+    await host.learn("steered", lesson(3))
+    await host.rollback("steered", "first", "ann", "back")
+    await host.update("steered", Update(rename={"low": "small"}), "bob")
+    await host.classify("steered", lesson(4, 2, ["old", "older"]))
+    await host.label_older("steered", 0, ["low"])
+    await host.classify("steered", Batch.from_objects([{"account": 2**70}], ids=["waiting"]))
     with poisonous_engine(), contextlib.suppress(QuarantinedError):
         await host.learn("m", poison())
 
@@ -82,6 +118,8 @@ def commands(client):
             yield from (("HSET", key, *pair) for pair in client.hgetall(key).items())
         elif client.type(key) == b"zset":
             yield from (("ZADD", key, s, m) for m, s in client.zrange(key, 0, -1, withscores=True))
+        elif client.type(key) == b"list":
+            yield ("RPUSH", key, *client.lrange(key, 0, -1))
         else:
             for place, fields in client.xrange(key):
                 yield ("XADD", key, place, *(item for pair in fields.items() for item in pair))
