@@ -5,13 +5,17 @@ make the largest trees. `tests/host/test_sizing.py` holds them against real mode
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Self
+
+import numpy as np
 
 from hedgerow import limits
 from hedgerow.data.batch import Batch
+from hedgerow.explain.features import own_features
 from hedgerow.settings import Settings
 from hedgerow.view import View
 
@@ -21,6 +25,16 @@ _TREE_BYTES = 8 << 10  # the first pages of a tree's tables
 _NODE_BYTES = 320  # with its list of rows, in vectors that may be half empty
 _ROW_BYTES = 160  # beside its values: its arrival, its id, and scratch space for a rebuild
 _NAME_BYTES = 160  # around a name in a dictionary
+_NAMES_BYTES = 64 << 20  # that one write may bring as new categories
+_TEXT_BYTES = 48  # around a text or an id that a row holds
+_SHORT_TEXT = 16  # bytes; a longer one may be held by every row that has it
+_PHRASE_WORDS = 4  # a value with so many may make its feature a text
+_TRACKED_CATEGORIES = 256  # a feature with more holds ids
+_RECORDS_BYTES = 7 << 20  # of ids
+_INPUTS = 17  # of the scorecard, for each feature; later categories are hashed, as words are
+_DIRECT_CELLS = 1 << 21
+_HASHED_ROWS, _HASHED_COLUMNS = 2048, 1024
+_PRECEDENTS = 2048
 
 
 @dataclass(frozen=True)
@@ -31,105 +45,140 @@ class Shape:
     labels: int = 0  # more than rows if a row may have several
     classes: frozenset[str] = frozenset()
     features: frozenset[str] = frozenset()
-    categories: Mapping[str, int] = field(default_factory=dict)  # by feature that has text
+    categories: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by feature
+    unlisted: Mapping[str, int] = field(default_factory=dict)  # at most so many more categories
     text_bytes: int = 0
+    worded: bool = False
+    times: int = 0  # features that are declared as such
 
     @classmethod
     def of_batch(cls, batch: Batch) -> Self:
         names: set[str] = set(batch.columns)
-        texts: dict[str, set[str]] = defaultdict(set)
+        cells: dict[str, Counter[str]] = defaultdict(Counter)
         for name, column in batch.columns.items():
-            if column.texts:
-                texts[name].update(column.texts)
+            if column.codes is not None:
+                counts = np.bincount(column.codes + 1)[1:].tolist()
+                cells[name].update({t: n for t, n in zip(column.texts, counts, strict=False) if n})
         for features in batch.objects:
             names.update(features)
             for name, value in features.items():
                 if isinstance(value, str):
-                    texts[name].add(value)
-        text_bytes = sum(len(text.encode(errors="replace")) for t in texts.values() for text in t)
+                    cells[name][value] += 1
+        text_bytes, worded = sum(map(len, batch.ids or ())), False
+        for texts in cells.values():
+            for text, count in texts.items():
+                size = len(text.encode(errors="replace"))
+                text_bytes += size * count if size > _SHORT_TEXT else size
+                worded = worded or text.count(" ") + 1 >= _PHRASE_WORDS
         return cls(
             batch.rows,
             max(batch.rows, len(batch.labels.codes) if batch.labels else 0),
             frozenset(batch.labels.names if batch.labels else ()),
             frozenset(names),
-            {name: len(its) for name, its in texts.items()},
-            text_bytes + sum(map(len, batch.ids or ())),
+            {n: frozenset(islice(its, limits.CATEGORIES_MAX + 1)) for n, its in cells.items()},
+            text_bytes=text_bytes,
+            worded=worded,
         )
 
     @classmethod
-    def of_view(cls, view: View) -> Self:
-        model = view.frozen
-        names = model.feature_names
+    def of_view(cls, view: View, *, listed: bool = True) -> Self:
+        """Unless they are `listed`, which takes time, its categories count as unlike any others."""
+        model, declared = view.frozen, list(view.declared.values())
+        own, words = own_features(model), model.held_words
+        nominal = {name: code for name, code in own.items() if code in words}
         return cls(
             model.window_rows,
             max(model.window_rows, int(model.classes["rows"].sum())),
             frozenset(view.classes),
-            frozenset(names),
-            {names[feature]: 64 * len(words) for feature, words in model.held_words.items()},
+            frozenset(own),
+            {n: frozenset(model.categories(code) or ()) for n, code in nominal.items() if listed},
+            {name: 64 * len(words[code]) for name, code in nominal.items() if not listed},
+            worded="text" in declared or bool(model.kinds["worded"].any()),
+            times=declared.count("time"),
         )
 
     def __add__(self, other: "Shape") -> "Shape":
         categories = dict(self.categories)
-        for name, count in other.categories.items():
-            categories[name] = categories.get(name, 0) + count
+        for name, theirs in other.categories.items():
+            ours = categories.get(name, frozenset())
+            if len(ours) <= limits.CATEGORIES_MAX and not theirs <= ours:
+                categories[name] = ours | theirs
         return Shape(
             self.rows + other.rows,
             self.labels + other.labels,
-            self.classes | other.classes,
-            self.features | other.features,
+            self.classes if other.classes <= self.classes else self.classes | other.classes,
+            self.features if other.features <= self.features else self.features | other.features,
             categories,
+            {**self.unlisted, **other.unlisted},
             self.text_bytes + other.text_bytes,
+            self.worded or other.worded,
+            self.times + other.times,
         )
 
 
 def growth(held: Shape, settings: Settings, added: Shape, changed: Settings | None = None) -> int:
     """The bytes that a model may gain by learning `added`, and by taking `changed` settings."""
+    before, after = _Layout(held, settings), _Layout(held + added, changed or settings)
     # Rows that push others out of a full window may still need larger trees than those did.
-    staying = max(0, min(held.rows, _capacity(held, settings) - added.rows))
-    before = replace(held, rows=staying, labels=held.labels * staying // max(1, held.rows))
-    return max(0, most_bytes(held + added, changed or settings) - most_bytes(before, settings))
+    staying = max(0, min(held.rows, before.capacity - added.rows))
+    return max(0, after.most_bytes(held.rows + added.rows) - before.most_bytes(staying))
 
 
-def most_bytes(shape: Shape, settings: Settings) -> int:
-    """The memory of a model that has learned rows of this shape, at worst."""
-    features, classes = _features(shape), _classes(shape)
-    trees = _trees(shape, settings)
-    rows = min(shape.rows, _capacity(shape, settings))
-    counts = [min(count, limits.CATEGORIES_MAX + 1) for count in shape.categories.values()]
-    words = [-(-count // 64) for count in counts[: limits.FEATURES_MAX]]
-    reference_bytes = 16 * features + 8 * sum(words)  # a leaf's ranges and categories
+class _Layout:
+    """The tables that the core makes for rows of some shape."""
 
-    # Setting a row apart from those of other classes takes more tests the rarer its class is.
-    nodes = rows * shape.labels / max(1, shape.rows) * (1 + math.log2(max(2, classes)) / 2)
-    pruned = settings.preset != "exact" and settings.stop == "penalty"
-    first_nodes = nodes / 3 if pruned else nodes
-    all_nodes = first_nodes + nodes * (settings.trees_per_class - 1)
-    return int(
-        _EMPTY_BYTES
-        + rows * (_ROW_BYTES + 12 * features + classes + 8 * trees)
-        + min(shape.rows * trees, limits.EVENTS_KEPT) * _EVENT_BYTES
-        + trees * (_TREE_BYTES + reference_bytes)
-        + all_nodes * (_NODE_BYTES + 8 * max(words, default=1))
-        + (classes + first_nodes) * reference_bytes
-        + (features + classes + sum(counts)) * _NAME_BYTES
-        + 2 * shape.text_bytes
-    )
+    def __init__(self, shape: Shape, settings: Settings) -> None:
+        self._shape, self._settings = shape, settings
+        counts = Counter(shape.unlisted) + Counter({n: len(c) for n, c in shape.categories.items()})
+        self._categories = [min(count, limits.CATEGORIES_MAX + 1) for count in counts.values()]
+        self._classes = classes = min(len(shape.classes), limits.CLASSES_MAX)
+        self._scorecard = settings.advisers in ("all", "scorecard")
+        self._tracked = sum(count > _TRACKED_CATEGORIES for count in self._categories)
+        sources = self._tracked * (settings.advisers != "none") + (shape.worded and self._scorecard)
+        derived = min(3 * shape.times + classes * sources, limits.DERIVED_FEATURES_MAX)
+        self._features = min(len(shape.features) + derived, limits.FEATURES_MAX)
+        mirrored = classes <= 2 and not settings.multilabel
+        self._trees = settings.trees_per_class * (1 if mirrored else classes)
+        row_bytes = 8 * (self._features + self._trees + 4)  # as `core/learn.pyx` counts
+        self.capacity = max(1, min(settings.window, settings.window_bytes // row_bytes))
 
+    def most_bytes(self, rows: int) -> int:
+        """The memory of a model that has learned so many such rows, at worst."""
+        shape, settings, features = self._shape, self._settings, self._features
+        events, rows = min(rows * self._trees, limits.EVENTS_KEPT), min(rows, self.capacity)
+        texts = self._tracked + shape.worded
+        row_bytes = _ROW_BYTES + 12 * features + self._classes + 8 * self._trees
+        return (
+            _EMPTY_BYTES
+            + rows * (row_bytes + texts * _TEXT_BYTES)
+            + min(2 * shape.text_bytes, 2 * settings.window_bytes + _NAMES_BYTES)
+            + events * _EVENT_BYTES
+            + (features + self._classes + sum(self._categories)) * _NAME_BYTES
+            + self._tree_bytes(rows * shape.labels / max(1, shape.rows))
+            + (self._adviser_bytes() if settings.advisers != "none" else 0)
+        )
 
-def _features(shape: Shape) -> int:
-    return min(len(shape.features), limits.FEATURES_MAX)
+    def _tree_bytes(self, labels: float) -> int:
+        settings, words = self._settings, [-(-count // 64) for count in self._categories]
+        reference_bytes = 16 * self._features + 8 * sum(words)  # a leaf's ranges and categories
+        # Setting a row apart from those of other classes takes more tests the rarer its class is.
+        nodes = labels * (1 + math.log2(max(2, self._classes)) / 2)
+        pruned = settings.preset != "exact" and settings.stop == "penalty"
+        first_nodes = nodes / 3 if pruned else nodes
+        all_nodes = first_nodes + nodes * (settings.trees_per_class - 1)
+        return int(
+            self._trees * (_TREE_BYTES + reference_bytes)
+            + all_nodes * (_NODE_BYTES + 8 * max(words, default=1))
+            + (self._classes + first_nodes) * reference_bytes
+        )
 
-
-def _classes(shape: Shape) -> int:
-    return min(len(shape.classes), limits.CLASSES_MAX)
-
-
-def _trees(shape: Shape, settings: Settings) -> int:
-    mirrored = _classes(shape) <= 2 and not settings.multilabel
-    return settings.trees_per_class * (1 if mirrored else _classes(shape))
-
-
-def _capacity(shape: Shape, settings: Settings) -> int:
-    """The rows that the window holds, as `core/learn.pyx` works it out."""
-    row_bytes = 8 * (_features(shape) + _trees(shape, settings) + 4)
-    return max(1, min(settings.window, settings.window_bytes // row_bytes))
+    def _adviser_bytes(self) -> int:
+        total = _PRECEDENTS * (self._features + 1) + _RECORDS_BYTES * bool(self._tracked)
+        if self._scorecard:
+            width = (self._classes + 4) * 5 // 4  # with spare columns
+            cells = _INPUTS * self._features * width
+            many = max(self._categories, default=0) > _INPUTS
+            hashed = many or self._shape.worded or cells > _DIRECT_CELLS
+            cells = min(cells, _DIRECT_CELLS * 5 // 4)
+            total += 8 * (cells + hashed * _HASHED_ROWS * (_HASHED_COLUMNS * 2 + width))
+        return total

@@ -16,13 +16,18 @@ from hedgerow_service.errors import LimitError
 pytestmark = pytest.mark.anyio
 
 
-def table(rows, classes, numbers=10, categories=(), multilabel=False, seed=0):
+def table(rows, classes, numbers=10, categories=(), multilabel=False, words=0, seed=0):
     """Labels are noise, which makes the largest trees."""
     random = np.random.default_rng(seed)
     columns = {f"n{index}": Column(random.random(rows)) for index in range(numbers)}
     for index, count in enumerate(categories):
         texts = [f"value{code}" for code in range(count)]
         columns[f"c{index}"] = Column(None, random.integers(count, size=rows, dtype="i4"), texts)
+    if words:
+        texts = [
+            " ".join(map("w{}".format, row)) for row in random.integers(5000, size=(rows, words))
+        ]
+        columns["text"] = Column(None, np.arange(rows, dtype="i4"), texts)
     labels = random.integers(classes, size=(rows, classes // 2) if multilabel else rows)
     ids = [f"{seed}-{row}" for row in range(rows)]
     return Batch(rows, columns, Labels.of(labels.astype(str).tolist()), ids)
@@ -33,7 +38,10 @@ def table(rows, classes, numbers=10, categories=(), multilabel=False, seed=0):
     [
         ({}, (10_000, 2)),
         ({}, (1000, 1000)),
-        ({}, (1000, 20, 300)),
+        ({}, (400, 20, 300)),
+        ({}, (600, 30, 0, (), False, 30)),
+        ({}, (1000, 50, 1, [600] * 3)),
+        ({"advisers": "none"}, (1000, 50, 1, [600] * 3)),
         ({"trees_per_class": 16}, (300, 150)),
         ({"trees_per_class": 4}, (3000, 5)),
         ({"trees_per_class": 2}, (100, 100, 1000)),

@@ -62,7 +62,7 @@ async def check_steered(host):
     ]
     assert (sorted(current.view.classes), current.view.learned) == (["high", "small"], 62)
     saved = [(version.name, version.learned) for version in await host.versions("steered")]
-    assert sorted(saved) == [("before-import-1", 0), ("before-rollback-1", 80), ("first", 60)]
+    assert sorted(saved) == [("before-import-1", 0), ("before-rollback-2", 80), ("first", 60)]
     assert sorted((await host.read("steered@first")).view.classes) == ["high", "low"]
     assert (await host.update("steered", BAN, "bob", "ban")).result == current.actions[2]
     assert (await host.rollback("steered", "first", "ann", "back")).replayed

@@ -5,11 +5,12 @@ import re
 import sys
 from typing import NamedTuple
 
-from hedgerow.reports import Concept
+from hedgerow.reports import Complex, Concept
 from hedgerow.view import View
 from hedgerow_service.errors import InputError
 from hedgerow_service.host.reads import Proceed
 
+_COMPLEXES_IN_STEP = 32
 _TOKEN = re.compile(r"([0-9a-f.]{1,80}):([0-9]{1,9}):([0-9]{1,9})")
 
 
@@ -37,12 +38,21 @@ def page(
     concepts, room, start = [], size or sys.maxsize, place.complex
     for label, name in list(enumerate([only] if only else view.classes))[place.label :]:
         proceed()
-        [concept] = view.concepts(name)
-        count = len(concept.complexes)
+        count = view.complex_count(name)
         stop = min(count, start + room)
         if room or not count:
-            concepts.append(dataclasses.replace(concept, complexes=concept.complexes[start:stop]))
+            concepts.append(_slice(view, name, start, stop, proceed))
         if stop < count:
             return concepts, str(Place(place.revision, label, stop))
         room, start = room - max(0, stop - start), 0
     return concepts, ""
+
+
+def _slice(view: View, name: str, start: int, stop: int, proceed: Proceed) -> Concept:
+    concept = view.concept_slice(name, 0, 0)
+    complexes: list[Complex] = []
+    for first in range(start, stop, _COMPLEXES_IN_STEP):
+        proceed()
+        piece = view.concept_slice(name, first, min(stop, first + _COMPLEXES_IN_STEP))
+        complexes += piece.complexes
+    return dataclasses.replace(concept, complexes=tuple(complexes))

@@ -36,7 +36,7 @@ class Check:
         self, runtime: Runtime, name: str, published: Published, ahead: Iterable[Terms]
     ) -> None:
         self._runtime, self._name, self._published = runtime, name, published
-        self._held = Shape.of_view(published.view)
+        self._held = Shape.of_view(published.view, listed=False)
         self._added = Shape()
         self._settings: Settings | None = None
         for terms in ahead:
@@ -47,8 +47,11 @@ class Check:
         if not (terms.shape or terms.settings) or published.ledger.knows(terms.request_id):
             return
         added, settings = self._with(terms)
-        # An update that adds nothing is always let through, as it is the way back under the bound.
-        if more := sizing.growth(self._held, published.view.settings, added, settings):
+        more = sizing.growth(self._held, published.view.settings, added, settings)
+        if self._held.unlisted and 2 * (published.nbytes + more) > self._runtime.model_bytes_max:
+            self._held = Shape.of_view(published.view)  # near the bound, a closer look is worth it
+            more = sizing.growth(self._held, published.view.settings, added, settings)
+        if more:  # an update that adds nothing is the way back under the bound
             check(self._runtime, self._name, published.nbytes + more)
         self._added, self._settings = added, settings
 
