@@ -40,7 +40,9 @@ async def test_only_two_checkpoints_and_the_log_between_them_are_kept(redis, red
 
 
 async def test_unchanged_parts_are_not_written_again(redis_hosts):
-    await (await redis_hosts.start(EAGER)).learn("m", lesson(0, 10_000))
+    host = await redis_hosts.start()
+    await host.learn("m", lesson(0, 10_000))
+    await host.close()
     _, older = await learn_with_checkpoints(redis_hosts, range(3))
     newer, _ = await learn_with_checkpoints(redis_hosts, [3])
     assert set(older.keys) & set(newer.keys)
