@@ -15,11 +15,13 @@ from hedgerow.data.batch import Batch
 from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame, is_table
 from hedgerow.errors import InputError
 from hedgerow.explain.answers import Answers
+from hedgerow.explain.toward import toward as find_way
 from hedgerow.model import Model
 from hedgerow.names import canonical, class_names, id_name, members
-from hedgerow.reports import Concept, Stats
+from hedgerow.reports import Concept, Stats, Trial, Update
 from hedgerow.results import Answer, Learned
 from hedgerow.settings import Settings
+from hedgerow.trial import trial
 
 Features = Mapping[Any, Any] | NDArray[Any]
 
@@ -38,6 +40,7 @@ class _Estimator:
         stop: str = Settings.stop,
         preset: str = Settings.preset,
         evidence: str = Settings.evidence,
+        advisers: str = Settings.advisers,
         trees_per_class: int = Settings.trees_per_class,
         window: int = Settings.window,
         window_bytes: int = Settings.window_bytes,
@@ -60,6 +63,7 @@ class _Estimator:
         self._model = Model(Settings(**given), declared)
         self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
         self._by_code: list[Any] = []  # the same, for the model's classes in their order
+        self._former: set[str] = set()  # names that classes had before an update
 
     def learn_many(self, X: Any, y: Any, ids: Any = None) -> Learned:  # noqa: N803
         """Learn a frame, a numpy array or a list of dicts. The result lists rejected rows."""
@@ -82,11 +86,18 @@ class _Estimator:
         *,
         explain: bool = False,
         all_marks: bool = False,
+        toward: Any = None,
     ) -> Answer:
-        """A set of classes, with a mark and a reason for each class."""
-        view = self._model.view()
-        return view.classify_one(
-            as_mapping(x), alpha, strategy, explain=explain, all_marks=all_marks
+        """A set of classes, with a mark and a reason for each class.
+
+        With a class as `toward`, the answer has the smallest change that would earn it a yes.
+        """
+        view, features = self._model.view(), as_mapping(x)
+        answer = view.classify_one(features, alpha, strategy, explain=explain, all_marks=all_marks)
+        if toward is None:
+            return answer
+        return dataclasses.replace(
+            answer, toward=find_way(view, features, canonical(toward), alpha)
         )
 
     def classify_many(
@@ -101,6 +112,37 @@ class _Estimator:
     def forget(self, ids: Any) -> int:
         """Remove the rows that were learned with this id or these, and return how many went."""
         return sum(self._model.forget(list(dict.fromkeys(id_names(members(ids))))))
+
+    def update(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rename: Mapping[Any, Any] | None = None,
+        drop: Any = (),
+        ban: Any = (),
+        allow: Any = (),
+    ) -> None:
+        """Change settings; rename, merge or drop classes; ban features or allow them again."""
+        update = _update(settings, rename, drop, ban, allow)
+        self._model.update(update)
+        vars(self).update(_arguments(self._model.settings))
+        for name in *update.rename, *update.drop:
+            self._labels.pop(name, None)
+        for label in (rename or {}).values():
+            self._labels.setdefault(canonical(label), label)
+        self._adopt(self._model)
+
+    def trial(
+        self,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        rename: Mapping[Any, Any] | None = None,
+        drop: Any = (),
+        ban: Any = (),
+        allow: Any = (),
+    ) -> Trial:
+        """Backtest an update on the model's own window, and change nothing."""
+        return trial(self._model.view(), _update(settings, rename, drop, ban, allow), lambda: None)
 
     def concepts(self) -> list[Concept]:
         return self._model.view().concepts()
@@ -121,23 +163,28 @@ class _Estimator:
     def from_bytes(cls, data: bytes) -> Self:
         """Open a saved or exported model. Its classes come back as text."""
         model = Model.from_bytes(data)
-        settings = dataclasses.asdict(model.settings)
-        if settings.pop("multilabel") != cls._multilabel:
+        settings = _arguments(model.settings)
+        if model.settings.multilabel != cls._multilabel:
             other = "HedgerowClassifier" if cls._multilabel else "HedgerowMultiLabelClassifier"
             raise InputError(f"{cls.__name__} cannot open this model; {other} can")
         for kind in _KINDS:
             settings[kind] = [name for name, its in model.declared.items() if its == kind] or None
         estimator = cls(**settings)
-        estimator._model = model
-        estimator._remember(model.class_names)
+        estimator._labels = {name: name for name in model.class_names}
+        estimator._adopt(model)
         return estimator
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_model": self.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict.fromkeys(_KINDS) | state  # an earlier release had fewer
-        vars(self).update(state, _model=Model.from_bytes(state["_model"]))
+        model = Model.from_bytes(state["_model"])
+        # An earlier release had fewer arguments.
+        vars(self).update(dict.fromkeys(_KINDS) | {"advisers": model.settings.advisers} | state)
+        self._adopt(model)
+
+    def _adopt(self, model: Model) -> None:
+        self._model, self._former = model, set(model.view().frozen.former_names)
         self._remember([])
 
     def _remember(self, labels: Iterable[Any]) -> None:
@@ -148,7 +195,8 @@ class _Estimator:
                 break
             named, holding = self._multilabel and isinstance(label, Mapping), class_names(label)
             for one in members(label):
-                if (name := canonical(one)) in holding or named:
+                name = canonical(one)
+                if (name in holding or named) and name not in self._former:
                     self._labels.setdefault(name, one)
         self._by_code = list(map(self._labels.get, classes, classes))
 
@@ -236,6 +284,31 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
         scores = self._by_class(self._model.score_one(x))
         scores = dict.fromkeys(self._labels.values(), 0.0) | scores
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
+
+
+def _arguments(settings: Settings) -> dict[str, Any]:
+    arguments = dataclasses.asdict(settings)
+    del arguments["multilabel"]  # the estimator's class says it
+    return arguments
+
+
+def _update(
+    settings: Mapping[str, Any] | None,
+    rename: Mapping[Any, Any] | None,
+    drop: object,
+    ban: object,
+    allow: object,
+) -> Update:
+    for what, pairs in ("settings", settings), ("rename", rename):
+        if not isinstance(pairs, Mapping | None):
+            raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
+    return Update(
+        settings or {},
+        {canonical(old): canonical(new) for old, new in (rename or {}).items()},
+        tuple(map(canonical, members(drop))),
+        tuple(map(str, members(ban))),
+        tuple(map(str, members(allow))),
+    )
 
 
 def _declared(names_by_kind: Mapping[str, Iterable[object] | None]) -> dict[str, str]:

@@ -40,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         stop: str = Settings.stop,
         preset: str = Settings.preset,
         evidence: str = Settings.evidence,
+        advisers: str = Settings.advisers,
         trees_per_class: int = Settings.trees_per_class,
         window: int = Settings.window,
         window_bytes: int = Settings.window_bytes,

@@ -35,7 +35,8 @@ def test_rivers_checks_pass_for_several_labels(monkeypatch):
 
 
 def test_every_setting_is_a_keyword_argument():
-    defaults = vars(Settings()) | {"class_weights": None, "nominal": None}
+    defaults = vars(Settings()) | {"class_weights": None}
+    defaults |= dict.fromkeys(["nominal", "text", "time"])
     assert HedgerowClassifier()._get_params() | {"multilabel": False} == defaults
 
 
@@ -85,16 +86,22 @@ TYPED_COLUMNS = [
     (pd.Series(["u", None], dtype="string"), "u"),
     (pd.Series([1.5, None], dtype="float64[pyarrow]"), 1.5),
     (pd.Series([Decimal("1.5"), None]), 1.5),
-    (pd.Series([NOON, None]), 1704110400.0),
-    (pd.Series([NOON, None]).dt.tz_localize("Etc/GMT-2"), 1704110400.0 - 7200),
+    (pd.Series([NOON, None]), NOON),
+    (pd.Series([NOON, None]).dt.tz_localize("Etc/GMT-2"), "2024-01-01T10:00Z"),
+    (pd.Series([NOON, None], dtype="timestamp[ms][pyarrow]"), NOON),
+    (pd.Series([NOON, None], dtype="datetime64[s]"), NOON),
+    (pd.Series([NOON.date(), None]), NOON.date()),
+    (pd.Series([NOON.date(), None], dtype="date32[pyarrow]"), NOON.date()),
+    (pd.Series([datetime.timedelta(microseconds=5), None], dtype="duration[us][pyarrow]"), 5e-6),
     (pd.Series([datetime.timedelta(minutes=1), None]), 60.0),
     (pl.Series([1, None], dtype=pl.UInt8), 1.0),
     (pl.Series([True, None]), "true"),
     (pl.Series(["u", None], dtype=pl.Categorical), "u"),
     (pl.Series(["u", None], dtype=pl.Enum(["t", "u"])), "u"),
     (pl.Series([Decimal("1.5"), None]), 1.5),
-    (pl.Series([NOON, None]), 1704110400.0),
-    (pl.Series([NOON.date(), None]), 1704067200.0),
+    (pl.Series([NOON, None]), NOON),
+    (pl.Series([NOON, None]).dt.replace_time_zone("Etc/GMT-2"), "2024-01-01T10:00Z"),
+    (pl.Series([NOON.date(), None]), "2024-01-01"),
     (pl.Series([datetime.timedelta(minutes=1), None]), 60.0),
 ]
 
@@ -106,6 +113,21 @@ def test_each_type_of_column_is_read_with_its_nulls(column, value):
     model = HedgerowClassifier()
     model.learn_many(column.to_frame("x"), ["a", "b"])
     assert model.digest == taught([{"x": value}, {}], "ab").view().digest
+
+
+def test_an_array_is_learned_and_answered_as_its_rows_are():
+    array, labels = np.arange(400.0).reshape(200, 2) % 7, np.arange(200) * 2 % 7 > 3
+    array[::9, 1] = np.nan
+    models = [HedgerowClassifier(nominal=[1]) for _ in range(5)]
+    masked = np.ma.masked_array(np.nan_to_num(array), np.isnan(array))
+    tables = array, masked, np.rec.fromarrays(array.T, names="0,1"), pd.DataFrame(array)
+    for model, table in zip(models[1:], tables, strict=True):
+        model.learn_many(table, labels)
+    for row, label in zip(array, labels, strict=True):
+        models[0].learn_one(row, label)
+    assert len({model.digest for model in models}) == 1
+    np.testing.assert_array_equal(model.predict_many(array), labels, strict=True)
+    assert model.classify_many(array[:3]) == list(map(model.classify_one, array[:3]))
 
 
 @both_libraries
@@ -147,6 +169,49 @@ def test_a_saved_model_opens_with_its_settings_and_answers_alike():
         HedgerowMultiLabelClassifier.from_bytes(model.to_bytes())
 
 
+def by_tens(model, labels):
+    objects = [{"x": n * 7 % 30, "leak": n * 7 % 30 // 10} for n in range(300)]
+    model.learn_many(objects, [labels[x["leak"]] for x in objects])
+    return model
+
+
+def test_after_an_update_predictions_are_the_callers_new_labels():
+    model = by_tens(HedgerowClassifier(), [0, 1, 2])
+    model.update({"window": 200}, rename={0: 10, 1: 2}, ban="leak")
+    model.learn_many([{"x": 3}, {"x": 99}], [0, 7])  # by its former name, and a new one
+    for each in model, pickle.loads(pickle.dumps(model)):
+        assert [each.predict_one({"x": x, "leak": 0}) for x in (5, 15, 25)] == [10, 2, 2]
+        assert set(each.predict_proba_one({"x": 5})) == {10, 2, 7}
+        assert each.clone().window == 200
+
+
+def test_a_class_that_was_renamed_or_dropped_leaves_multilabel_predictions():
+    labels = [{name: name == its for name in "abc"} for its in "abc"]
+    model = by_tens(HedgerowMultiLabelClassifier(), labels)
+    model.update(rename={"a": "z"}, drop="c")
+    model.learn_one({"x": 1, "leak": 0}, {"a": True, "b": False})
+    assert model.predict_one({"x": 1, "leak": 0}) == {"z": True, "b": False}
+
+
+def test_a_trial_changes_nothing_and_toward_earns_a_yes():
+    model = by_tens(HedgerowClassifier(), [0, 1, 2])
+    digest, tried = model.digest, model.trial(ban=["x", "leak"])
+    assert (model.digest, tried.rows) == (digest, 300)
+    assert tried.accuracy.proposed + tried.accuracy.margin < tried.accuracy.present
+    x = {"x": 1, "leak": 0}
+    edits = model.classify_one(x, toward=2).toward.edits
+    assert "2" in model.classify_one(x | {edit.feature: edit.to for edit in edits}).yes
+
+
+def test_declared_text_and_times_survive_saving():
+    model = HedgerowClassifier(text=["note"], time=["at"])
+    model.learn_one({"note": "hi", "at": 1e9}, "a")
+    opened = HedgerowClassifier.from_bytes(model.to_bytes())
+    assert (opened.text, opened.time, opened.digest) == (["note"], ["at"], model.digest)
+    with pytest.raises(InputError, match="the feature is a time"):
+        opened.learn_one({"at": "yesterday"}, "a")
+
+
 def test_rejected_rows_raise_a_warning():
     model = HedgerowClassifier()
     with pytest.warns(UserWarning, match="2 of 3 rows .* row 1, field 'x'"):
@@ -164,11 +229,14 @@ def test_rejected_rows_raise_a_warning():
         (lambda m: m.predict_many([{"x": 1}, {"x": "one"}]), "row 1, field 'x'"),
         (lambda m: m.learn_many([{"x": 1}], ["a", "b"]), "2 entries for 1 rows"),
         (lambda m: m.learn_many([{"x": 1}] * 2, "ab"), "an entry for each object"),
-        (lambda m: m.learn_many(np.zeros((2, 2)), ["a", "b"]), "frame, or a list of dicts"),
+        (lambda m: m.learn_many(np.zeros(2), ["a", "b"]), "a column for each feature"),
+        (lambda m: m.learn_one([1, 2], "a"), "is not a list"),
         (lambda m: m.learn_many({"x": 1}, ["a"]), "frame, or a list of dicts"),
         (lambda m: m.learn_many(pl.LazyFrame({"x": [1]}), ["a"]), "frame"),
         (lambda m: m.learn_many(pl.DataFrame({"x": [[1]]}), ["a"]), "column 'x' holds a list"),
         (lambda m: m.learn_many(pd.DataFrame([[1, 2]], columns=["x", "x"]), ["a"]), "'x'"),
+        (lambda m: m.update({"window": 100}, ban="y"), "no feature 'y'"),
+        (lambda m: m.update(rename=["a"]), "must be a mapping"),
         (lambda m: m.clone({"nominal": "zip"}), "a list of feature names"),
         (lambda m: m.clone({"criterion": "ginni"}), "Did you mean gini"),
     ],

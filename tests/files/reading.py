@@ -20,10 +20,12 @@ class Read:
     kinds: dict = field(default_factory=dict)
 
 
-def read(path, roles=TARGET, known=None, multilabel=False, **dialect):
+def read(path, roles=TARGET, known=None, multilabel=False, advisers="all", **dialect):
     result = Read()
     source = Source(str(path), Dialect(**dialect))
-    reader = Reader(source, roles, result.warnings.append, known=known, multilabel=multilabel)
+    reader = Reader(
+        source, roles, result.warnings.append, known=known, multilabel=multilabel, advisers=advisers
+    )
     for piece in reader:
         batch = piece.batch
         faults = {fault.row: (fault.field, fault.cause) for fault in batch.unreadable}

@@ -76,6 +76,22 @@ def test_a_json_row_without_its_label_far_down_has_no_class(save):
     assert read(save(lines, "data.jsonl")).objects[-1] == ({"x": 2}, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("data.csv", 'x,y\n1,"a\n\nb"\n,\n\n  \n"",""\n2,\n', [2, 3, 6, 7]),
+        ("data.csv", 'x\n1\n\n""\n2\n', [2, 3, 4, 5]),
+        ("data.jsonl", '{}\n\n{"x": null}\n{"x": NaN}\n{"x": 1}\n', [1, 3, 4, 5]),
+    ],
+)
+def test_an_object_without_values_keeps_its_place_among_those_to_classify(
+    save, name, content, rows
+):
+    source = Source(str(save(content, name)), Dialect())
+    [piece] = Reader(source, Roles(), print, known={"x": "numeric"})
+    assert (piece.rows, piece.batch.rows, piece.batch.unreadable) == (rows, len(rows), [])
+
+
 def test_a_list_gives_several_classes(tmp_path):
     table = pa.table({"x": [1, 2], "class": [["a", "b"], []]})
     for name in "data.jsonl", "data.parquet":
@@ -98,6 +114,8 @@ def test_bad_json_lines_are_rejected_by_number(save):
         ("data.parquet", b"x,class\n1,a\n", "[Pp]arquet"),
         ("data.csv.gz", gzip.compress(b"x,class\n" + b"1,a\n" * 99)[:-12], "Truncated"),
         ("data.csv", gzip.compress(b"x,class\n1,a\n"), "not utf-8"),
+        ("data.arff", b"@relation iris\n", "ARFF"),
+        ("data.txt", b"% Iris, 1936\n%\n\n@RELATION iris\n@attribute x real\n", "ARFF"),
         ("data.xlsx", b"PK", "save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

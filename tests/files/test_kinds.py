@@ -59,15 +59,122 @@ def test_na_is_a_category_among_categories(save):
     [
         (range(100, 140), "looks like an id"),
         ([f"T-{n}" for n in range(40)], "looks like an id"),
-        ([f"printer {n} is on fire" for n in range(40)], "free text"),
-        (["2024-03-01", "2024-03-02"], "dates"),
-        (["$5", "$7.50"], "numbers with a unit"),
+        (["01/03/2024", "02/03/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
+        (["13.03.2024 09:30", "NA"], "--date-format '%d.%m.%Y %H:%M'"),
+        (["$5", "$7.50", "NA"], "--currency '$'"),
+        (["5 kr", "7.50 kr"], "--currency kr"),
+        (["$5", "€7"], "several units"),
+        (["0 days 01:00:00", "PT5M"], "seconds"),
+        (["01234", "98765"], "read as categories"),
+        (["0150", "5003"], "--nominal x"),
+        ([2**60, 2**60 + 1], "--nominal x"),
+        ([5530021, 5530187, 7100456] * 10, "--nominal x"),
         (["Oslo", "oslo"], "both 'Oslo' and 'oslo'"),
     ],
 )
 def test_a_doubtful_column_gets_one_warning(save, values, advice):
     [warning] = read(save(column(values))).warnings
     assert advice in warning
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [f"printer {n} is on fire" for n in range(40)],
+        [f"請求書が{n}枚届きました" for n in range(40)],
+        [45000, 52500, 61000] * 10,
+        [0.5, 0, 10],
+    ],
+)
+def test_an_ordinary_column_gets_no_warning(save, values):
+    assert read(save(column(values))).warnings == []
+
+
+def test_messages_are_text_unless_the_model_will_have_no_adviser_to_read_them(save):
+    path = save(column(f"printer {n} is on fire" for n in range(40)))
+    assert (read(path).kinds, read(path, advisers="none").kinds) == (
+        {"x": "text"},
+        {"x": "nominal"},
+    )
+
+
+def test_whole_numbers_under_the_name_of_an_id_get_a_warning(save):
+    [warning] = read(save("shopId,paid,class\n7,7,a\n7,7,b\n")).warnings
+    assert "--nominal shopId" in warning
+
+
+def cells_read(*arguments, **options):
+    return [x.get("x") for x, _ in read(*arguments, **options).objects]
+
+
+def test_iso_times_need_no_option_and_a_dirty_one_costs_its_row(save):
+    result = read(save(column(["soon", "NaT", "2024-03-01", "2024-03-01 09:30:00+01:00"])))
+    assert (result.kinds, list(result.rejected)) == ({"x": "time"}, [2])
+    assert "--date-format" in result.rejected[2][1]
+    assert [x.get("x") for x, _ in result.objects] == [
+        None,
+        "2024-03-01",
+        "2024-03-01 09:30:00+01:00",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "date_format"),
+    [("01/03/2024", "%d/%m/%Y"), ("20240301", "%Y%m%d"), ('"Mar 1, 2024"', "%b %d, %Y")],
+)
+def test_other_times_need_their_format(save, written, date_format):
+    path = save(column([written, "?"]))
+    with pytest.raises(InputError, match=f"--date-format '?{date_format}"):
+        read(path, Roles("class", time=["x"]))
+    assert cells_read(path, date_format=date_format) == ["2024-03-01T00:00:00", None]
+
+
+def test_numbers_in_a_time_column_are_unix_seconds(save):
+    assert cells_read(save(column([1709251200])), known={"x": "time"}) == ["1709251200"]
+    [warning] = read(save(column([45352])), known={"x": "time"}).warnings
+    assert "if they count days" in warning
+
+
+@pytest.mark.parametrize("date_format", ["dd/mm/yyyy", "%d/%m", "%Y %Z", "%Y %Y", "%Q"])
+def test_a_date_format_that_cannot_work_is_refused(date_format):
+    with pytest.raises(InputError, match="--date-format"):
+        Dialect(date_format=date_format)
+
+
+def test_a_feature_of_the_model_keeps_its_kind_and_takes_what_it_would_from_a_program(save):
+    path = save(column(["1970-01-02", "TRUE"]))
+    assert cells_read(path, known={"x": "numeric"}) == [86400, 1]
+    assert cells_read(path, known={"x": "nominal"}) == ["1970-01-02", "true"]
+
+
+def test_a_currency_sign_may_stand_on_either_side(save):
+    amounts = ['"$1,250.50"', "-$3", "$-3", "3 $", "($3)", "$ (3)", "3", "NA"]
+    path = save(column(amounts))
+    assert cells_read(path, currency="$", thousands=",") == [1250.5, -3, -3, 3, -3, -3, 3, None]
+    assert cells_read(save(column(["EUR", "USD"])), currency="EUR") == ["EUR", "USD"]
+    with pytest.raises(InputError, match="--currency '€'"):
+        read(save(column(["5 €", "7€"])), known={"x": "numeric"})
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_words_for_a_missing_value_are_not_learned_as_classes(save, multilabel):
+    path = save("x,class\n1,a\n2,NaN\n3,NULL\n4,#N/A\n5,NA\n6,None\n")
+    result = read(path, multilabel=multilabel)
+    assert [classes for _, classes in result.objects] == [["a"], ["NA"], ["None"]]
+    assert [cause.split()[0] for _, cause in result.rejected.values()] == [
+        "'NaN'",
+        "'NULL'",
+        "'#N/A'",
+    ]
+    assert [warning.rpartition("add ")[2] for warning in result.warnings] == [
+        "--missing NA",
+        "--missing None",
+    ]
+
+
+def test_a_word_given_as_missing_is_so_in_features_and_classes(save):
+    result = read(save("x,city,class\n-999,NA,a\n1,Oslo,NA\n"), missing=["NA", "-999"])
+    assert (result.objects, result.warnings) == ([({}, ["a"]), ({"x": 1, "city": "Oslo"}, [])], [])
 
 
 def test_spellings_of_one_number_are_one_class(save):

@@ -77,13 +77,16 @@ def _array_columns(array: NDArray[Any]) -> dict[str, Column]:
 
 def _from_series(series: "nw.Series[Any]") -> Column:
     if series.dtype.is_numeric():
-        numbers = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
-        if series.dtype.is_float() or not _has_long(numbers):
-            return Column(numbers)
+        if series.dtype.is_float() or not _has_long(series.drop_nulls().to_numpy()):
+            return Column(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64))
     elif series.dtype in (nw.Datetime, nw.Date):
         times = np.full(len(series), "NaT", "M8[us]")
-        filled = series.drop_nulls().cast(nw.Datetime) if series.dtype == nw.Date else series
-        ticks = filled.drop_nulls().dt.timestamp("us").to_numpy()
+        filled = series.drop_nulls()
+        ticks = (
+            (filled.cast(nw.Datetime) if series.dtype == nw.Date else filled)
+            .dt.timestamp("us")
+            .to_numpy()
+        )
         times[~series.is_null().to_numpy()] = np.asarray(ticks, np.int64).view("M8[us]")
         return _from_times(times.astype("M8[D]") if series.dtype == nw.Date else times)
     elif series.dtype == nw.Duration and (array := series.to_numpy()).dtype.kind == "m":
@@ -102,19 +105,17 @@ def _from_array(name: str, array: NDArray[Any]) -> Column:
     array = np.asarray(array)
     if array.ndim > 1:
         return _from_cells(name, list(array))
-    if kind in "fiu":
-        numbers = array.astype(np.float64)
-        if kind == "f" or not _has_long(numbers):
-            return Column(numbers)
-    elif kind == "M":
+    if kind == "f" or (kind in "iu" and not _has_long(array)):
+        return Column(array.astype(np.float64))
+    if kind == "M":
         return _from_times(array)
-    elif kind == "m":
+    if kind == "m":
         return Column(array.astype("m8[us]") / np.timedelta64(1, "s"))
     return _from_cells(name, array.tolist())
 
 
-def _has_long(numbers: NDArray[np.float64]) -> bool:
-    return bool((np.abs(numbers) > EXACT_INTEGER_MAX).any())
+def _has_long(numbers: NDArray[Any]) -> bool:
+    return bool((np.abs(numbers.astype(np.float64)) > EXACT_INTEGER_MAX).any())
 
 
 def _from_times(times: NDArray[np.datetime64]) -> Column:

@@ -1,4 +1,4 @@
-"""Whether a column holds numbers, times or categories, and what looks wrong with it."""
+"""Whether a column holds numbers, times, categories or text, and what looks wrong with it."""
 
 import dataclasses
 import itertools
@@ -12,9 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hedgerow.core import Learner, Rows
 from hedgerow.core.spelling import EXACT_INTEGER_MAX, time_in
+from hedgerow.data.batch import Batch
+from hedgerow.explain.features import describe_features
+from hedgerow.settings import Settings
 from hedgerow_service.cli.files import cells
-from hedgerow_service.cli.files.options import NOMINAL, NUMERIC, TIME, Dialect
+from hedgerow_service.cli.files.options import NOMINAL, NUMERIC, TEXT, TIME, Dialect
 
 _DIRTY_SHARE_MAX = 0.05  # of a column with few distinct numbers; more words make it a scale
 _MANY_VALUES = 20
@@ -60,6 +64,14 @@ def infer(column: pa.Array, dialect: Dialect) -> str | None:
     return NUMERIC if count >= dirty and (few_dirty or many_numbers) else NOMINAL
 
 
+def is_text(column: pa.Array, advisers: str) -> bool:
+    """Whether a model would take these categories for text. One is asked, as it has the rule."""
+    objects = [{"x": text} for text in _sample(column)]
+    model = Learner(Settings(advisers=advisers), {})
+    model.learn_rows(Rows(Batch.from_objects(objects, "a" * len(objects)), labelled=True), 0, 0)
+    return any(feature.kind == TEXT for feature in describe_features(model.freeze()))
+
+
 def problem(name: str, given: str | None, kind: str, column: pa.Array, dialect: Dialect) -> str:
     """The option without which a column would be misread, if there is one."""
     if kind == TIME:
@@ -80,6 +92,7 @@ def advice(
     """On a column whose kind nobody declared, or on one of times."""
     if kind == NOMINAL:
         yield from _advice_on_categories(name, column, rows, dialect)
+    if kind in (NOMINAL, TEXT):
         return
     values = cells.numbers(column, dialect).values
     values = values[np.isfinite(values)]
@@ -232,14 +245,19 @@ def _advice_on_categories(
             f" and --numeric {flag} rejects the rows with text"
         )
     elif filled >= _MANY_VALUES and len(texts) >= _DISTINCT_SHARE_OF_IDS * filled:
-        if all(text.isascii() and " " not in text for text in sample):  # or else it is prose
+        if all(text.isascii() and " " not in text for text in sample):
             yield _looks_like_id(name)
+        else:
+            yield (
+                f"column {name!r} is read as categories, but few of its values recur; to learn"
+                f" from their words, start with --text {flag}"
+            )
     elif not len(numbers.dirty):
         yield (
             f"column {name!r} has leading zeros, as in {_padded_number(column):.40}, so it is read"
             f" as categories; --nominal {flag} confirms that, and --numeric {flag} reads quantities"
         )
-    elif not any(text.count(" ") > 2 for text in sample):  # in prose, case does not matter
+    else:
         yield from advice_on_spellings(name, texts)
 
 

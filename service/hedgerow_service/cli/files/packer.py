@@ -12,8 +12,17 @@ from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
 from hedgerow.names import category_name, tidy
 from hedgerow.results import Rejection
+from hedgerow.settings import Settings
 from hedgerow_service.cli.files import cells, kinds
-from hedgerow_service.cli.files.options import LABEL_SEPARATOR, NUMERIC, TIME, Dialect, Roles
+from hedgerow_service.cli.files.options import (
+    LABEL_SEPARATOR,
+    NOMINAL,
+    NUMERIC,
+    TEXT,
+    TIME,
+    Dialect,
+    Roles,
+)
 
 WHOLE_ROW = ""  # the field of a rejection that no one cell is to blame for
 NOT_A_NUMBER = "is not a number"
@@ -35,6 +44,7 @@ class Packer:
         known: Mapping[str, str] | None,
         *,
         multilabel: bool = False,
+        advisers: str = Settings.advisers,
         features: bool = True,
         strict: bool = True,
     ) -> None:
@@ -43,6 +53,7 @@ class Packer:
         self.expected = [*(known or ()), *(name for _, name in roles.named())]
         self._roles, self._dialect, self._warn = roles, dialect, warn
         self._multilabel, self._features, self._strict = multilabel, features, strict
+        self._advisers = advisers
         self._given = {**roles.declared, **(known or {})}
         self._missing = [tidy(word) for word in dialect.missing]
         self._said: set[str] = set()  # the topics of warnings about the classes
@@ -108,6 +119,8 @@ class Packer:
                 raise InputError(problem)
             self._warn(problem)
             return given or NUMERIC
+        if not given and kind == NOMINAL and kinds.is_text(column, self._advisers):
+            return TEXT
         if self._roles.target and given in (None, TIME):  # advice is about what to learn from
             for advice in kinds.advice(name, kind, column, rows.to_pylist(), self._dialect):
                 self._warn(advice)

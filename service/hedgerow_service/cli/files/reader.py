@@ -9,6 +9,7 @@ import pyarrow as pa
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.names import tidy
+from hedgerow.settings import Settings
 from hedgerow_service.cli.files import cells
 from hedgerow_service.cli.files.options import Dialect, Format, Roles
 from hedgerow_service.cli.files.packer import NOT_A_TIME, Packer
@@ -23,13 +24,7 @@ class Piece:
 
     batch: Batch
     rows: Sequence[int]
-    fingerprint: str  # of the file's text, so the options that read it do not change it
-    place: str
-
-    @property
-    def request_id(self) -> str:
-        """The same rows at the same place get the same id, so a re-run is only a retry."""
-        return f"file-{self.place}-{self.fingerprint}"
+    request_id: str  # from the rows' place and text, so that a re-run is only a retry
 
 
 class Reader:
@@ -41,12 +36,19 @@ class Reader:
         *,
         known: Mapping[str, str] | None = None,
         multilabel: bool = False,
+        advisers: str = Settings.advisers,
         features: bool = True,
     ) -> None:
         """`known` has the kinds of the model's features. Without `features`, none is read."""
         self.source = source
         self._packer = Packer(
-            roles, source.dialect, warn, known, multilabel=multilabel, features=features
+            roles,
+            source.dialect,
+            warn,
+            known,
+            multilabel=multilabel,
+            advisers=advisers,
+            features=features,
         )
         self.kinds = self._packer.kinds  # of the features met so far
         self._roles = roles
@@ -61,8 +63,8 @@ class Reader:
                 table = packer.respelt(cut.table)
                 if first:
                     self._check_columns(table)
-                rows = table[cells.ROW].to_pylist()
-                yield Piece(packer.pack(table), rows, cells.fingerprint(table), cut.place)
+                request_id = f"file-{cut.place}-{cells.fingerprint(table)}"
+                yield Piece(packer.pack(table), table[cells.ROW].to_pylist(), request_id)
                 first = False
             if first:
                 raise InputError("it has no rows of data")
