@@ -1,6 +1,9 @@
 """The estimate of a write's cost, against real models, and the refusals that it leads to."""
 
 import asyncio
+import resource
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +79,21 @@ async def test_a_write_that_could_exhaust_memory_is_refused_before_it_is_logged(
     assert (await host.read("m")).revision == made.revision
     assert (await host.learn("m", table(10, 2))).result.learned == 10
     assert host.figures().counts["memory_refusals"] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on address space")
+async def test_a_write_for_which_the_system_has_no_room_is_refused_too(host):
+    made, batch = await host.create("m", Settings(trees_per_class=16)), table(2000, 1024)
+    await host.compute(lambda: None)  # starts the thread that encodes it
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20), before[1]))
+    try:
+        with pytest.raises(LimitError, match="the system will not give"):
+            await host.learn("m", batch)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+    assert (await host.read("m")).revision == made.revision
 
 
 async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monkeypatch):

@@ -1,5 +1,6 @@
 """The bound on one model's memory, which a write must meet before it is appended."""
 
+import mmap
 from collections.abc import Iterable
 
 from hedgerow import sizing
@@ -12,6 +13,7 @@ from hedgerow_service.host.runtime import Count, Runtime
 from hedgerow_service.host.writes import Terms
 
 _COPIES = 3  # the model, its views, and a checkpoint or an export that is being written
+_RESERVED_FROM = 4 << 20  # bytes of growth
 
 
 def bound(memory_budget: int) -> int:
@@ -27,6 +29,19 @@ def check(runtime: Runtime, name: str, nbytes: int) -> None:
             " lower its window or trees_per_class, or give each worker a --memory-budget-mb of"
             f" {_COPIES * ((nbytes >> 20) + 1)}"
         )
+
+
+def _check_process(runtime: Runtime, name: str, nbytes: int) -> None:
+    """Reserve the memory for a moment, as the system may grant less than the budget promises."""
+    try:
+        mmap.mmap(-1, nbytes).close()
+    except OSError:
+        runtime.counts[Count.MEMORY_REFUSALS] += 1
+        raise LimitError(
+            f"model {name!r} could need {nbytes >> 20} MiB more memory, which the system"
+            " will not give this server (model_bytes_max); send fewer rows at once, lower its"
+            " window or trees_per_class, or give the server more memory"
+        ) from None
 
 
 class Check:
@@ -53,6 +68,8 @@ class Check:
             more = sizing.growth(self._held, published.view.settings, added, settings)
         if more:  # an update that adds nothing is the way back under the bound
             check(self._runtime, self._name, published.nbytes + more)
+        if more >= _RESERVED_FROM:
+            _check_process(self._runtime, self._name, more + published.nbytes)  # and a checkpoint
         self._added, self._settings = added, settings
 
     def _with(self, terms: Terms) -> tuple[Shape, Settings | None]:
