@@ -59,10 +59,11 @@ def _notable_events(view: View) -> list[Event]:
 
 def _culprit(view: View, event: Event) -> Json:
     """The change behind the verdict, and its class's rules now: it has learned more since."""
-    concepts = view.concepts(event.class_name) if event.class_name in view.classes else []
-    every = [(concept, one) for concept in concepts for one in concept.complexes]
-    present = [_rule(*pair) for pair in every[:PRESENT_RULES]]
-    return _change(event) | {"present": present, "rules": len(every)}
+    if (name := event.class_name) not in view.classes:  # an update has dropped it
+        return _change(event) | {"present": [], "rules": 0}
+    concept = view.concept_slice(name, 0, PRESENT_RULES)
+    present = [_rule(concept, one) for one in concept.complexes]
+    return _change(event) | {"present": present, "rules": view.complex_count(name)}
 
 
 def _change(event: Event) -> Json:
@@ -85,21 +86,23 @@ def _class(one: ClassStats) -> Json:
 def rules(view: View, query: Query, proceed: Proceed) -> Json:
     """A page of the rules that hold every word of the search, best supported first."""
     words = query.get("search", "").casefold().split()
-    concepts = []
-    for name in [query["class"]] if query.get("class") else view.classes:
+    names = [query["class"]] if query.get("class") else view.classes
+    asked = max(1, int(query["page"][:9])) if query.get("page", "").isdecimal() else 1
+    total, concepts = sum(map(view.complex_count, names)), []
+    for name in names:
         proceed()
-        concepts += view.concepts(name)
-    every = [(concept, one) for concept in concepts for one in concept.complexes]
-    found = [pair for pair in every if _matches(*pair, words)]
+        # Without a search, only each class's largest rules can be on the page.
+        concepts.append(view.concept_slice(name, 0, total if words else asked * RULES_SHOWN))
+    found = [(c, one) for c in concepts for one in c.complexes if _matches(c, one, words)]
     found.sort(key=lambda pair: -pair[1].support)
-    pages = max(1, -(-len(found) // RULES_SHOWN))
-    asked = query.get("page", "")
-    page = min(max(int(asked[:9]), 1), pages) if asked.isdecimal() else 1
+    count = len(found) if words else total
+    pages = max(1, -(-count // RULES_SHOWN))
+    page = min(asked, pages)
     shown = found[(page - 1) * RULES_SHOWN : page * RULES_SHOWN]
     named = {query.get("class"), *(concept.name for concept, _ in shown)}
     return {
-        "total": len(every),
-        "found": len(found),
+        "total": total,
+        "found": count,
         "page": page,
         "pages": pages,
         "rules": [_rule(*pair) for pair in shown],

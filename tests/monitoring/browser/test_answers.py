@@ -85,7 +85,7 @@ def test_one_key_labels_and_the_model_is_seen_to_improve(page, server, client):
     model.classify_many([{"x": 0.9}] * 20, ids=[f"p{n:02}" for n in range(20)])
     ids = [one.id for one in model.review_queue(by="age")]
     visit(page, server, "reviewed", view="review", order="age")
-    shown = page.locator("#reviewed h3")
+    shown = page.locator("#reviewed > h3")
     expect(page.locator("#labels button")).to_have_text(["1a", f"2{MARKUP}"])
     expect(page.locator("#reviewed .headline")).to_contain_text("The best guess is a.")
     for its_id, key in zip(ids, ["s", "1", *"2" * 12], strict=False):

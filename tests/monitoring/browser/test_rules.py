@@ -36,6 +36,7 @@ def test_rules_can_be_searched(page, server, drifted):
     concepts = {concept.name: concept for concept in drifted.concepts()}
     rules = page.locator("#rules li")
     expect(rules).to_have_count(sum(len(concept.complexes) for concept in concepts.values()))
+    expect(page.locator("#tree .verdict", has_text="small").first).to_be_visible()
     page.get_by_label("Search rules").fill("SMALL amount")
     expect(rules).to_have_count(len(concepts["small"].complexes))
     expect(rules.first).to_contain_text(f"{concepts['small'].complexes[0].support:,} objects")
@@ -49,7 +50,6 @@ def test_rules_are_filtered_and_paged_and_a_link_keeps_the_view(page, server, st
     assert SHOWN < len(concept.complexes) <= 2 * SHOWN
     visit(page, server, "stripes")
     page.get_by_label("Class of the rules").select_option("b")
-    page.get_by_label("Search rules").fill("x")
     page.get_by_label("Long term").check()
     page.get_by_label("Tree to draw").select_option("a")
     expect(page.locator("#tree .meter").first).to_be_visible()
@@ -67,9 +67,10 @@ def test_rules_are_filtered_and_paged_and_a_link_keeps_the_view(page, server, st
     expect(page.get_by_role("button", name="Next")).to_be_disabled()
     expect(page.locator("#trail")).to_have_text(trail)
     expect(page.get_by_label("Class of the rules")).to_have_value("b")
-    expect(page.get_by_label("Search rules")).to_have_value("x")
     expect(page.get_by_label("Tree to draw")).to_have_value("a")
     expect(page.get_by_label("Long term")).to_be_checked()
+    page.get_by_label("Search rules").fill("x")
+    expect(rules).to_have_text(texts[:SHOWN])
 
 
 def test_long_lists_of_categories_open_and_a_class_without_rules_is_named(page, server, client):
@@ -81,6 +82,7 @@ def test_long_lists_of_categories_open_and_a_class_without_rules_is_named(page, 
     assert listed[-1] not in condition.text
 
     visit(page, server, "towns", search=f"north {listed[-1]}")
+    expect(page.get_by_label("Search rules")).to_have_value(f"north {listed[-1]}")
     expect(page.locator("#rule-notes")).to_contain_text("No rule yet for rare")
     page.get_by_text(f"all {len(listed)} of town").click()
     model.learn({"town": "town00"}, "north")

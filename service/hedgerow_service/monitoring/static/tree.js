@@ -46,12 +46,11 @@ const button = (path, text) =>
 
 function branch({ branch: condition, label, rows, members, children, hidden_leaves: hidden }, path) {
   const isLeaf = !children.length && !hidden;
-  const ofOneClass = members != null;
-  const holds = !ofOneClass || 2 * members > rows;
+  const holds = !linked("tree") || 2 * members > rows;
   const box = el(isLeaf ? `div.node.${holds ? "holds" : "fails"}` : "div.node",
     el("code", condition || "all objects"),
-    isLeaf && el("span.verdict", !holds && "not ", className(ofOneClass ? linked("tree") : label)),
-    ofOneClass
+    isLeaf && el("span.verdict", !holds && "not ", className(linked("tree") || label)),
+    members != null
       ? el("small", `${count(members)} of ${count(rows)}`, meter(rows && members / rows))
       : el("small", counted(rows, "object")),
     hidden > 0 && button(path, `${counted(hidden, "leaf", "leaves")} ›`));
