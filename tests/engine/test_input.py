@@ -164,7 +164,8 @@ def test_the_row_that_would_pass_the_limit_on_classes_is_rejected():
 @pytest.mark.parametrize(
     "texts",
     [
-        [f"v{code}" for code in range(limits.CATEGORIES_MAX + 30)],
+        # The named ones recur, since rules leave a column of unique ids alone.
+        [f"v{code}" for code in [*range(limits.CATEGORIES_MAX)] * 3 + [*range(2000, 2030)]],
         ["short"] * 30 + [f"{code:0{limits.TEXT_LENGTH_MAX + 1}}" for code in range(30)],
         ["short"] * 30 + ["\ud800"] * 30,
     ],

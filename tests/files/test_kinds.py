@@ -129,6 +129,13 @@ def test_other_times_need_their_format(save, written, date_format):
     assert cells_read(path, date_format=date_format) == ["2024-03-01T00:00:00", None]
 
 
+@pytest.mark.parametrize("date_format", ["%d.%m.%Y", "%d.%m.%Y %H:%M"])
+def test_one_format_reads_days_with_and_without_their_time(save, date_format):
+    path = save("due,sent,class\n02.03.2024,01.03.2024 09:30,a\n")
+    [(features, _)] = read(path, date_format=date_format).objects
+    assert features == {"due": "2024-03-02T00:00:00", "sent": "2024-03-01T09:30:00"}
+
+
 def test_numbers_in_a_time_column_are_unix_seconds(save):
     assert cells_read(save(column([1709251200])), known={"x": "time"}) == ["1709251200"]
     [warning] = read(save(column([45352])), known={"x": "time"}).warnings

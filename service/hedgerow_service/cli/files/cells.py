@@ -1,8 +1,9 @@
 """Tables of text, the form that every file takes first, and the reading of their cells."""
 
+import functools
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -29,6 +30,7 @@ LINE_CHARS_MAX = 4 << 20
 COLUMNS_MAX = 2 * limits.FEATURES_MAX
 
 _GAPS = ("?", *GAPS)
+_GAP_ARRAY = pa.array(_GAPS)
 _PLAIN_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
@@ -168,7 +170,7 @@ def is_number(text: str) -> bool:
 
 def is_gap(cells: pa.Array) -> pa.Array:
     """Which cells hold a word that stands for a missing number."""
-    return pc.is_in(pc.utf8_lower(cells), pa.array(_GAPS))
+    return pc.is_in(pc.utf8_lower(cells), _GAP_ARRAY)
 
 
 def times(cells: pa.Array, dialect: Dialect) -> Times:
@@ -188,9 +190,20 @@ def _seconds_or_gap(text: str, dialect: Dialect) -> str | None:
 def iso_time(text: str, dialect: Dialect) -> str | None:
     """A time in the file's format or in ISO 8601, as ISO 8601."""
     text = tidy(text)
-    if dialect.date_format and (found := formatted_time(text, dialect.date_format)):
-        return found
+    for date_format in _related_formats(dialect.date_format):
+        if found := formatted_time(text, date_format):
+            return found
     return None if time_in(text) is None else text
+
+
+@functools.cache
+def _related_formats(date_format: str | None) -> Collection[str]:
+    """One file often has a column of days, and another that adds the time of day."""
+    if not date_format:
+        return ()
+    day = re.sub(r"[,T ]*%[HI].*", "", date_format)
+    others = [day, f"{day} %H:%M", f"{day} %H:%M:%S"] if re.search("%[yY]", day) else []
+    return dict.fromkeys([date_format, *others])
 
 
 def formatted_time(text: str, date_format: str) -> str | None:

@@ -118,7 +118,8 @@ def advice_on_spellings(name: str, texts: Iterable[str]) -> Iterator[str]:
 
 def _sample(column: pa.Array) -> list[str]:
     """The first cells that are neither empty nor a word for a missing number."""
-    filled = column.filter(pc.invert(cells.is_gap(column))).drop_null()
+    filled = column.drop_null()
+    filled = filled.filter(pc.invert(cells.is_gap(filled)))
     return list(filled[:_SAMPLE_CELLS].to_pylist())
 
 

@@ -114,12 +114,13 @@ class Source:
         A stalled pipe adds a cut, and leaves the later ones where they would have been.
         """
         held, batch, sent = None, 0, 0  # `sent` rows of that batch have gone ahead
+        names: set[str] = set()
         for block in blocks:
             both = [block] if held is None else [held, block]
             held = pa.concat_tables(both, promote_options="default")
-            width = max(1, len(cells.column_names(held)))
-            cells.check_width(width)
-            rows = min(BATCH_ROWS_MAX, BATCH_CELLS_MAX // width)
+            names.update(cells.column_names(block))
+            cells.check_width(len(names))
+            rows = min(BATCH_ROWS_MAX, BATCH_CELLS_MAX // max(1, len(names)))
             while held.num_rows >= (rest := max(1, rows - sent)):
                 yield Cut(held.slice(0, rest), _place(batch, sent))
                 held, batch, sent = held.slice(rest), batch + 1, 0
@@ -129,6 +130,8 @@ class Source:
                     yield Cut(held, _place(batch, sent))
                     held, sent = held.schema.empty_table(), sent + held.num_rows
                 self._restart_wait()
+            if batch:  # or each key that a JSON line ever had would cost time in every batch
+                held = held.select([*cells.filled_columns(held), cells.FAULT, cells.ROW])
         if held is not None and held.num_rows:
             yield Cut(held, _place(batch, sent))
 
