@@ -1,6 +1,9 @@
 """Users' objects in the one form that a model reads, whether they came as dicts or as columns."""
 
 cimport cython
+from cpython.dict cimport PyDict_GetItem
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN, fabs, isinf
 
@@ -237,6 +240,7 @@ cdef class Rows:
 
     cdef int _add_object(self, features) except -1:
         cdef Py_ssize_t place = 0
+        cdef int column
         if type(features) is not dict:
             features = dict(as_mapping(features).items())
         if len(<dict>features) > FEATURES_MAX:
@@ -253,6 +257,9 @@ cdef class Rows:
                 self._note_column(place, name)
             if type(value) is float:
                 self.cells.push_back(Cell(self._last_columns[place], NONE, value))
+            elif type(value) is str:
+                column = self._last_columns[place]
+                self.cells.push_back(Cell(column, self._text(column, value), NAN))
             else:
                 self._add_cell(self._last_columns[place], value)
             place += 1
@@ -271,10 +278,12 @@ cdef class Rows:
 
     cdef int _add_cell(self, int column, value) except -1:
         cdef Cell cell = Cell(column, NONE, NAN)
-        if isinstance(value, str):
+        if value is True:
+            cell.number, cell.text = 1, self._text(column, "true")
+        elif value is False:
+            cell.number, cell.text = 0, self._text(column, "false")
+        elif isinstance(value, str):
             cell.text = self._text(column, value)
-        elif value is True or value is False:
-            cell.number, cell.text = value is True, self._text(column, "true" if value else "false")
         elif type(value) is int:
             try:
                 cell.number = value
@@ -332,29 +341,11 @@ cdef class Rows:
 
     cdef int _text(self, int column, text) except? -2:
         """A cell's `text`. Empty text is a missing value, so it gives NONE."""
-        cdef dict texts = self._texts_by_column[column]
-        found = texts.get(text)
-        if found is not None:
-            return found
-        if not text:
-            return NONE
-        cdef str written = text if type(text) is str else str.__str__(text), spelled = written
-        self.texts.push_back(self._name(written, False))
-        self._spellings.append(written)
-        cdef int index = self.texts.size() - 1
-        cdef Name* name = &self.texts[index]
-        if self.literal or written is not text or not is_surely_tidy(name.text):
-            untidy = canonical(text)
-            spelled = untidy if self.literal else category_name(written)
-            name.text = to_bytes(spelled)
-            if untidy != spelled:
-                name.untidy = to_bytes(untidy)
-                self.name_bytes += name.untidy.size()
-        name.sound = len(spelled) <= TEXT_LENGTH_MAX and (spelled.isascii() or is_unicode(spelled))
-        if not self.literal:
-            name.meaning = meaning_of(name.text)
-        texts[text] = found = index if spelled else blank(index)
-        return found
+        cdef PyObject* texts = PyList_GET_ITEM(self._texts_by_column, column)
+        cdef PyObject* found = PyDict_GetItem(<object>texts, text)
+        if found != NULL:
+            return <object>found
+        return add_text(self, <dict>texts, text) if text else NONE
 
     cdef int _long_integer(self, int column, str digits) except? -2:
         """As `_text`, but kept apart from the same digits sent as text."""
@@ -384,6 +375,27 @@ cdef class Rows:
             self.unreadable[row] = True
             self._rejections[row] = Rejection(row, field[:300], cause)
         return 0
+
+
+cdef int add_text(Rows rows, dict texts, text) except? -2:
+    """Read a text that is new to the column with these `texts`, and return its cells' `text`."""
+    cdef str written = text if type(text) is str else str.__str__(text), spelled = written
+    rows.texts.push_back(rows._name(written, False))
+    rows._spellings.append(written)
+    cdef int index = rows.texts.size() - 1
+    cdef Name* name = &rows.texts[index]
+    if rows.literal or written is not text or not is_surely_tidy(name.text):
+        untidy = canonical(text)
+        spelled = untidy if rows.literal else category_name(written)
+        name.text = to_bytes(spelled)
+        if untidy != spelled:
+            name.untidy = to_bytes(untidy)
+            rows.name_bytes += name.untidy.size()
+    name.sound = len(spelled) <= TEXT_LENGTH_MAX and (spelled.isascii() or is_unicode(spelled))
+    if not rows.literal:
+        name.meaning = meaning_of(name.text)
+    texts[text] = index = index if spelled else blank(index)
+    return index
 
 
 cdef tuple describe(Rows rows, Fault fault):

@@ -129,10 +129,9 @@ cdef bint is_surely_tidy(const string& text) noexcept nogil:
     cdef size_t place, size = text.size()
     if size == 0 or at[0] <= c" " or at[size - 1] <= c" " or at[0] == c"?":
         return False
-    if 4 <= size <= 5 and (at[0] | 32 == c"t" or at[0] | 32 == c"f"):
-        return False
+    cdef bint may_be_boolean = 4 <= size <= 5 and (at[0] | 32 == c"t" or at[0] | 32 == c"f")
     for place in range(size):
-        if at[place] > 127:
+        if at[place] > 127 or may_be_boolean and c"A" <= at[place] <= c"Z":
             return False
     return not _is_number(text) or not (strchr(text.c_str(), c".") or strchr(text.c_str(), c"e"))
 
