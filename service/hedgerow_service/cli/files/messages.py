@@ -7,6 +7,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.limits import FEATURES_MAX
 from hedgerow.names import tidy, too_many
+from hedgerow.settings import Settings
 from hedgerow_service.cli.files import cells, json_lines
 from hedgerow_service.cli.files.options import Dialect, Roles
 from hedgerow_service.cli.files.packer import Packer
@@ -25,8 +26,11 @@ class MessageReader:
         *,
         known: Mapping[str, str] | None = None,
         multilabel: bool = False,
+        advisers: str = Settings.advisers,
     ) -> None:
-        self._packer = Packer(roles, dialect, warn, known, multilabel=multilabel, strict=False)
+        self._packer = Packer(
+            roles, dialect, warn, known, multilabel=multilabel, advisers=advisers, strict=False
+        )
         self.kinds = self._packer.kinds
         self._encoding = cells.checked_encoding(dialect.encoding)
         self._not_features = {roles.target, roles.id, *roles.ignore}
