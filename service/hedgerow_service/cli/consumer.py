@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.explain.render import counted
+from hedgerow.settings import Settings
 from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.messages import MessageReader
@@ -46,9 +47,16 @@ _WARNINGS_MAX = 20  # between two reports
 _DELETED = "it was deleted from the stream before it was known to be learned"
 
 
+class _Known(NamedTuple):
+    """What of the model decides how a message is read."""
+
+    kinds: Mapping[str, str] | None
+    settings: Settings
+
+
 class _Job(NamedTuple):
     delivery: Delivery
-    kinds: Mapping[str, str] | None  # the model's, when the messages were read
+    known: _Known  # when the messages were read
     batch: Batch | InputError
 
 
@@ -64,15 +72,14 @@ class Consumer:
         self._model, self._stream = model, stream
         self._roles, self._dialect, self._as_json = training.roles(), dialect, as_json
         self._destination = Destination(model, training)
-        self._kinds = self._destination.kinds
-        self._multilabel = self._destination.settings.multilabel
+        self._known = _Known(self._destination.kinds, self._destination.settings)
         self._batch_rows = BATCH_ROWS_MAX
         self._adopted: deque[str] = deque()
         self._looked_at = 0.0  # for unfinished batches
         self._unsure = True  # a crash or a failed call may have left a batch of our own unfinished
         self._counts: Counter[str] = Counter()
         self._warned: set[str] = set()
-        self._reader(self._kinds)  # refuses options that the model contradicts
+        self._reader(self._known)  # refuses options that the model contradicts
 
     def run(self, once: bool) -> None:
         """Until SIGTERM or Ctrl-C, or with `once` until no message is left."""
@@ -124,25 +131,30 @@ class Consumer:
         delivery = delivery or await self._stream.take(self._batch_rows, wait)
         return delivery and self._read(delivery)
 
-    def _reader(self, kinds: Mapping[str, str] | None) -> MessageReader:
+    def _reader(self, known: _Known) -> MessageReader:
         """A new one for each batch, so that no kind is kept from a message that was rejected."""
         return MessageReader(
-            self._roles, self._dialect, self._warn, known=kinds, multilabel=self._multilabel
+            self._roles,
+            self._dialect,
+            self._warn,
+            known=known.kinds,
+            multilabel=known.settings.multilabel,
+            advisers=known.settings.advisers,
         )
 
     def _read(self, delivery: Delivery) -> _Job:
-        kinds, rows = self._kinds, len(delivery.ids)
-        reader = self._reader(kinds)
+        known, rows = self._known, len(delivery.ids)
+        reader = self._reader(known)
         try:
             batch = reader.read(delivery.messages)
         except InputError as error:
-            return _Job(delivery, kinds, error)
+            return _Job(delivery, known, error)
         # The client would send a larger batch as several requests, which could fail apart.
         size = sum(sum(map(len, message.values())) for message in delivery.messages)
         load = max(size / _BATCH_BYTES_MAX, rows * (len(batch.columns) + 1) / BATCH_CELLS_MAX)
         self._batch_rows = min(BATCH_ROWS_MAX, 1 + int(0.8 * rows / load))
         too_large = load > 1 and rows > 1
-        return _Job(delivery, kinds, InputError("the batch is too large") if too_large else batch)
+        return _Job(delivery, known, InputError("the batch is too large") if too_large else batch)
 
     async def _settle(self, job: _Job | None) -> None:
         if job is None:
@@ -162,15 +174,15 @@ class Consumer:
         """None if the batch is refused as a whole, and must be split to find what is at fault."""
         with contextlib.suppress(NotFoundError):
             info = self._model.info()
-            self._kinds, self._multilabel = feature_kinds(info), info.settings.multilabel
-        delivery, _, batch = job if job.kinds == self._kinds else self._read(job.delivery)
+            self._known = _Known(feature_kinds(info), info.settings)
+        delivery, _, batch = job if job.known == self._known else self._read(job.delivery)
         try:
             if isinstance(batch, InputError):
                 raise batch
             reply = self._model.learn_many(batch, request_id=delivery.name)
         except (InputError, QuarantinedError, AlreadyExistsError) as error:
-            known = isinstance(error, RequestReusedError | AlreadyExistsError)
-            if len(delivery.ids) == 1 and not known:
+            id_used = isinstance(error, RequestReusedError | AlreadyExistsError)
+            if len(delivery.ids) == 1 and not id_used:
                 return _Outcome({0: str(error)})
             if len(delivery.ids) > 1 and self._give_up_id(delivery.name):
                 return None
