@@ -14,15 +14,15 @@ from hedgerow.core.scorecard cimport (
 from hedgerow.core.track_records cimport enter_row
 from hedgerow.core.window cimport is_obsolete, list_live_slots
 
-cdef const int REHEARSALS = 4  # for each new row
-cdef const int SORTED_REHEARSALS = 12
+cdef const int REHEARSALS = 2  # for each new row
+cdef const int SORTED_REHEARSALS = 8
 cdef const int SURVEY_ROWS = 2048  # between two surveys of the precedents, but for the first few
 
 
 cdef int teach_advisers(Model* model, int slot) except -1 nogil:
     """The newest row, about which the scorecard was last consulted."""
     cdef int64_t learned = model.counters.learned
-    cdef bint in_sort = is_sorted(model)
+    cdef bint in_sort = is_sorted(&model.counters)
     if model.options.scorecard:
         descend(model, &model.counsel, model.window.labels.row(slot))
         count_terms(model, &model.counsel)

@@ -12,13 +12,14 @@ from hedgerow.core.track_records cimport recall
 
 from hedgerow import limits
 
+
 cdef int FEATURES_MAX = limits.FEATURES_MAX
 cdef int DERIVED_MAX = limits.DERIVED_FEATURES_MAX
 cdef const int TRACKED_CATEGORIES = 256  # a feature with more holds ids
 # A sorted file inflates its rows' scores. Rules that see only the high ones, and those in tenths,
 # come out much the same in any order.
 cdef const double LEAST_SUGGESTION = 0.5
-cdef const double LAST_SECOND = 1e14  # of any calendar worth reading
+cdef const double LAST_SECOND = 100000000000000.0  # of any calendar worth reading
 cdef vector[string] WEEKDAYS = b"Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 cdef vector[string] MONTHS = b"""January February March April May June July August September October
 November December""".split()
@@ -98,7 +99,8 @@ cdef int settle_kinds(State* state) except -1 nogil:
             kind.idle = kind.label == NONE or not reads_text
         else:
             kind.idle = schema.kinds[kind.source].idle
-            kind.idle |= kind.role == Role.RECORD and (kind.label == NONE or not state.options.advised)
+        if kind.role == Role.RECORD and (kind.label == NONE or not state.options.advised):
+            kind.idle = True
     return 0
 
 

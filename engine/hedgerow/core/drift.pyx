@@ -30,6 +30,7 @@ from hedgerow.core.tree cimport child, enrol, goes_left, trace
 from hedgerow.core.window cimport is_alive, serial_at
 
 # All in nats.
+
 cdef const double STIRRING = 2.0  # from here on, a CUSUM outlives a rebuild
 cdef const double ALARM = 11.0  # here it is verified
 cdef const double SUSPICION = 4.0  # with this much evidence of change, marks below are unknown
@@ -263,7 +264,9 @@ cdef double _loss_with_offsets(const vector[Witness]& witnesses, double usual) n
     return loss
 
 
-cdef double _fit_factor(const vector[Witness]& witnesses, bint follows, double usual) noexcept nogil:
+cdef double _fit_factor(
+    const vector[Witness]& witnesses, bint follows, double usual
+) noexcept nogil:
     """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite.
 
     It may be little more than the mix has really changed by. Where the other leaves are pure, a

@@ -2,11 +2,13 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libcpp.algorithm cimport lower_bound
+from libcpp.algorithm cimport lower_bound, sort
+from libcpp.utility cimport pair
 
 from hedgerow.core.elementary cimport exp
 from hedgerow.core.events cimport EVENTS_KEPT, PERIODS_KEPT
 from hedgerow.core.layout cimport (
+    CHOSEN,
     COUNTED,
     NONE,
     Change,
@@ -65,10 +67,14 @@ cdef class Frozen:
     def feature_names(self):
         if self._feature_names is None:
             names = list(texts_of(self.state.schema.features.row(0)))
+            taken = set(names)
             for feature in self.state.schema.derived:
                 kind = self.state.schema.kinds[feature]
                 label = self.class_names[kind.label] if kind.label != NONE else "a former class"
-                names[feature] = _DERIVED_NAMES[kind.role].format(names[kind.source], label)
+                source = names[kind.source] if kind.source != NONE else ""
+                name = _DERIVED_NAMES[kind.role].format(source, label)
+                names[feature] = f"{name} (derived {feature})" if name in taken else name
+                taken.add(name)
             self._feature_names = tuple(names)
         return self._feature_names
 
@@ -264,17 +270,46 @@ cdef class Frozen:
                         counts[place] += 1
         return slots[self._breadth_first(tree)]
 
-    def shares(self, vector[int] leaves):
-        """Each class's share of the rows in the leaf that its prediction names."""
-        cdef const Node* leaf
-        cdef int label, members
+    def ranked(self, predictions, size_t row, int best):
+        """A row of `predict`'s table, best first, and the class whose rule has better counts.
+
+        Each entry has a class, its score, p-value, leaf and verdict, and whether it is chosen.
+        """
+        cdef int label, classes = self.state.classes.size(), rival = NONE
+        if predictions.dtype != PREDICTION or predictions.size < (row + 1) * classes:
+            raise IndexError(row)
+        if not 0 <= best < classes:
+            raise IndexError(best)
+        cdef const Prediction* its = <Prediction*>address(predictions) + row * classes
+        cdef double most = self._share(best, its[best].leaf)
+        cdef vector[pair[float, int]] order
+        for label in range(classes):
+            order.push_back(pair[float, int](-2 if label == best else -its[label].score, label))
+            if self._share(label, its[label].leaf) > most:
+                rival, most = label, self._share(label, its[label].leaf)
+        sort(order.begin(), order.end())
+        entries = []
+        for label in range(classes):
+            entries.append(_entry(order[label].second, &its[order[label].second]))
+        return entries, rival
+
+    def absent(self, Rows rows not None, int row):
+        """The features that a row lacks, and no learned object did."""
+        if not 0 <= row < rows.count:
+            raise IndexError(row)
+        cdef vector[double] values = vector[double](self.state.ranges.size())
+        cdef const Kind* kind
+        cdef int feature
+        cdef double value
+        encode(&self.state.schema, rows, row, values.data())
         found = []
-        for label in range(<int>leaves.size()):
-            tree = 0 if self.state.mirrored else label * self.state.options.trees_per_class
-            leaf = &self._tree(tree).nodes.at(leaves[label])
-            members = leaf.rows - leaf.members if self.state.mirrored and label else leaf.members
-            found.append(<double>members / max(1, leaf.rows))
-        return found
+        for feature in range(<int>values.size()):
+            kind = &self.state.schema.kinds[feature]
+            value = values[feature if kind.source == NONE else kind.source]
+            if value != value and kind.role < Role.RECORD:
+                if self.state.ranges[feature].present == self.state.counters.learned:
+                    found.append(feature)
+        return frozenset(found)
 
     def since(self, int tree, int leaf):
         """The objects learned up to the newest that drift dropped from a leaf, or 0 if none was;
@@ -388,6 +423,14 @@ cdef class Frozen:
         cdef const Series* series = self.state.history.series[by_time]
         return {series[0].step: _periods(&series[0]), series[1].step: _periods(&series[1])}
 
+    cdef double _share(self, int label, int index) except -1:
+        """The class's share of the rows in a leaf."""
+        cdef bint mirrored = self.state.mirrored
+        cdef int tree = 0 if mirrored else label * self.state.options.trees_per_class
+        cdef const Node* leaf = &self._tree(tree).nodes.at(index)
+        cdef int members = leaf.rows - leaf.members if mirrored and label else leaf.members
+        return <double>members / max(1, leaf.rows)
+
     cdef const Tree* _tree(self, int tree) except NULL:
         return &self.state.trees.at(tree)
 
@@ -404,6 +447,10 @@ cdef class Frozen:
 
 cpdef double p_value(double log_p) noexcept:
     return min(1.0, exp(log_p))
+
+
+cdef tuple _entry(int label, const Prediction* its):
+    return label, its.score, p_value(its.log_p), its.leaf, its.verdict, its.flags & CHOSEN != 0
 
 
 cdef object _rows_of(const Pages[Cell]* table, const vector[int]& rows, dtype):

@@ -321,6 +321,7 @@ cdef struct Counters:
     int64_t run_class  # the latest row's class
     int64_t run_rows  # and how many rows before it had the same
     double flow  # the evidence that such runs come from the world, and not from a sort
+    int64_t sorted_until  # before so many rows are learned, a sort may still be going on
     double mixer[ESTIMATES]
     double thresholds[LEVELS]  # of conformal sets
     int64_t conformal_hits[LEVELS]

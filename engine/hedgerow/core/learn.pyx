@@ -38,7 +38,7 @@ from hedgerow.core.precedents cimport dismiss, dismiss_obsolete, seat
 from hedgerow.core.predict cimport describe, predict_in_hand, trace_all
 from hedgerow.core.quality cimport amend, judge
 from hedgerow.core.repair cimport regrow_idle_tests, repair
-from hedgerow.core.runs cimport flows, is_sorted, note_run
+from hedgerow.core.runs cimport flows, is_sorted, note_run, note_sort
 from hedgerow.core.schema cimport (
     FAULT,
     NEW_CLASS,
@@ -205,7 +205,10 @@ cdef inline int _learn_from_answer(Model* model) except -1 nogil:
     note_run(model)
     if flows(&model.counters):
         train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
-    if model.options.advised and not is_sorted(model):
+    if not model.options.advised:
+        return 0
+    note_sort(model)
+    if not is_sorted(&model.counters):  # or it would learn from answers that nobody asked for
         model.counsel.votes.resize(model.classes.size())
         train_trust(model, served, labels, &model.counsel)
     return 0

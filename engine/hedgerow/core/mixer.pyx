@@ -12,12 +12,14 @@ from hedgerow.core.precedents cimport consult_precedents
 from hedgerow.core.scorecard cimport to_chances
 
 
-cdef double[3] TRUST_START = [0.6, 0.2, 0.2]
-cdef const double RATE = 0.05
+
+cdef double[3] TRUST_START = [0.4, 0.35, 0.25]
+cdef const double RATE = 0.1
 cdef const double FADING = 0.999  # of the sums of squares, so that the weights never set hard
+cdef const double LEAST_TRUST = 0.02  # with none at all, a score would rank nothing
 cdef const double SQUARES_START = 1.0
 cdef const float SURE = 0.95  # when the trees are, the precedents are not worth their time
-cdef const float FLOOR = 1e-4  # of a chance, so that no voice has a veto
+cdef const float FLOOR = 0.0001  # of a chance, so that no voice has a veto
 
 
 cdef void start_trust(Counters* counters) noexcept nogil:
@@ -29,9 +31,10 @@ cdef void start_trust(Counters* counters) noexcept nogil:
 cdef int mix_voices(
     const State* state, Values values, const float* chances, Counsel* counsel, Prediction* its
 ) except -1 nogil:
-    """Replace the trees' scores with the mix. `chances` are the scorecard's, or NULL.
+    """Replace the trees' scores with the mix. `chances` are the scorecard's.
 
-    An adviser that is off, or was not asked, repeats what the trees say.
+    An adviser that is off, or was not asked, repeats the trees. If text is all there is to go by,
+    the precedents repeat the scorecard.
     """
     cdef int label, voice, classes = state.classes.size()
     cdef bint multilabel = state.options.multilabel, sure = multilabel, voted = False
@@ -49,7 +52,9 @@ cdef int mix_voices(
         voted = consult_precedents(state, values, counsel)
     for label in range(classes):
         own = its[label].score
-        said = quad(own, chances[label] if chances else own, counsel.votes[label] if voted else own, 0)
+        said = quad(own, chances[label] if state.options.scorecard else own, own, 0)
+        if voted or state.precedents.features.empty():
+            said[2] = counsel.votes[label] if voted else said[1]
         logarithms = quad_ln(said + FLOOR)
         if multilabel:
             logarithms = logarithms - quad_ln(ones - said + FLOOR)
@@ -88,4 +93,4 @@ cdef void train_trust(
             step += (has(labels, label) - chances[label]) * served[label].voices[voice]
         counters.trust_squares[voice] = FADING * counters.trust_squares[voice] + step * step
         step *= RATE / sqrt(SQUARES_START + counters.trust_squares[voice])
-        counters.trust[voice] = max(0.0, counters.trust[voice] + step)
+        counters.trust[voice] = max(LEAST_TRUST, counters.trust[voice] + step)

@@ -6,7 +6,7 @@ from hedgerow.core.layout cimport Kind, Moments, Role, State, Values
 
 
 cdef inline bint informs(const Kind* kind) noexcept nogil:
-    """Whether the advisers take a feature's values. A time itself never recurs, but its hour does."""
+    """Whether the advisers take a feature's values. A time never recurs, but its hour does."""
     return not kind.idle and kind.role != Role.TIME and kind.role < Role.RECORD
 
 

@@ -13,6 +13,7 @@ from hedgerow.core.moments cimport informs, standard_score
 from hedgerow.core.window cimport is_obsolete, serial_at
 
 
+
 cdef enum:
     VOTERS = 10
     VACANT = 255
@@ -20,7 +21,7 @@ cdef enum:
 cdef const int PLACES = 2048
 cdef const int NEWEST = 512  # of those places
 cdef const float RANK_OFFSET = 1.0
-cdef const float PRIOR_VOTES = 0.05
+cdef const float PRIOR_VOTES = 0.2
 PRECEDENTS_MAX = PLACES
 
 
@@ -65,7 +66,7 @@ cdef int _plot(State* state, int place) except -1 nogil:
     return 0
 
 
-cdef inline int _coarsen(const State* state, Values values, uint8_t* cells, int step) noexcept nogil:
+cdef int _coarsen(const State* state, Values values, uint8_t* cells, int step) noexcept nogil:
     """Write each feature's byte, and return how many of them are numbers."""
     cdef const Precedents* its = &state.precedents
     cdef int place, feature, numbers = 0
@@ -149,11 +150,12 @@ cdef int measure(const State* state, Values values, Counsel* counsel) except -1 
     cdef int block, features = its.features.size(), blocks = (its.slots.size() + BLOCK - 1) // BLOCK
     counsel.point.resize(features)
     counsel.distances.resize(blocks * (BLOCK + 1))
-    cdef int numbers = _coarsen(state, values, counsel.point.data(), 1)
+    cdef uint8_t* point = counsel.point.data()
+    cdef int numbers = _coarsen(state, values, point, 1)
     cdef uint16_t* distances = counsel.distances.data()
     for block in range(blocks):
         distances[blocks * BLOCK + block] = measure_block(
-            its.points.row(block), counsel.point.data(), numbers, features, distances + block * BLOCK
+            its.points.row(block), point, numbers, features, &distances[block * BLOCK]
         )
     return blocks
 

@@ -4,7 +4,7 @@ from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
 from hedgerow.core.derived cimport complete
-from hedgerow.core.layout cimport BEST, ESTIMATES, KNOWN, NONE, Tree, Verdict
+from hedgerow.core.layout cimport BEST, ESTIMATES, KNOWN, NONE, Range, Tree, Verdict
 from hedgerow.core.marks cimport choose_set, mark
 from hedgerow.core.mixer cimport mix_voices
 from hedgerow.core.schema cimport FAULT, NEW_FEATURE, encode
@@ -101,7 +101,7 @@ cdef int _conclude(
     if state.mirrored and state.classes.size() == 2:
         _mirror(&predictions[0], &predictions[1])
     if state.options.advised:
-        mix_voices(state, values, chances if state.options.scorecard else NULL, counsel, predictions)
+        mix_voices(state, values, chances, counsel, predictions)
     cdef int best = _rank(state, predictions)
     choose_set(state, query, predictions)
     return best
@@ -258,8 +258,10 @@ cdef inline int _find_twin(
 
 cdef inline bint _is_outside(const State* state, Values values) noexcept nogil:
     cdef bint outside = False
+    cdef const Range* seen
     cdef size_t feature
     for feature in range(state.ranges.size()):
-        if values[feature] < state.ranges[feature].low or values[feature] > state.ranges[feature].high:
+        seen = &state.ranges[feature]
+        if values[feature] < seen.low or values[feature] > seen.high:
             outside |= can_be_novel(&state.schema.kinds[feature])
     return outside

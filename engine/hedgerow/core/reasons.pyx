@@ -1,4 +1,4 @@
-"""What the advisers went by: the clues in an object, its precedents, and a class's telling words."""
+"""What the advisers went by: an object's clues and precedents, and a class's telling words."""
 
 from libc.stdint cimport uint64_t
 from libcpp.unordered_map cimport unordered_map

@@ -47,8 +47,9 @@ def schema(Learner learner not None, stored):
             continue
         add_feature(&model.schema, to_bytes(name), feature in stored.categories, its["role"])
         kind = &model.schema.kinds.back()
-        kind.undeclared, kind.worded, kind.tracked = its["undeclared"], its["worded"], its["tracked"]
-        kind.banned, kind.pooled = its["banned"], feature in stored.pooled
+        kind.undeclared, kind.worded = its["undeclared"], its["worded"]
+        kind.tracked, kind.banned = its["tracked"], its["banned"]
+        kind.pooled = feature in stored.pooled
         for name in stored.categories.get(feature, ()):
             add_name(model.schema.categories.edit(feature), to_bytes(name))
         if feature in stored.rounded:

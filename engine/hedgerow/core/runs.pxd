@@ -9,5 +9,9 @@ cdef inline bint flows(const Counters* counters) noexcept nogil:
     return counters.flow >= 0 and counters.run_rows < LONG_RUN_ROWS
 
 
+cdef inline bint is_sorted(const Counters* counters) noexcept nogil:
+    return counters.learned < counters.sorted_until
+
+
 cdef void note_run(Model* model) noexcept nogil
-cdef bint is_sorted(const Model* model) noexcept nogil
+cdef void note_sort(Model* model) noexcept nogil

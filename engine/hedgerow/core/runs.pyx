@@ -1,4 +1,4 @@
-"""Tell why rows of one class come in runs: the world stays as it is for a while, or they were sorted.
+"""Tell why rows of one class come in runs: the world stays as it is a while, or they were sorted.
 
 Only in the first case, where the stream *flows*, do the latest labels say anything of the next
 object. The sign of it is that a row in a run resembles the row before it more than it resembles an
@@ -14,16 +14,25 @@ from hedgerow.core.window cimport is_alive
 cdef const int EARLIER = 12  # rows of the class
 cdef const int SEARCHED_ROWS = 1024
 cdef const double MARGIN = 0.08  # so that no likeness counts against a flow
-cdef const double LEAST_FLOW = -4
-cdef const double MOST_FLOW = 6
+cdef const double LEAST_FLOW = -4.0
+cdef const double MOST_FLOW = 6.0
 cdef const int SETTLED_STRIDE = 8  # at either end, one row in so many is enough to look at
-cdef const double UNLIKELY = -5.0  # the logarithm of the chance of a run
+cdef const double UNLIKELY = -10.0  # the logarithm of the chance of a run
+cdef const int SORT_ROWS = 50
 
 
-cdef bint is_sorted(const Model* model) noexcept nogil:
-    """Whether the latest run is one that neither chance nor a flow accounts for."""
+cdef void note_sort(Model* model) noexcept nogil:
+    """The first rows of a sorted file's next run look innocent, so the verdict lasts a while."""
+    if _is_unaccountable(model):
+        model.counters.sorted_until = model.counters.learned + SORT_ROWS
+
+
+cdef inline bint _is_unaccountable(const Model* model) noexcept nogil:
+    """Whether the latest run is one that neither chance nor a flow explains."""
     cdef const Counters* counters = &model.counters
-    if flows(counters) or counters.run_rows < 2 or counters.run_class == NONE:
+    if counters.run_rows < 2 or counters.run_class == NONE:
+        return False
+    if counters.flow > 0 and counters.run_rows < LONG_RUN_ROWS:
         return False
     cdef double before = max(0, model.classes[counters.run_class].rows - counters.run_rows) + 0.5
     cdef double share = min(1.0, before / (max(0, model.window.rows - counters.run_rows) + 1))
@@ -45,7 +54,9 @@ cdef void note_run(Model* model) noexcept nogil:
         counters.flow = max(LEAST_FLOW, min(MOST_FLOW, counters.flow))
 
 
-cdef int _find_rows(const Window* window, int label, Values* latest, Values* earlier) noexcept nogil:
+cdef int _find_rows(
+    const Window* window, int label, Values* latest, Values* earlier
+) noexcept nogil:
     """Find the class's latest row and an earlier one, and return how many rows they span."""
     cdef int slot = window.end, found = 0, searched = 0
     while slot > window.oldest and found < EARLIER and searched < SEARCHED_ROWS:

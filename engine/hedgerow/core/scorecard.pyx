@@ -28,13 +28,13 @@ cdef enum:
     HASHED_COLUMNS = 1024
     PAGE_BYTES = 4096
 
-cdef const float VALUE_RATE = 0.3
+cdef const float VALUE_RATE = 0.5
 cdef const float VALUE_SQUARES = 1.0  # at the start
 cdef const float TERM_RATE = 1.0
 cdef const float TERM_SQUARES = 0.01
 cdef const float LEAST_GRADIENT = 0.02  # a class with less is left alone, which saves most work
-cdef const double BANDS_PER_DEVIATION = 3.0
-cdef const double SCORE_MAX = 3  # in deviations
+cdef const double BANDS_PER_DEVIATION = 4.0
+cdef const double SCORE_MAX = 3.0  # in deviations
 
 
 cdef int clear_scorecard(State* state) except -1 nogil:

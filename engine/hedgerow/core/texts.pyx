@@ -1,4 +1,4 @@
-"""A row's messages and ids, which are kept as they came, since no category's code stands for them."""
+"""A row's messages and ids, kept as they came, since no category's code stands for them."""
 
 from hedgerow.core.layout cimport NONE, Kind, Names, Role
 from hedgerow.core.rows cimport Cell, to_text

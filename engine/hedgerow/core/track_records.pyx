@@ -38,9 +38,12 @@ cdef inline int _way(const Record* records, uint64_t key) noexcept nogil:
     for way in range(RECORD_WAYS):
         if records[way].key == key:
             return way
-        if records[way].rows + records[way].run_rows < records[least].rows + records[least].run_rows:
-            least = way
+        least = way if _rows(&records[way]) < _rows(&records[least]) else least
     return least
+
+
+cdef inline float _rows(const Record* record) noexcept nogil:
+    return record.rows + record.run_rows
 
 
 cdef inline int64_t _run(const State* state) noexcept nogil:

@@ -62,9 +62,9 @@ cdef int _carry_out(
 ) except -1 nogil:
     cdef size_t tree, feature
     cdef Kind kind
-    if (model.options.scorecard != before.scorecard) | (model.options.precedents != before.precedents):
-        plan.reteach = True
-        plan.resuggest |= model.options.scorecard != before.scorecard
+    cdef bint switched = model.options.scorecard != before.scorecard
+    if switched or model.options.precedents != before.precedents:
+        plan.reteach, plan.resuggest = True, plan.resuggest or switched
         start_trust(&model.counters)
     extend_derived(model)
     cdef bint suggests = False
@@ -107,7 +107,7 @@ cdef int _rename_class(Names* names, const string& old, const string& new) excep
 
 
 cdef int _remove_class(Model* model, int code, int heir, Plan* plan) except -1:
-    """Its rows go to its heir. With NONE they leave the window or, if multilabel, only the class."""
+    """Its rows go to its heir. With NONE they leave the window or, if multilabel, the class."""
     cdef int slot, classes = model.classes.size() - 1
     cdef int new_heir = heir - (heir > code)
     cdef size_t tree

@@ -2,7 +2,7 @@
 
 from cython.operator cimport dereference, preincrement
 from libc.math cimport NAN
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair

@@ -3,76 +3,49 @@
 import dataclasses
 import difflib
 import functools
-import math
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import CHOSEN, NONE, RECEIPT_FORMAT, Frozen, Rows, p_value
+from hedgerow.core import CHOSEN, NONE, RECEIPT_FORMAT, Frozen, Rows
 from hedgerow.explain import advice
-from hedgerow.explain.regions import gappy_features, number_text
+from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import rule_text
 from hedgerow.results import Answer, Flag, Mark, Novelty, Verdict
-from hedgerow.settings import Role, Settings
+from hedgerow.settings import Settings
 
 MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
 _RUNNERS_UP = 5
-_MARKS_KEPT = 4096
+_REASONS_KEPT = 4096
 _HINTED_NAMES = 8  # looking for a near spelling is slow, and many new names are no slip
 _WORDS = [(verdict.mark, verdict.reason) for verdict in Verdict]
 
-_Prediction: TypeAlias = tuple[float, float, int, int]  # score, ln p, leaf and verdict
 _Absent: TypeAlias = frozenset[int]  # the features that an object lacks, and no learned one did
 
 
 class Marker:
-    """Puts one state's marks into words, and remembers them, as that costs more than the answer."""
+    """Puts one state's rules into words, and remembers them, as that costs more than the answer."""
 
     def __init__(self, model: Frozen) -> None:
         self.tree = functools.cache(functools.partial(ClassTree, model))
-        kinds, gappy = model.kinds, gappy_features(model)
-        # Each feature that no learned object lacked, with the one that users send for it.
-        self.unfailing = [
-            (feature, feature if source == NONE else source)
-            for feature, (role, source) in enumerate(kinds[["role", "source"]].tolist())
-            if role < Role.RECORD and feature not in gappy
-        ]
-        self._marks: dict[tuple[int, _Prediction, _Absent], Mark] = {}
-        self._reasons: dict[tuple[int, int, _Absent], str] = {}
+        self.why = functools.lru_cache(_REASONS_KEPT)(functools.partial(_why, self.tree))
 
-    def plain(self, label: int, prediction: _Prediction, absent: _Absent) -> Mark:
-        if mark := self._marks.get((label, prediction, absent)):
-            return mark
-        score, log_p, leaf, verdict = prediction
-        (word, reason), why = _WORDS[verdict], self._reason(label, leaf, absent)
-        mark = Mark(self.tree(label).name, word, p_value(log_p), score, reason, why)
-        if len(self._marks) < _MARKS_KEPT:
-            self._marks[label, prediction, absent] = mark
-        return mark
 
-    def explained(self, label: int, prediction: _Prediction, absent: _Absent) -> Mark:
-        tree = self.tree(label)
-        explanation = tree.explain(tree.leaf(prediction[2]), absent)
-        return dataclasses.replace(self.plain(label, prediction, absent), explanation=explanation)
-
-    def _reason(self, label: int, predicted: int, absent: _Absent) -> str:
-        if why := self._reasons.get((label, predicted, absent)):
-            return why
-        tree = self.tree(label)
-        leaf = tree.leaf(predicted)
-        region, (rows, members) = tree.region(leaf, absent), tree.counts(leaf)
-        where = f"where {rule_text(region)}" if region else "over all"
-        why = f"{members} of {rows} were {class_text(tree.name)} {where}"
-        dropped_until, older = tree.since(predicted)
-        if dropped_until:
-            why += f", since a drift at object {dropped_until + 1}"
-            why += f" (but for {older} from before it)" if older else ""
-        if len(self._reasons) < _MARKS_KEPT:
-            self._reasons[label, predicted, absent] = why
-        return why
+def _why(trees: Callable[[int], ClassTree], label: int, predicted: int, absent: _Absent) -> str:
+    tree = trees(label)
+    leaf = tree.leaf(predicted)
+    region, (rows, members) = tree.region(leaf, absent), tree.counts(leaf)
+    where = f"where {rule_text(region)}" if region else "over all"
+    why = f"{members} of {rows} were {class_text(tree.name)} {where}"
+    dropped_until, older = tree.since(predicted)
+    if dropped_until:
+        why += f", since a drift at object {dropped_until + 1}"
+        why += f" (but for {older} from before it)" if older else ""
+    return why
 
 
 class Answers:
@@ -91,9 +64,18 @@ class Answers:
         self._strangers: dict[str, Flag] = {}
         self.classes = model.class_names
         self.rejections = rows.rejections()
-        self.verdicts: NDArray[np.uint8] = self._predictions["verdict"]
-        self.log_p: NDArray[np.float64] = self._predictions["log_p"]
-        self.scores: NDArray[np.float32] = self._predictions["score"]
+
+    @property
+    def verdicts(self) -> NDArray[np.uint8]:
+        return self._predictions["verdict"]
+
+    @property
+    def log_p(self) -> NDArray[np.float64]:
+        return self._predictions["log_p"]
+
+    @property
+    def scores(self) -> NDArray[np.float32]:
+        return self._predictions["score"]
 
     def __len__(self) -> int:
         return len(self.best)
@@ -103,9 +85,9 @@ class Answers:
         chosen: NDArray[np.bool_] = self._predictions["flags"] & CHOSEN != 0
         return chosen
 
-    @functools.cached_property
+    @property
     def flagged(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self._novel)
+        return self._novel.nonzero()[0]
 
     @functools.cached_property
     def doubt(self) -> NDArray[np.float64]:
@@ -135,35 +117,36 @@ class Answers:
         return (*map(self._stranger, strangers), *map(self._odd, odd, odd.values()))
 
     def answer(self, row: int, *, explain: bool = False, all_marks: bool = False) -> Answer:
-        best, names, its = self.best.item(row), self.classes, self._predictions[row]
+        best, names = self.best.item(row), self.classes
         if best == NONE:
             return Answer(flags=self.flags(row))
-        fields = (its[name].tolist() for name in ("score", "log_p", "leaf", "verdict"))
-        predictions, flags = list(zip(*fields, strict=True)), its["flags"].tolist()
-        ranked = sorted(range(len(names)), key=lambda c: (c != best, -predictions[c][0]))
-        chosen = [c for c in ranked if flags[c] & CHOSEN]
-        if len(ranked) > MARKS_LISTED and not all_marks:
-            matter = {*chosen, *ranked[:_RUNNERS_UP]}
-            ranked = [c for c in ranked if c in matter or predictions[c][3] == Verdict.YES]
-        make, absent = self._marker.explained if explain else self._marker.plain, self._absent(row)
-        marks = {names[c]: make(c, predictions[c], absent) for c in ranked}
-        if aside := self._why_best(best, its):
-            mark = marks[names[best]]
-            marks[names[best]] = dataclasses.replace(mark, why=f"{mark.why}; {aside}")
-        classes = tuple([names[c] for c in chosen])
-        answer = Answer(classes, names[best], marks, self.flags(row), len(names) - len(marks))
+        ranked, rival = self._model.ranked(self._predictions, row, best)
+        absent, marks, classes = self._model.absent(self._rows, row), {}, []
+        listed = len(ranked) if all_marks or len(ranked) <= MARKS_LISTED else _RUNNERS_UP
+        for rank, (label, score, p_value, leaf, verdict, chosen) in enumerate(ranked):
+            if chosen:
+                classes.append(names[label])
+            elif rank >= listed and verdict != Verdict.YES:
+                continue
+            why, explanation = self._marker.why(label, leaf, absent), None
+            if label == best and rival != NONE:
+                why += f"; {self._why_best(best, rival, self._predictions[row])}"
+            if explain:
+                tree = self._marker.tree(label)
+                explanation = tree.explain(tree.leaf(leaf), absent)
+            word, reason = _WORDS[verdict]
+            marks[names[label]] = Mark(names[label], word, p_value, score, reason, why, explanation)
+        answer = Answer(
+            tuple(classes), names[best], marks, self.flags(row), len(names) - len(marks)
+        )
         if not explain:
             return answer
         subject, multilabel = (self._model, self._rows, row), self._settings.multilabel
-        clues = advice.clues(*subject, its["score"], best, multilabel)
+        clues = advice.clues(*subject, self.scores[row], best, multilabel)
         return dataclasses.replace(answer, clues=clues, precedents=advice.precedents(*subject))
 
-    def _why_best(self, best: int, predictions: NDArray[np.void]) -> str:
-        """Empty unless another class's rule has better counts than the best class's."""
-        shares = self._model.shares(predictions["leaf"].tolist())
-        rival = shares.index(max(shares))
-        if shares[best] >= shares[rival]:
-            return ""
+    def _why_best(self, best: int, rival: int, predictions: NDArray[np.void]) -> str:
+        """For when another class's rule has better counts than the best class's."""
         ours, theirs = predictions[best], predictions[rival]
         weights = self._model.classes["weight"]
         if ours["score"] < theirs["score"]:
@@ -184,10 +167,6 @@ class Answers:
     def _unweighted(self, prediction: np.void, weight: float) -> float:
         score = float(prediction["score"])
         return score / (weight * (1 - score) + score if self._settings.multilabel else weight)
-
-    def _absent(self, row: int) -> _Absent:
-        [values] = self._model.encode(self._rows, row, row + 1, derived=False).tolist()
-        return frozenset([f for f, source in self._marker.unfailing if math.isnan(values[source])])
 
     def _stranger(self, name: str) -> Flag:
         if name not in self._strangers:

@@ -35,7 +35,7 @@ _FIELDS = {
     | _typed("f8", "mixer thresholds")
     | _typed("i8", "conformal_hits conformal_sizes")
     | _typed("f8", "flow trust trust_squares")
-    | {"numbering": "i8"},
+    | _typed("i8", "numbering sorted_until"),
     "kind": _typed("?", "undeclared worded tracked banned")
     | {"role": "u1"}
     | _typed("i4", "source label"),
@@ -61,7 +61,15 @@ _FIELDS = {
     "step": _TEST | _typed("?", "went_left had_more"),
 }
 # These came after format 1. They are left out while they are zero, so a model keeps its digest.
-_LATER_FIELDS = {"flow", "had_more", "numbering", "recheck", "trust", "trust_squares"}
+_LATER_FIELDS = {
+    "flow",
+    "had_more",
+    "numbering",
+    "recheck",
+    "sorted_until",
+    "trust",
+    "trust_squares",
+}
 
 _MAGIC = b"HEDGEROW"
 _HEADER_BYTES = len(_MAGIC) + 2 + 32
