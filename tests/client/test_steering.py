@@ -46,6 +46,7 @@ def test_a_version_answers_as_on_its_day_and_can_be_gone_back_to(client, model):
     pinned = client.model(f"{model.name}@monday")
     assert bare(pinned.classify(FRAUD, explain=True)) == then != bare(model.classify(FRAUD))
     assert (pinned.concepts(), pinned.stats().learned, pinned.info().learned) == (rules, 400, 400)
+    assert pinned.versions() == model.versions() == [version]
     with pytest.raises(InputError, match="version"):
         pinned.learn(FRAUD, "fraud")
 

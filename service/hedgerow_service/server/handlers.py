@@ -217,7 +217,8 @@ class Handlers:
         self, call: Call, ask: pb.ListVersionsRequest
     ) -> pb.ListVersionsResponse:
         call.grant.require(Role.READ, ask.model)
-        versions, current = await self._host.versions(ask.model), await self._host.read(ask.model)
+        current = await self._host.read(ask.model)
+        versions = await self._host.versions(limits.split_version(ask.model)[0])
         return await self._slowly(replies.versions, versions, current)
 
     async def delete_version(
