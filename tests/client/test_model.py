@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,7 @@ def bare(answer):
 def test_the_service_says_exactly_what_the_engine_does(model, twin):
     for x in FRAUD, {"amount": 5000, "country": "jp", "colour": True}, {}:
         assert bare(model.classify(x, explain=True)) == twin.classify_one(x, explain=True)
+    assert model.classify(FRAUD, explain=True).precedents
     assert model.concepts() == twin.concepts()
     assert model.class_tree("fraud") == twin.class_tree("fraud")
     assert model.concept_tree() == twin.concept_tree()
@@ -61,6 +63,18 @@ def test_the_service_says_exactly_what_the_engine_does(model, twin):
     assert list(stats.by_objects[100]) == list(twin.stats().by_objects[100])
     assert not model.stats(history=False).by_objects
     assert [event.after for event in model.events()] == [event.after for event in twin.events()]
+
+
+def test_text_and_times_are_declared_and_explained(client, name):
+    model, bodies = client.model(name), {"billing": "refund my card", "delivery": "late parcel"}
+    model.create(None, {"body": "text", "at": "time"})
+    labels, at = [*bodies] * 40, datetime(2024, 5, 1, tzinfo=UTC)
+    model.learn_many([{"body": bodies[c], "at": at} for c in labels], labels, range(80))
+    assert {f.name: f.kind for f in model.info().features} == {"body": "text", "at": "time"}
+    answer = model.classify({"body": "a refund", "at": at}, explain=True)
+    assert (answer.best, answer.flags) == ("billing", ())
+    assert any("refund" in clue.text and clue.weight > 0 for clue in answer.clues)
+    assert "parcel" in " ".join(model.concepts("delivery")[0].words)
 
 
 def test_an_answer_reads_as_the_manual_says(model):

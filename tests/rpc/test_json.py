@@ -4,10 +4,12 @@ import gzip
 import json
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 from google.protobuf import json_format
 
 from hedgerow_service import limits
 from hedgerow_service.host import Host
+from hedgerow_service.server import rpc_routes
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import SERVICE
 from tests.monitoring.support import Scrape, fetch
@@ -115,6 +117,13 @@ def test_only_post_is_taken(server):
 def test_only_an_open_servers_own_page_may_write(server, client, name, headers, status):
     assert post(server, "CreateModel", {"model": name}, **headers)[0] == status
     assert (name in client.list_models()) == (status == 200)
+
+
+def test_a_name_that_another_site_pointed_here_is_not_trusted_beyond_loopback():
+    headers = {"Origin": "http://rebound.example", "Host": "rebound.example"}
+    assert rpc_routes._may_be_from_another_site(make_mocked_request("POST", "/", headers))
+    del headers["Origin"]  # as a webhook sends it
+    assert not rpc_routes._may_be_from_another_site(make_mocked_request("POST", "/", headers))
 
 
 def test_an_unexpected_failure_is_logged_and_not_shown(server, name, monkeypatch, caplog):

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 GENERATED = ROOT / "service" / "hedgerow_service" / "v1"
 
@@ -26,5 +28,7 @@ def test_the_protocol_passes_buf_lint():
     buf("lint")
 
 
-def test_the_protocol_still_serves_clients_of_the_first_release():
-    buf("breaking", "--against", Path(__file__).with_name("protocol-0.1.binpb"))
+@pytest.mark.parametrize("version", ["0.1", "0.2"])
+def test_the_protocol_still_serves_the_clients_of_each_version(version):
+    """A version's file is what `buf build --exclude-source-info` wrote for it."""
+    buf("breaking", "--against", Path(__file__).with_name(f"protocol-{version}.binpb"))
