@@ -132,6 +132,10 @@ def tree(current: Current, ask: pb.GetConceptsRequest, proceed: Proceed) -> pb.G
     if ask.format and ask.format not in _RENDERERS:
         raise InputError(f"this server knows no tree format {ask.format}")
     view = current.view
+    if ask.concept_tree:
+        for name in view.classes:  # the view keeps them, and they are most of the tree's cost
+            view.concepts(name)
+            proceed()
     root = view.concept_tree() if ask.concept_tree else view.class_tree(ask.class_tree)
     proceed()
     reply = pb.GetConceptsResponse(revision=current.revision, stale=current.stale)
