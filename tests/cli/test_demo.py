@@ -37,7 +37,9 @@ def test_the_tour_shows_answers_concepts_and_rebuilds_and_leaves_nothing(folder,
     assert done.returncode == 0, done.stderr
     assert re.search(r"\w+ +yes +\S+ +[01]\.\d\d", done.stdout)
     assert re.search(r"\w+ +unknown +\S+ +[01]\.\d\d", done.stdout)
-    assert re.search(r"sky +.*-mean", done.stdout)
+    assert re.search(r'Answer: fraud\n(.*\n)+For fraud: .*"[a-z ]*(stolen|never made)', done.stdout)
+    assert "Only a guess: " in done.stdout
+    assert re.search(r"telling words: .*(parcel|tracking|courier|arrived)", done.stdout)
     assert "Rebuild frequency" in done.stdout
     assert not list(scratch.glob("hedgerow-demo-*"))
 

@@ -1,9 +1,13 @@
 """Runs docs/tutorial.md from top to bottom, against a real `hedgerow serve`."""
 
+import contextlib
+import io
+import json
 import re
 import runpy
 import shlex
 from pathlib import Path
+from statistics import fmean
 
 import grpc
 from google.protobuf import json_format
@@ -42,7 +46,8 @@ def follow(tutorial, hedgerow):
 def run(line, hedgerow):
     match shlex.split(line):
         case ["python", script]:
-            runpy.run_path(str(ROOT / script), run_name="__main__")
+            with contextlib.redirect_stdout(io.StringIO()):
+                runpy.run_path(str(ROOT / script), run_name="__main__")
         case ["hedgerow", "serve"]:
             pass
         case ["hedgerow", *arguments]:
@@ -61,6 +66,23 @@ def test_the_tutorial_works_as_written(hedgerow, folder, monkeypatch):
         monkeypatch.setenv("HEDGEROW_SERVER", server.address)
         follow(TUTORIAL.replace("127.0.0.1:50051", server.address), hedgerow)
         with connect(server.address) as client:
-            assert client.list_models() == ["triage", "triage-copy"]
+            assert client.list_models() == ["cards", "triage", "triage-copy"]
             assert client.model("triage").stats().window_rows == 5000 + 200 + 3 - 2
             assert not client.model("triage").review_queue()
+            assert client.model("cards").stats().window_rows == 5000
+
+
+def test_labelling_the_undisputed_brings_scores_back_to_the_true_rate(hedgerow, name):
+    def mean_score():
+        printed = hedgerow("classify", name, "week.csv", "--ignore", "id", "--json").out
+        return fmean(json.loads(line)["marks"]["fraud"]["score"] for line in printed.splitlines())
+
+    run("python examples/payments.py", hedgerow)
+    hedgerow("create", name)
+    hedgerow("classify", name, "week.csv", "--id", "id")
+    hedgerow("label", name, "P-4001", "genuine")
+    confirmed = hedgerow("label", name, "--file", "confirmed.csv", "--target", "outcome", "--json")
+    rate = confirmed.json["labelled"] / 1000
+    assert mean_score() > 10 * rate
+    hedgerow("label", name, "--older-than", "0s", "--as", "genuine")
+    assert rate / 2 < mean_score() < 2 * rate

@@ -5,25 +5,29 @@ import itertools
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
-from river import datasets
 from river.datasets import synth
 
 from hedgerow.results import Answer
 from hedgerow_service import Model, connect
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.answers import headline, marks_table
+from hedgerow_service.cli.answers import advice_table, headline, marks_table
 from hedgerow_service.cli.concepts import rules_table
 from hedgerow_service.cli.stats import outcomes_table, rebuild_rates
 from hedgerow_service.cli.terminal import out, percent
+from hedgerow_service.cli.tickets import Ticket, tickets
 from hedgerow_service.config import ServerConfig
 from hedgerow_service.server.run import background_server
 
-_HELD_BACK = 110
+_LEARNED = 4000
+_HELD_BACK = 300
+_FEATURES = ("message", "amount", "account_days")
+_STOLEN = "My wallet was stolen, and now there is a purchase that I never made"
 _BATCH_ROWS = 100
 _BARS = 8
 _BATCH_SECONDS = 0.25
@@ -43,25 +47,26 @@ def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model
 
 def tour() -> None:
     out.print(Text.assemble(("Hedgerow", "bold green"), " learns rules from a stream of objects."))
-    rows = list(datasets.ImageSegments())  # type: ignore[no-untyped-call]
-    lessons, held_back = rows[:-_HELD_BACK], rows[-_HELD_BACK:]
-    with _temporary_model("segments") as (model, server):
+    rows = list(tickets(_LEARNED + _HELD_BACK))
+    with _temporary_model("triage") as (model, server):
         _section(
             "1. Learn",
-            f"A service is running on {server.address}. We stream it {len(lessons):,} patches of"
-            " outdoor photographs (UCI Image Segmentation), each with"
-            f" {len(rows[0][0])} measurements and a class.",
+            f"A service is running on {server.address}. We stream it {_LEARNED:,} made-up support"
+            " tickets: a message, an amount, the account's age, and the team that dealt with it.",
         )
         with terminal.progress("Learning") as advance:
-            for first in range(0, len(lessons), _BATCH_ROWS):
-                objects, labels = zip(*lessons[first : first + _BATCH_ROWS], strict=True)
-                model.learn_many(objects, labels)
-                advance(len(objects), first / len(lessons))
+            for first in range(0, _LEARNED, _BATCH_ROWS):
+                batch = rows[first : first + _BATCH_ROWS]
+                teams, ids = [one["team"] for one in batch], [one["id"] for one in batch]
+                model.learn_many(map(_features, batch), teams, ids)
+                advance(len(batch), first / _LEARNED)
         stats = model.stats()
         out.print(outcomes_table(stats.outcomes))
-        _show_answers([(model.classify(x), y) for x, y in held_back])
-        _section("3. Concepts", "Each class is a few rules that you can read. The largest of each:")
-        out.print(rules_table(model.concepts(), limit=1))
+        _show_answers(model, rows[_LEARNED:])
+        _section(
+            "3. Concepts", "Each team is a few rules that you can read, and its telling words:"
+        )
+        out.print(rules_table(model.concepts(), limit=2))
     _section(
         "4. Rebuild frequency",
         "Only a contradiction rebuilds, and only one subtree. As concepts settle, it gets rare:",
@@ -75,25 +80,36 @@ def tour() -> None:
     _show_next_steps()
 
 
-def _show_answers(answers: Sequence[tuple[Answer, str]]) -> None:
-    right = sum(answer.best == truth for answer, truth in answers)
-    sure = [(answer, truth) for answer, truth in answers if answer.yes]
-    unsure = [(answer, truth) for answer, truth in answers if not answer.yes and answer.unknown]
+def _features(ticket: Mapping[str, object]) -> dict[str, object]:
+    return {name: ticket[name] for name in _FEATURES}
+
+
+def _show_answers(model: Model, unseen: Sequence[Ticket]) -> None:
+    answered = list(zip(model.classify_many(map(_features, unseen)), unseen, strict=True))
+    right = sum(answer.best == ticket["team"] for answer, ticket in answered)
+    sure = [ticket["team"] in answer.yes for answer, ticket in answered if answer.yes]
     _section(
         "2. Classify",
-        f"Now {len(answers)} patches that it has never seen. Every class gets a yes, no or unknown."
-        f" The best guess was right for {right}; {len(sure)} had a yes, and"
-        f" {sum(truth in answer.yes for answer, truth in sure)} of those were right.",
+        f"Now {len(unseen)} tickets that it has never seen. Every team gets a yes, no or unknown."
+        f" The best guess was right for {right}; {len(sure)} had a yes, and {sum(sure)} of those"
+        " were right. Here are two, with the words behind each answer:",
     )
-    for intro, examples in ("One it is sure of", sure), ("One it cannot decide", unsure):
-        if examples:
-            answer, truth = min(examples, key=lambda example: len(example[0][example[0].best].why))
-            out.print(Text(f"{intro} (really {truth}).", "italic"), headline(answer))
-            shown = [mark for mark in answer.marks.values() if mark.mark != "no"]
-            out.print(marks_table(shown))
-            out.print(
-                Text(f"no: {', '.join(answer.no)}", "dim"), end="\n\n" if examples is sure else "\n"
-            )
+    _show_answer(model, {"message": _STOLEN, "amount": 120, "account_days": 400})
+    _, unsure = min(answered, key=lambda pair: _sureness(pair[0]))
+    out.print()
+    _show_answer(model, _features(unsure))
+
+
+def _sureness(answer: Answer) -> tuple[bool, bool, float]:
+    return bool(answer.yes), not answer.unknown, answer[answer.best].score
+
+
+def _show_answer(model: Model, ticket: Mapping[str, object]) -> None:
+    answer = model.classify(ticket, explain=True)
+    out.print(Text(f'"{ticket["message"]}"', "italic"))
+    out.print(headline(answer))
+    shown = [one for one in answer.marks.values() if one.mark != "no" or one.name == answer.best]
+    out.print(marks_table(replace(one, explanation=None) for one in shown), advice_table(answer))
 
 
 def _show_next_steps() -> None:

@@ -46,7 +46,13 @@ def evaluate(
         raise InputError("only one of the two files can be standard input")
     if plan.test and plan.test != STDIN:
         Path(plan.test).stat()  # a slip in its name should not cost a whole backtest
-    reader = Reader(Source(file, dialect), roles, terminal.warn, multilabel=settings.multilabel)
+    reader = Reader(
+        Source(file, dialect),
+        roles,
+        terminal.warn,
+        multilabel=settings.multilabel,
+        advisers=settings.advisers,
+    )
     pieces = iter(reader)
     first = next(pieces)
     show_kinds(reader.kinds)

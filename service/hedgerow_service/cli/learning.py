@@ -43,12 +43,12 @@ class Destination:
     def create(self) -> None:
         """Make it, unless it exists or the first rows would make the same model."""
         if self.kinds is None and (self._asked or self._declared):
-            if self._loss:
-                terminal.warn(f"{self._loss}. An empty model takes its place")
             try:
                 self._adopt(self._model.create(self.settings, self._declared))
             except AlreadyExistsError:
                 self._adopt(self._model.info())
+            if self._loss:
+                terminal.warn(f"{self._loss}. A new model has taken its place")
 
     def _adopt(self, info: ModelInfo) -> None:
         for key, text in self._asked.items():
@@ -70,6 +70,7 @@ def learn(
         terminal.warn,
         known=destination.kinds,
         multilabel=destination.settings.multilabel,
+        advisers=destination.settings.advisers,
     )
     pieces = iter(reader)
     first = next(pieces)  # so that a file that cannot be read creates no model

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
+from hedgerow.explain.times import time_text
 from hedgerow.reports import Feature
 from hedgerow.settings import Settings
 from hedgerow_service import Client, Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.files.options import STDIN
+from hedgerow_service.cli.files.options import STDIN, TIME
 from hedgerow_service.cli.files.writer import replacing
 from hedgerow_service.cli.flags import pairs
 from hedgerow_service.cli.terminal import class_list, plain, some
@@ -70,6 +71,8 @@ def describe(info: ModelInfo, as_json: bool) -> None:
 def _values_seen(feature: Feature) -> str:
     if feature.low is None:
         return some([category[:40] for category in feature.categories])
+    if feature.kind == TIME and feature.high is not None:
+        return f"{time_text(feature.low)} to {time_text(feature.high)}"
     return f"{feature.low:g} to {feature.high:g}"
 
 
@@ -99,7 +102,7 @@ def export(model: Model, file: Path, as_json: bool) -> None:
     if as_json:
         terminal.print_json({"file": str(file), "revision": revision})
     else:
-        terminal.say(f"Saved {model.name} at revision {revision} to {file}.")
+        terminal.say(f"Wrote {model.name} at revision {revision} to {file}.")
 
 
 def import_file(model: Model, file: Path, replace: bool, as_json: bool) -> None:
@@ -112,3 +115,5 @@ def import_file(model: Model, file: Path, replace: bool, as_json: bool) -> None:
         describe(info, as_json)
     else:
         terminal.say(f"Imported {model.name}, with {counted(info.learned, 'row')} learned.")
+    if replace:
+        terminal.note(f"`hedgerow versions {model.name}` lists any state that it replaced.")

@@ -9,6 +9,7 @@ from hedgerow.reports import Difference
 from hedgerow_service import Model
 from hedgerow_service.cli import models, terminal
 from hedgerow_service.cli.flags import Change
+from hedgerow_service.cli.stats import actions_table
 from hedgerow_service.cli.terminal import local_time, plain
 from hedgerow_service.errors import NotFoundError
 
@@ -83,12 +84,8 @@ def versions(model: Model, as_json: bool) -> None:
         terminal.out.print(table)
     else:
         terminal.say(f"No versions yet; `hedgerow save {model.name} VERSION` makes one.")
-    table = terminal.table("when", ">learned", "by", "change")
-    for action in actions[-_ACTIONS_SHOWN:]:
-        when, learned = local_time(action.at.unix_ms), f"{action.learned:,}"
-        table.add_row(when, learned, plain(action.by), plain(action.text))
     if actions:
-        terminal.out.print("", table)
+        terminal.out.print("", actions_table(actions[-_ACTIONS_SHOWN:]))
     if len(actions) > _ACTIONS_SHOWN:
         terminal.note(f"These are the last {_ACTIONS_SHOWN} changes; --json has {len(actions):,}.")
 
