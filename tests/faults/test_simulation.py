@@ -4,13 +4,13 @@ from collections import Counter
 from hedgerow_service.host.runtime import Count
 from tests.faults.simulation import simulate
 
-SEEDS = 120
+SEEDS = (*range(110), 329, 406)  # the last two lose a model just after its first write made it
 STEPS = ("append", "log", "blobs", "checkpoints", "commit", "create", "heads")
 
 
 def test_servers_agree_with_a_plain_replay_under_every_fault(caplog):
     caplog.set_level(logging.ERROR)
-    counts = sum((simulate(seed).counts for seed in range(SEEDS)), Counter())
+    counts = sum((simulate(seed).counts for seed in SEEDS), Counter())
     expected = ("is quarantined", "is stuck", "is gone", "cannot be loaded")
     assert all(any(words in r.getMessage() for words in expected) for r in caplog.records)
     assert not counts[Count.DIGEST_MISMATCHES] + counts[Count.TASK_FAILURES]

@@ -309,7 +309,7 @@ class Replica:
                 if cause.count:
                     self._runtime.report(cause.count, self._name, f"{cause}; loading it again")
                 failure = (start, fold.revision, str(cause), self.head)
-                if failure in failures:
+                if self.head and failure in failures:
                     raise checkpoints.damaged(self._name, str(cause)) from None
                 failures.add(failure)
 
@@ -320,7 +320,7 @@ class Replica:
         except NotFoundError:
             raise await self._losses.missing(self._name) from None
         await self._losses.found(self._name, fold.revision.incarnation)
-        self._fold = fold
+        self._fold, self._begun = fold, None  # one that came meanwhile would be stale when used
         self._runtime.counts[Count.LOADS] += 1
         self._agreed, self._unpublished = fold.revision.sequence, True
         self._checkpointer.loaded()
@@ -349,6 +349,7 @@ class Replica:
         ours, most = fold.revision, self._runtime.pace.group_entries
         found = await self._runtime.store.log(self._name, ours.sequence, most)
         if found is None:
+            self.head = None
             raise _ReloadError("it is gone")
         head, records = found
         self.head, self.heard_at = head, self._runtime.now()
