@@ -77,6 +77,7 @@ def test_the_change_that_it_suggests_earns_the_yes(page, server, drifted):
     expect(page.locator("#answer .toward li")).to_have_text([edit.text])
     page.get_by_role("button", name="Try this change").click()
     expect(page.locator("#answer .headline")).to_have_text("Answer: small")
+    expect(page.locator("#answer .toward")).to_contain_text("It has that yes")
 
 
 def test_one_key_labels_and_the_model_is_seen_to_improve(page, server, client):
@@ -113,9 +114,10 @@ def test_a_multilabel_object_gets_several_classes(page, server, client):
     model.create({"multilabel": "true"})
     objects, labels = halves(200)
     model.learn_many(objects, [[label] for label in labels])
-    model.classify({"x": 0.1}, id="only")
+    model.classify({"x": 0.1, "account": 2**60 + 1}, id="only")
     visit(page, server, "tags", view="review")
     expect(page.locator("#labels [aria-pressed=true]")).to_have_attribute("value", "a")
+    expect(page.locator("#reviewed dd").first).to_have_text(str(2**60 + 1))
     page.locator("#labels [value=b]").click()
     page.keyboard.press("l")
     expect(page.locator("#reviewed")).to_contain_text("Nothing waits for a label")

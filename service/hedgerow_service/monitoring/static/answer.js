@@ -45,12 +45,12 @@ function precedentsPart(precedents) {
 }
 
 /** `apply` is given the edits if the reader wants to try them. */
-export function towardPart({ className: name, edits, why }, apply) {
+export function towardPart({ className: name, possible, edits, why }, apply) {
   const button = el("button", { type: "button" }, "Try this change");
   button.addEventListener("click", () => apply(edits));
   return el("div.toward",
     el("h3", "What would earn a yes for ", className(name)),
     el("ul", edits.map(({ text }) => el("li", el("code", text)))),
-    el(edits.length ? "p.muted" : "p", why),
+    el(edits.length ? "p.muted" : "p", possible && !edits.length && "It has that yes: ", why),
     edits.length > 0 && button);
 }

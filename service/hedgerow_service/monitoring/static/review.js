@@ -34,7 +34,7 @@ export function reviewPanel(learned) {
     const { pending } = await call("GetReviewQueue", { model: name, limit: SHOWN + skipped.size, ...by });
     const next = pending.filter(({ object }) => !skipped.has(object.id)).slice(0, SHOWN);
     if (!next.length) return [];
-    const objects = next.map(({ object: { features } }) => ({ features })); // an id would replace the served answer
+    const objects = next.map(({ object: { features, integers } }) => ({ features, integers })); // an id would replace the served answer
     const { answers } = await call("Classify", { model: name, objects, explain: true, minRevision: revision });
     return next.map(({ object, best, unixMs }, i) => ({ ...object, served: best, at: Number(unixMs), answer: answers[i] }));
   }
@@ -163,8 +163,8 @@ function key(shortcut, text, attributes = {}) {
   return el("button", { ...about, ...attributes }, shortcut && el("kbd", shortcut), text);
 }
 
-function described({ id, features, at, answer, labels }) {
-  const values = Object.entries(features).sort(([a], [b]) => a.localeCompare(b));
+function described({ id, features, integers, at, answer, labels }) {
+  const values = Object.entries({ ...features, ...integers }).sort(([a], [b]) => a.localeCompare(b));
   return [
     el("h3", id, el("small", `classified at ${moment(at)}`)),
     el("dl.around", values.map(([name, value]) => [el("dt", name), el("dd", String(value))])),
