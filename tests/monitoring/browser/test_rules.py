@@ -52,7 +52,7 @@ def test_rules_are_filtered_and_paged_and_a_link_keeps_the_view(page, server, st
     page.get_by_label("Class of the rules").select_option("b")
     page.get_by_label("Long term").check()
     page.get_by_label("Tree to draw").select_option("a")
-    expect(page.locator("#tree .meter").first).to_be_visible()
+    expect(page.locator("#tree .node").first).to_contain_text("60 of 120")
     page.locator("#tree button").first.click()
     expect(page.locator("#trail")).to_contain_text("root")
     rules = page.locator("#rules li p")
@@ -113,7 +113,7 @@ def test_a_large_tree_opens_at_its_root_and_by_keyboard(page, server, drifted, s
     page.get_by_role("link", name="stripes").press("Enter")
     expect(page.locator("#name")).to_have_text("stripes")
     page.get_by_label("Tree to draw").select_option("a")
-    expect(page.locator("#tree .meter").first).to_be_visible()
+    expect(page.locator("#tree .node").first).to_contain_text("60 of 120")
     root = page.locator("#tree .node code").first
     assert root.bounding_box()["y"] - page.locator("#tree").bounding_box()["y"] < 20
     page.locator("#tree").focus()
