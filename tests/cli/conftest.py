@@ -96,8 +96,18 @@ def name():
     return f"m-{uuid.uuid4().hex[:8]}"
 
 
+@pytest.fixture(scope="package")
+def exports():
+    return {}
+
+
 @pytest.fixture
-def triage(hedgerow, name):
-    """A model that has learned history.csv."""
-    hedgerow("learn", name, "history.csv", "--target", "team", "--id", "id")
+def triage(hedgerow, name, exports):
+    """A model that has learned history.csv. After the first, each is a copy, which is quicker."""
+    if "triage" in exports:
+        hedgerow("import", name, "-", stdin=exports["triage"])
+    else:
+        hedgerow("learn", name, "history.csv", "--target", "team", "--id", "id")
+        hedgerow("export", name, "first.hedgerow")
+        exports["triage"] = Path("first.hedgerow").read_bytes()
     return name

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from hedgerow.results import Answer, Mark
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.answers import headline
 from tests.cli.conftest import FRAUD
 
 
@@ -131,3 +133,20 @@ def test_a_numeric_class_does_not_read_as_a_count(hedgerow, name):
     assert "as class 3" in hedgerow("label", name, "A", "3").out
     assert "class 7: support 40 of 40" in hedgerow("concepts", name, "--factored").out
     assert hedgerow("classify", name, "x=1", "--json").json["best"] == "3"
+
+
+@pytest.mark.parametrize(
+    ("marks", "classes", "line"),
+    [
+        ("yes no", "a", "Answer: a"),
+        ("yes unknown", "ab", "Answer: a; also possible: b"),
+        ("unknown yes", "b", "Answer: b, but a has the highest score"),
+        ("unknown yes", "a", "Only a guess: a (the yes is for b)"),
+        ("unknown unknown", "ab", "Only a guess: a (no class has a yes); also possible: b"),
+        ("no no", "a", "Only a guess: a (no class has a yes)"),
+        ("no no", "", "No answer: every class has a no."),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_marks(marks, classes, line):
+    by_name = {n: Mark(n, mark, 0.01, 0.5) for n, mark in zip("ab", marks.split(), strict=True)}
+    assert headline(Answer(tuple(classes), "a", by_name)).plain == line

@@ -42,7 +42,7 @@ def test_a_learn_that_stopped_can_be_run_again_without_learning_a_row_twice(hedg
     lines = ["note,x,late,class"]
     for row in range(rows):
         x, late = dice.random(), "red" * (row > BATCH_ROWS_MAX)
-        lines.append(f"{'padding ' * 12},{x},{late},{x > 0.5}")
+        lines.append(f"{'padding_' * 12},{x},{late},{x > 0.5}")
     whole = "\n".join(lines).encode()
     Path("data.csv").write_bytes(whole + b"\xff")
     stopped = hedgerow("learn", name, "data.csv", "--target", "class", status=1)

@@ -18,6 +18,8 @@ def test_one_update_sets_merges_drops_and_bans(hedgerow, triage):
     without = b"topic,channel,account_days\ndelivery,chat,9\n"
     run = hedgerow("classify", triage, "-", stdin=without)
     assert (run.rows[0]["best"], "warning" in run.err) == ("billing", False)
+    hedgerow("classify", triage, "topic=delivery", "--id", "N-1")
+    assert not hedgerow("label", triage, "N-1", "shipping").err
     assert "banned" not in hedgerow("update", triage, "--allow", "amount").out
     assert "amount" in hedgerow("concepts", triage, "--class", "fraud").out
 
@@ -105,7 +107,7 @@ def test_the_change_that_toward_names_earns_the_yes(hedgerow, triage):
     toward = ask("--toward", "fraud", "--json").json["toward"]
     assert toward["possible"]
     assert toward["edits"][0]["text"] in ask("--toward", "fraud").out
-    assert "No change would earn" in ask("--toward", "fraud", "--alpha", "1e-320").out
+    assert "No change was found" in ask("--toward", "fraud", "--alpha", "1e-320").out
     ticket |= {edit["feature"]: edit["to"] for edit in toward["edits"]}
     assert ask("--json").json["yes"] == ["fraud"]
     assert "Nothing need change" in ask("--toward", "fraud").out

@@ -35,6 +35,9 @@ def headline(answer: Answer) -> Text:
     possible = [name for name in answer.classes if name not in sure]
     if sure:
         line = Text.assemble("Answer: ", (plain(class_list(sure)), "bold"))
+        if answer.best and answer.best not in answer.yes:
+            line.append(plain(f", but {class_text(answer.best)} has the highest score"), "yellow")
+            possible = [name for name in possible if name != answer.best]
     elif possible or answer.unknown or answer.yes:
         guess = possible.pop(0) if possible else answer.best or ""
         doubt = f"the yes is for {class_list(answer.yes)}" if answer.yes else "no class has a yes"
@@ -96,7 +99,7 @@ def _show_toward(toward: Toward) -> None:
     name = class_text(toward.class_name)
     terminal.say()
     if not toward.possible:
-        terminal.say(f"No change would earn a yes for {name}.", "bold")
+        terminal.say(f"No change was found that earns a yes for {name}.", "bold")
     elif not toward.edits:
         terminal.say(f"Nothing need change: {name} has a yes.", "bold")
     else:

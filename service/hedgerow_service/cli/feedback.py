@@ -28,9 +28,8 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
     reply = model.label_many({id: classes})
     for rejection in reply.rejections:
         raise InputError(f"cannot label {id}: {rejection.cause}")
-    for name in classes:
-        if info.classes and name not in info.classes:
-            terminal.warn(f"{name!r} is a new class; if that is a slip, label {id} again")
+    for name in _new_classes(model, info, classes):
+        terminal.warn(f"{name!r} is a new class; if that is a slip, label {id} again")
     if as_json:
         _print_json(model, 1, reply.replaced, Rejections(Roles()))
     else:
@@ -55,10 +54,16 @@ def label_older(model: Model, seconds: float, word: str, as_json: bool) -> None:
         terminal.say("Nothing has waited that long for a label.")
     if settled.rejected:
         terminal.warn(f"{counted(settled.rejected, 'object')} could not be learned")
-    for name in classes:
-        if settled.learned and info.classes and name not in info.classes:
-            mend = f"hedgerow update {model.name} --rename-class {shlex.quote(name)}=CLASS"
-            terminal.warn(f"{name!r} is a new class; if that is a slip, run `{mend}`")
+    for name in _new_classes(model, info, classes):
+        mend = f"hedgerow update {model.name} --rename-class {shlex.quote(name)}=CLASS"
+        terminal.warn(f"{name!r} is a new class; if that is a slip, run `{mend}`")
+
+
+def _new_classes(model: Model, before: ModelInfo, given: Sequence[str]) -> list[str]:
+    """The classes that a label has just added. A renamed class's old name adds none."""
+    strange = [name for name in given if before.classes and name not in before.classes]
+    now = model.info().classes if strange else ()
+    return [name for name in strange if name in now]
 
 
 def _classes(words: Sequence[str], info: ModelInfo) -> list[str]:

@@ -57,7 +57,7 @@ def toward_text(toward: Toward | None) -> str:
     if toward is None:
         return ""
     if not toward.possible:
-        return "no change earns a yes"
+        return "no change found"
     return LABEL_SEPARATOR.join(edit.text for edit in toward.edits) or "it has a yes"
 
 
