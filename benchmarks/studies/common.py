@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from benchmarks import streams
 
-TREES_ALONE: dict[str, Any] = {}  # the papers know no advisers
+TREES_ALONE: dict[str, Any] = {"advisers": "none"}  # as in the papers
 
 
 class Table(NamedTuple):

@@ -32,13 +32,13 @@ def steady_world(seed):
 @functools.cache
 def scores(order, advisers):
     """By seed: test accuracy, the share of rows with a wrong yes, and drift alarms."""
-    settings = {}
+    settings = {"advisers": advisers}
     return np.array(
         [scored_in_order(steady_world(seed), order, seed, **settings) for seed in SEEDS]
     )
 
 
-@pytest.mark.parametrize("advisers", ["none"])
+@pytest.mark.parametrize("advisers", ["none", "all"])
 @pytest.mark.parametrize("order", list(ORDERS)[1:])
 def test_no_order_costs_accuracy_or_honesty(order, advisers):
     gained, more_wrong, _ = (scores(order, advisers) - scores("shuffled", advisers)).T

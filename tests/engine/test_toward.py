@@ -1,6 +1,7 @@
 """What would earn a yes: the change is the smallest, and making it does earn one."""
 
 import itertools
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -98,6 +99,67 @@ def test_a_number_changes_by_the_steps_that_it_is_written_in():
     view = taught(amounts * 2, lambda one: "large" if one["amount"] > 12 else "small")
     assert toward(view, {"amount": 3}, "large").edits[0].to == 12.01
     assert toward(view, {"amount": 15}, "small").edits[0].to == 12
+
+
+NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def moments(rows, days=700):
+    seconds = np.random.default_rng(0).integers(days * 86_400, size=rows).tolist()
+    return [NEW_YEAR + timedelta(seconds=one) for one in seconds]
+
+
+@pytest.mark.parametrize(
+    ("holds", "start", "nearest"),
+    [
+        (lambda at: at.hour < 6, "2026-03-04T09:30:00Z", "2026-03-04T05:59:59Z"),
+        (lambda at: at.hour < 6, "2026-03-04T21:30:00+01:00", "2026-03-05T00:00:00Z"),
+        (lambda at: at.weekday() > 4, "2026-03-05T12:00:00Z", "2026-03-07T00:00:00Z"),
+        (lambda at: at.month in (2, 8), "2026-03-20T12:00:00Z", "2026-02-28T23:59:59Z"),
+        (lambda at: at.weekday() == 0 and at.hour > 17, "2026-03-07", "2026-03-09T18:00:00Z"),
+    ],
+)
+def test_a_rule_on_part_of_a_time_is_met_by_moving_the_time(holds, start, nearest):
+    view = taught([{"at": at} for at in moments(4000)], lambda one: holds(one["at"]))
+    found = toward(view, {"at": start}, "true")
+    assert [(edit.feature, edit.to) for edit in found.edits] == [("at", nearest)]
+    assert view.classify_one({"at": nearest}).yes == ("true",)
+    (edit,) = toward(view, {}, "true").edits
+    assert edit.text.startswith("at from missing to 202")
+    assert holds(datetime.fromisoformat(edit.to))
+
+
+def test_a_date_moves_by_whole_days():
+    days = [{"due": at.date()} for at in moments(2000, days=100)]
+    view = taught(days, lambda one: "late" if str(one["due"]) < "2026-02-10" else "fine")
+    (edit,) = toward(view, {"due": "2026-03-15"}, "late").edits
+    assert edit.text == "due from 2026-03-15 to 2026-02-09"
+
+
+def test_no_change_of_text_is_proposed_but_the_rest_of_a_rule_can_be_met():
+    random = np.random.default_rng(0)
+    bodies = ["please refund my order", "the app crashes at login", "where is my parcel now"]
+    cells = random.integers([3, 100], size=(3000, 2)).tolist()
+    view = taught(
+        [{"body": bodies[body], "amount": amount} for body, amount in cells],
+        lambda one: "review" if "refund" in one["body"] and one["amount"] > 20 else "queue",
+        {"body": "text"},
+    )
+    found = toward(view, {"body": bodies[0], "amount": 5}, "review")
+    assert [edit.text for edit in found.edits] == ["amount from 5 to 21"]
+    found = toward(view, {"body": bodies[1], "amount": 50}, "review")
+    assert (found.possible, found.edits) == (False, ())
+    assert "suggests" in found.why
+    assert found.why.endswith("an id's record; no change to those can be proposed")
+
+
+def test_no_change_of_an_ids_record_is_proposed():
+    tills = np.random.default_rng(0).integers(3000, size=15_000).tolist()
+    view = taught([{"till": f"t{n}"} for n in tills], lambda one: int(one["till"][1:]) % 9 == 0)
+    for till in "t1", "t2999", "never seen":
+        found = toward(view, {"till": till}, "true")
+        assert not found.possible or view.classify_one(changed({}, found)).yes == ("true",)
+        assert found.possible or "till's share of" in found.why
 
 
 def test_without_evidence_it_says_that_there_is_none():

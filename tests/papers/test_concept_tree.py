@@ -23,7 +23,7 @@ from hedgerow.explain.separability import (
     union,
 )
 from hedgerow.model import Model
-from hedgerow.reports import Complex, Concept, Feature, Selector
+from hedgerow.reports import Complex, Concept, Feature, Selector, Update
 from hedgerow.results import Condition
 from hedgerow.settings import Settings
 from tests.data import oracles, stream
@@ -295,6 +295,37 @@ def test_real_numbers_are_cut_at_a_short_one():
     below, above = model.view().concept_tree().children
     assert re.fullmatch(r"amount <= \d{3}", below.branch)
     assert (below.label, above.label) == ("false", "true")
+
+
+def with_derived_features(rows=6000):
+    random = np.random.default_rng(0)
+    bodies = ["please refund my order", "the app crashes at login", "where is my parcel now"]
+    objects, labels = [], []
+    for body, second, till in random.integers([3, 90 * 86_400, 1500], size=(rows, 3)).tolist():
+        objects.append({"body": bodies[body], "at": second, "till": f"t{till}", "leak": body})
+        night = second % 86_400 < 6 * 3600
+        labels.append("night" if night else "odd" if till % 7 == 0 else f"team{min(body, 1)}")
+    model = Model(declared={"body": "text", "at": "time"})
+    model.learn(batch := Batch.from_objects(objects, labels))
+    return model, batch, labels
+
+
+def test_the_tree_tests_derived_features_in_their_own_words_and_never_a_banned_one():
+    model, batch, labels = with_derived_features()
+    model.update(Update(ban=("leak",)))
+    view = model.view()
+    root = view.concept_tree()
+    tested = {node.label for node in nodes_of(root) if node.children}
+    assert "hour of at" in tested
+    assert any("suggests" in label for label in tested)
+    assert not tested & {"leak", "body"}
+    assert "hour of at is 00:00 to 05:59" in {node.branch for node in nodes_of(root)}
+    for node in nodes_of(root):
+        assert node.rows == (sum(child.rows for child in node.children) or node.rows) > 0
+    assert root.rows == len(labels)
+    assert (
+        np.mean(np.array(view.classes)[view.classify(batch, strategy="adt").best] == labels) > 0.9
+    )
 
 
 def test_the_counts_are_of_the_window():

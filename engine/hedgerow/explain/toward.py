@@ -14,6 +14,7 @@ import numpy as np
 from hedgerow.core import Rows
 from hedgerow.data.batch import Batch
 from hedgerow.explain.render import class_text
+from hedgerow.explain.times import time_text
 from hedgerow.names import canonical
 from hedgerow.reports import Complex, Feature, Selector, rule_text
 from hedgerow.results import Condition, Edit, Toward
@@ -141,9 +142,10 @@ class _Object:
         if number is not None and isinstance(to, float) and high > low:
             distance = abs(to - number) / (high - low)
         was = canonical(self.given[name]) if isinstance(value, str) else value
+        spell = _spelled_time if feature.kind == "time" else canonical
+        before, after = ("missing" if one is None else spell(one) for one in (was, to))
         if feature.kind == "time":
-            was, to = _time_text(was), _time_text(to)
-        before, after = ("missing" if one is None else canonical(one) for one in (was, to))
+            was, to = _iso(was), _iso(to)
         return _Move(Edit(name, was, to, f"{name} from {before} to {after}"), distance)
 
     def _nearest_time(
@@ -208,7 +210,11 @@ def _nearest_number(condition: Condition, start: float, decimals: int) -> float 
     return math.nextafter(bound, math.inf) if rising else bound
 
 
-def _time_text(seconds: _Value) -> str | None:
+def _spelled_time(seconds: float | str) -> str:
+    return time_text(float(seconds))
+
+
+def _iso(seconds: _Value) -> str | None:
     if seconds is None:
         return None
     instant = np.datetime64(round(float(seconds) * 1e6), "us")
