@@ -8,6 +8,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -30,6 +31,8 @@ from hedgerow.view import View
 
 ROWS = 10_000  # river's forest would take many minutes over whole streams
 PEERS = [peers.RIVER_TREE, peers.RIVER_FOREST, peers.MOA_TREE, peers.MOA_FOREST, "vw", "sklearn"]
+JAVA_WARMING_SECONDS = 3  # untimed, while it compiles
+VW_COPIES = 20  # of a stream in its file, or starting up would be most of its time
 VARIANTS = {"": {}, ", advisers=none": {"advisers": "none"}}
 
 
@@ -60,6 +63,9 @@ def in_java(name: str, stream: streams.Stream) -> Prepare:
         loop = EfficientEvaluationLoops.PrequentialEvaluation
         return lambda: loop(source, learner, judge, None, rows, rows, False, False)
 
+    warm_at = time.perf_counter() + JAVA_WARMING_SECONDS
+    while time.perf_counter() < warm_at:
+        prepare()()
     return prepare
 
 
@@ -68,7 +74,7 @@ def in_vowpal_wabbit(stream: streams.Stream, path: Path) -> Prepare:
     values, nominal, classes = as_table(stream)
     signs = np.where(nominal, "=", ":")
     with path.open("w") as file:
-        for row, label in zip(values.tolist(), classes, strict=True):
+        for row, label in list(zip(values.tolist(), classes, strict=True)) * VW_COPIES:
             cells = (f"f{i}{signs[i]}{x}" for i, x in enumerate(row) if x == x)
             print(label + 1, "|", *cells, file=file)
     options = ["--quiet", "--oaa", str(classes.max() + 1), "--data", str(path)]
@@ -116,7 +122,8 @@ def rates(stream: streams.Stream, given: Options, folder: Path) -> dict[str, flo
             sides[f"{peer}, batch"] = in_java(peer, stream)
         else:
             sides[f"{peer}, one by one"] = as_river(peer, stream)
-    return {name: len(stream.labels) / taken for name, taken in fastest(sides, 0.5).items()}
+    rows = {name: len(stream.labels) * (VW_COPIES if "vw" in name else 1) for name in sides}
+    return {name: rows[name] / taken for name, taken in fastest(sides, 0.5).items()}
 
 
 def beside_peers(given: Options) -> None:
