@@ -12,7 +12,8 @@ from hedgerow import HedgerowClassifier
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 
-SEEDS = range(6)
+WORLDS = 6
+SPLITS = 4  # of each; one split alone varies by about a point
 
 
 @functools.cache
@@ -31,11 +32,12 @@ def steady_world(seed):
 
 @functools.cache
 def scores(order, advisers):
-    """By seed: test accuracy, the share of rows with a wrong yes, and drift alarms."""
-    settings = {"advisers": advisers}
-    return np.array(
-        [scored_in_order(steady_world(seed), order, seed, **settings) for seed in SEEDS]
-    )
+    """By world: test accuracy, the share of rows with a wrong yes, and drift alarms."""
+    found = [
+        scored_in_order(steady_world(seed % WORLDS), order, seed, advisers=advisers)
+        for seed in range(SPLITS * WORLDS)
+    ]
+    return np.reshape(found, (SPLITS, WORLDS, -1)).mean(axis=0)
 
 
 @pytest.mark.parametrize("advisers", ["none", "all"])

@@ -323,6 +323,7 @@ def test_the_tree_tests_derived_features_in_their_own_words_and_never_a_banned_o
     for node in nodes_of(root):
         assert node.rows == (sum(child.rows for child in node.children) or node.rows) > 0
     assert root.rows == len(labels)
+    assert [leaf.label for leaf in leaves(root) if "night" in leaf.label] == ["night"]
     assert (
         np.mean(np.array(view.classes)[view.classify(batch, strategy="adt").best] == labels) > 0.9
     )

@@ -4,7 +4,7 @@ After Franco-Arcega, Sánchez-Díaz and Ruiz-Shulcloper, "ADT: A decision tree a
 concepts". A node has the complexes that are still live there, and the objects that reach it. The
 paper's test may rule out as little as one complex a level, so it is taken only where that is sure
 to be enough. Other nodes make the two-way cut that best sorts their objects by the concept that
-each belongs to. A test is found only when a row or a reader first reaches it.
+covers each. A test is found only when a row or a reader first reaches it.
 """
 
 import functools
@@ -213,8 +213,16 @@ class ConceptTree:
 
     @functools.cached_property
     def _owners(self) -> NDArray[np.int32]:
-        """The complex that each row of the sample belongs to."""
-        return self._nearest(self._root.live, self._sample, self._root.rows)
+        """The complex that covers each row of the sample, or NONE."""
+        root, features = self._root, np.arange(len(self._features))
+        places = np.full(len(root.rows), NONE, np.int32)
+        self._by_place.find_nearest(root.live, features, _TOUCHING, self._sample, root.rows, places)
+        return places
+
+    def _covered(self, rows: Indexes) -> Indexes:
+        """Only these choose tests: the others would have the tree trace guesses."""
+        covered: Indexes = rows[self._owners[rows] != NONE]
+        return covered
 
     def _descend(
         self, node: _Node, values: Floats, rows: Indexes
@@ -240,11 +248,8 @@ class ConceptTree:
     def _test(self, node: _Node) -> _Test | None:
         if node not in self._tests:
             test = None
-            if (
-                node.levels
-                and self._is_mixed(node.live)
-                and self._is_mixed(self._owners[node.rows])
-            ):
+            is_open = node.levels and self._is_mixed(node.live)
+            if is_open and self._is_mixed(self._owners[self._covered(node.rows)]):
                 test = self._papers_test(node) or self._cut(node)
             self._tests.setdefault(node, test)
         return self._tests[node]
@@ -274,7 +279,7 @@ class ConceptTree:
             return None
         for branch in np.unique(branches).tolist():
             rows = node.rows[branches == branch]
-            if not np.isin(self._owners[rows], lives[branch]).all():
+            if not np.isin(self._owners[self._covered(rows)], lives[branch]).all():
                 return None
             test.children[branch] = _Node(lives[branch], rows, node.levels - 1)
         return test if 1 < len(test.children) <= BRANCHES_MAX else None
@@ -315,8 +320,9 @@ class ConceptTree:
         return _Test(joint.features, route, phrase, {})
 
     def _cut(self, node: _Node) -> _Test | None:
-        classes = self._classes[self._owners[node.rows]]
-        table = self._sample[np.ix_(node.rows[classes.argsort(kind="stable")], self._cuttable)]
+        covered = self._covered(node.rows)
+        classes = self._classes[self._owners[covered]]
+        table = self._sample[np.ix_(covered[classes.argsort(kind="stable")], self._cuttable)]
         nominal, sizes = self._nominal[self._cuttable], np.unique(classes, return_counts=True)[1]
         table[:, nominal] = np.minimum(table[:, nominal], limits.CATEGORIES_MAX)
         nodes, subsets, _ = grow_table(_ONE_CUT, table, nominal.tolist(), sizes.tolist())
@@ -340,8 +346,8 @@ class ConceptTree:
         branches = route(self._sample, node.rows)
         for side in np.unique(branches).tolist():
             rows, reached = node.rows[branches == side], self._reach(node.live, sides[side], gappy)
-            live = np.union1d(node.live[reached], self._owners[rows])
-            test.children[side] = _Node(live, rows, node.levels - 1)
+            if reached.any():
+                test.children[side] = _Node(node.live[reached], rows, node.levels - 1)
         return test if len(test.children) > 1 else None
 
     def _reach(self, live: Indexes, turn: Turn, gappy: bool) -> Flags:
