@@ -126,7 +126,7 @@ def agreement(view: View, stream: streams.Stream) -> float:
         ]
         if len(covering) == 1:
             leaf = reading.path(root, one)[-1]
-            agreed.append(leaf.label.removeprefix("mostly ") == class_text(covering[0]))
+            agreed.append(reading.class_of(leaf) == class_text(covering[0]))
     return float(np.mean(agreed))
 
 

@@ -35,6 +35,10 @@ def path(root: TreeNode, one: Mapping[str, Value]) -> list[TreeNode]:
     return nodes
 
 
+def class_of(leaf: TreeNode) -> str:
+    return leaf.label.removeprefix("mostly ").removeprefix("perhaps ")
+
+
 def holds(text: str, one: Mapping[str, Value]) -> bool:
     if found := re.fullmatch(r"\((.*) or missing\)", text):
         return one.get(found[1].split()[0]) is None or holds(found[1], one)

@@ -259,10 +259,11 @@ def assert_true_to_its_objects(root, objects, labels, answers):
     for node in nodes_of(root):
         assert node.rows == len(reached[id(node)]) > 0
     for leaf in leaves(root):
-        name, rows = leaf.label.removeprefix("mostly "), reached[id(leaf)]
+        name, rows = reading.class_of(leaf), reached[id(leaf)]
         given = [answers[row] for row in rows]
         assert given.count(name) == max(map(given.count, set(given)))
-        assert (leaf.label == name) == (set(given) == {name})
+        assert leaf.label.startswith("perhaps ") == (2 * leaf.members <= leaf.rows)
+        assert leaf.label.startswith("perhaps ") or (leaf.label == name) == (set(given) == {name})
         assert leaf.members == sum(labels[row] == name for row in rows)
 
 

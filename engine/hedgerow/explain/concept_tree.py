@@ -112,7 +112,7 @@ class _Drawn(NamedTuple):
     node: TreeNode
     leaves: int
     tally: Indexes  # by class: the objects that are given it, and those that have it
-    placed: Indexes  # by class: the objects that are given it in a leaf that names it
+    placed: Indexes  # by class: its objects in leaves that name it without a "perhaps"
 
 
 class ConceptTree:
@@ -153,7 +153,7 @@ class ConceptTree:
         """The tree, without the tests that place few objects. A node's rows are its objects.
 
         A leaf names the class that its objects are given, with "mostly" if some are given another.
-        Its members are the objects that were learned with that class.
+        Its members are those that were learned with that class; if they are no majority, "perhaps".
         """
         if not self._boxes:
             return TreeNode("", "no concepts yet", self._objects.rows)
@@ -165,7 +165,7 @@ class ConceptTree:
                 tally = ended.setdefault(node, np.zeros((2, len(self._names)), np.int64))
                 np.add.at(tally[0], classes, counts[rows])
                 tally[1] += members[rows].sum(axis=0)
-        sizes = np.sum([tally[0] for tally in ended.values()], axis=0).clip(1)
+        sizes = np.sum([tally[1] for tally in ended.values()], axis=0).clip(1)
         return self._draw("", self._root, ended, sizes).node
 
     def _box(self, name: str, one: Complex) -> Box:
@@ -384,6 +384,8 @@ class ConceptTree:
     def _leaf(self, branch: str, tally: Indexes) -> _Drawn:
         given, members = tally
         best, rows = given.argmax(), int(given.sum())
-        label = "mostly " * bool(given[best] < rows) + class_text(self._names[best])
-        placed = np.where(np.arange(len(given)) == best, given, 0)
+        holds = bool(2 * members[best] > rows)
+        hedge = "perhaps " if not holds else "mostly " if given[best] < rows else ""
+        label = hedge + class_text(self._names[best])
+        placed = np.where(np.arange(len(given)) == best, holds * np.minimum(given, members), 0)
         return _Drawn(TreeNode(branch, label, rows, int(members[best])), 1, tally, placed)

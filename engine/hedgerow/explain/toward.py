@@ -65,8 +65,8 @@ def _why_not(name: str, alpha: float, rules: Sequence[Complex], one: "_Object") 
     for rule in rules:
         if unmet := one.unmet_for_good(rule):
             return (
-                f"a yes for {name} needs {rule_text(unmet)}, which comes from the object's text or"
-                " from an id's record; no change to those can be proposed"
+                f'a yes for {name} needs "{rule_text(unmet)}", which comes from the text or from'
+                " an id's record; no change to those can be proposed"
             )
     return (
         f"{name} has rules, but no change that was tried earns a yes from them now, as when a"
