@@ -56,11 +56,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         time: Sequence[str | int] | None = None,
         seed: int = Settings.seed,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Start afresh, and learn the rows in their order. A bad one is left out with a warning."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:  # noqa: N803
@@ -96,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        return np.asarray(self.classes_[best])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -61,6 +61,7 @@ def test_na_is_a_category_among_categories(save):
         ([f"T-{n}" for n in range(40)], "looks like an id"),
         (["01/03/2024", "02/03/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
         (["13.03.2024 09:30", "NA"], "--date-format '%d.%m.%Y %H:%M'"),
+        ([f'"Mar 1, 2024 09:{n:02} PM"' for n in range(50)], "'%b %d, %Y %I:%M %p'"),
         (["$5", "$7.50", "NA"], "--currency '$'"),
         (["5 kr", "7.50 kr"], "--currency kr"),
         (["$5", "€7"], "several units"),

@@ -90,9 +90,16 @@ def advice(
     name: str, kind: str, column: pa.Array, rows: Sequence[int], dialect: Dialect
 ) -> Iterator[str]:
     """On a column whose kind nobody declared, or on one of times."""
-    if kind == NOMINAL:
-        yield from _advice_on_categories(name, column, rows, dialect)
     if kind in (NOMINAL, TEXT):
+        sample = _sample(column)
+        what, remedy = _lookalike(sample)
+        if what:
+            yield (
+                f"column {name!r} holds {what}, such as {sample[0]!r:.40}, so it is read as"
+                f" {'words' if kind == TEXT else 'categories'}; {remedy}"
+            )
+        elif kind == NOMINAL:
+            yield from _advice_on_categories(name, column, rows, dialect)
         return
     values = cells.numbers(column, dialect).values
     values = values[np.isfinite(values)]
@@ -207,11 +214,10 @@ def _advice_on_numbers(name: str, column: pa.Array, values: NDArray[np.float64])
     if all_differ and (_ID_NAME.search(name) or (np.diff(values) == 1).all()):
         yield _looks_like_id(name)
         return
-    example = _padded_number(column)
-    if example or _CODE_NAME.search(name) or _are_codes(distinct, len(values)):
+    if _padded_number(column) or _CODE_NAME.search(name) or _are_codes(distinct, len(values)):
         yield (
-            f"column {name!r} is read as quantities, but {example or _sample(column)[0]:.40} looks"
-            f" like a code; if it is one, start with --nominal {shlex.quote(name)}"
+            f"column {name!r} is read as quantities, but it looks like codes; if it is, start with"
+            f" --nominal {shlex.quote(name)}"
         )
 
 
@@ -232,13 +238,7 @@ def _advice_on_categories(
     filled = len(column) - column.null_count
     flag, sample = shlex.quote(name), _sample(column)
     numbers = cells.numbers(column, dialect)
-    what, remedy = _lookalike(sample)
-    if what:
-        yield (
-            f"column {name!r} holds {what}, such as {sample[0]!r:.40}, so each value is a category"
-            f" of its own; {remedy}"
-        )
-    elif numbers.clean >= len(numbers.dirty) > 0:
+    if numbers.clean >= len(numbers.dirty) > 0:
         first = numbers.dirty[0]
         yield (
             f"column {name!r} mixes numbers and text ({column[first].as_py()!r:.40} on row"

@@ -120,7 +120,7 @@ class Packer:
             self._warn(problem)
             return given or NUMERIC
         if not given and kind == NOMINAL and kinds.is_text(column, self._advisers):
-            return TEXT
+            kind = TEXT
         if self._roles.target and given in (None, TIME):  # advice is about what to learn from
             for advice in kinds.advice(name, kind, column, rows.to_pylist(), self._dialect):
                 self._warn(advice)
