@@ -163,7 +163,7 @@ class Ways:
             next(mark for mark in answer["marks"] if mark["name"] == answer["best"])
             for answer in reply["answers"]
         ]
-        verdicts = [mark["verdict"].removeprefix("VERDICT_").lower() for mark in marks]
+        verdicts = [mark["mark"].removeprefix("VERDICT_").lower() for mark in marks]
         answers = [(its["name"], v, its["score"]) for its, v in zip(marks, verdicts, strict=True)]
         return self.result(model, answers)
 
