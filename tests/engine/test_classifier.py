@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from river import checks, datasets, evaluate, metrics, preprocessing
+from river import checks, compose, datasets, evaluate, metrics, preprocessing
 
 from hedgerow import HedgerowClassifier, HedgerowMultiLabelClassifier, InputError
 from hedgerow.settings import Settings
@@ -41,10 +41,12 @@ def test_every_setting_is_a_keyword_argument():
 
 
 def test_rivers_evaluation_of_a_pipeline_agrees_with_the_models_own_count():
-    pipeline = preprocessing.StandardScaler() | HedgerowClassifier()
+    # A scaler would move between the answer and the learning, and the model would see two objects.
+    pipeline = compose.Discard("https") | HedgerowClassifier()
     scores = metrics.Accuracy() + metrics.ROCAUC()
     accuracy, auc = evaluate.progressive_val_score(datasets.Phishing(), pipeline, scores).get()
-    assert accuracy == pytest.approx(pipeline[-1].stats().totals.shares["accuracy"], abs=0.002)
+    own, rows = pipeline[-1].stats().totals.shares["accuracy"], datasets.Phishing().n_samples
+    assert accuracy * (rows - 1) == pytest.approx(own * rows)  # river skips the first, empty answer
     assert min(accuracy, auc) > 0.8
 
 

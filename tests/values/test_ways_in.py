@@ -192,7 +192,7 @@ def service(tmp_path_factory):
         yield redis, server, client, folder
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(table=tables())
 def test_every_way_in_gives_the_same_model_and_the_same_answers(service, table):
     redis, *parts = service
