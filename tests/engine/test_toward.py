@@ -129,6 +129,13 @@ def test_a_rule_on_part_of_a_time_is_met_by_moving_the_time(holds, start, neares
     assert holds(datetime.fromisoformat(edit.to))
 
 
+def test_a_feature_may_be_named_like_part_of_a_time():
+    objects = [{"at": at, "hour of at": "ab"[at.second % 2]} for at in moments(3000)]
+    view = taught(objects, lambda one: one["at"].hour < 6 and one["hour of at"] == "b")
+    found = toward(view, {"at": "2026-03-04T09:30:00Z", "hour of at": "a"}, "true")
+    assert changed({}, found) == {"at": "2026-03-04T05:59:59Z", "hour of at": "b"}
+
+
 def test_a_date_moves_by_whole_days():
     days = [{"due": at.date()} for at in moments(2000, days=100)]
     view = taught(days, lambda one: "late" if str(one["due"]) < "2026-02-10" else "fine")

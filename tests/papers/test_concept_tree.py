@@ -298,6 +298,12 @@ def test_real_numbers_are_cut_at_a_short_one():
     assert (below.label, above.label) == ("false", "true")
 
 
+def test_a_range_too_wide_to_subtract_still_divides():
+    values, model = np.random.default_rng(0).choice([-1e308, -1.0, 1.0, 1e308], 400), Model()
+    model.learn(Batch.from_objects([{"x": one} for one in values], values > 0))
+    assert [leaf.label for leaf in model.view().concept_tree().children] == ["false", "true"]
+
+
 def with_derived_features(rows=6000):
     random = np.random.default_rng(0)
     bodies = ["please refund my order", "the app crashes at login", "where is my parcel now"]

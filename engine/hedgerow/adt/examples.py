@@ -11,7 +11,7 @@ from hedgerow import limits
 from hedgerow.core.spelling import number_in
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow.errors import InputError, LimitError
-from hedgerow.explain.regions import Turn
+from hedgerow.explain.regions import Turn, number_text
 from hedgerow.explain.render import listed
 from hedgerow.explain.separability import Flags, Floats, Indexes
 from hedgerow.names import canonical, category_name
@@ -148,7 +148,7 @@ class ExampleObjects:
         elif turn.subset is not None or turn.threshold == math.inf:
             return f"{name} is {'missing' if turn.missing_left == turn.left else 'present'}"
         else:
-            text = f"{'<=' if turn.left else '>'} {canonical(turn.threshold)}"
+            text = f"{'<=' if turn.left else '>'} {number_text(turn.threshold)}"
         takes_missing = gappy and turn.missing_left == turn.left
         return f"({name} {text} or missing)" if takes_missing else f"{name} {text}"
 

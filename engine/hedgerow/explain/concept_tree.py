@@ -200,7 +200,7 @@ class ConceptTree:
         ends = np.array([box.starts[1:] for box in self._boxes], np.int64)
         starts = np.append(0, np.diff(ends, prepend=0).cumsum())
         intervals = np.concatenate([np.empty((0, 2)), *(box.intervals for box in self._boxes)])
-        spans = [(one.high or 0.0) - (one.low or 0.0) for one in self._features]
+        spans = np.nan_to_num([(one.high or 0.0) - (one.low or 0.0) for one in self._features])
         sets, ranges = (starts, intervals, self._required), np.where(self._nominal, 0.0, spans)
         self._by_class = Complexes(*sets, self._classes, ranges)
         self._by_place = Complexes(*sets, np.arange(len(self._boxes)), ranges)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import core
+from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import listed, varying
-from hedgerow.names import canonical
 from hedgerow.reports import Feature
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -60,7 +60,9 @@ class Fork:
     def _stretches(self, name: str, branch: int) -> Iterator[str]:
         inside = np.concatenate([[False], self.branch_of_cell == branch, [False]])
         for first, after in np.flatnonzero(inside[1:] != inside[:-1]).reshape(-1, 2).tolist():
-            low, high = (canonical(self.endpoints[(cell - 1) // 2]) for cell in (first, after))
+            low, high = (
+                number_text(self.endpoints.item((cell - 1) // 2)) for cell in (first, after)
+            )
             below, above = "<=" if first % 2 else "<", "<" if after % 2 else "<="
             yield f"{name} is {low}" if low == high else f"{low} {below} {name} {above} {high}"
 

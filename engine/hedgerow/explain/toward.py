@@ -13,11 +13,13 @@ import numpy as np
 
 from hedgerow.core import Rows
 from hedgerow.data.batch import Batch
+from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
 from hedgerow.explain.times import time_text
 from hedgerow.names import canonical
 from hedgerow.reports import Complex, Feature, Selector, rule_text
 from hedgerow.results import Condition, Edit, Toward
+from hedgerow.settings import Role
 
 if TYPE_CHECKING:
     from hedgerow.view import View
@@ -27,7 +29,7 @@ _HOUR, _DAY = 3600, 86_400
 _DAYS_SEARCHED = 372  # either way: any weekday of any month comes within them
 _DECIMALS_MAX = 6  # numbers with more were measured, and have no step of their own
 _DIGITS = 4  # of a range, for such numbers
-_TIME_PARTS = ("hour", "weekday", "month")
+_TIME_PARTS = (Role.HOUR, Role.WEEKDAY, Role.MONTH)
 
 
 class _Move(NamedTuple):
@@ -93,9 +95,13 @@ class _Object:
                 self._values[name] = categories[int(value)] if value < len(categories) else ""
             self._categories[name], self._ranges[name] = categories or (), ranges[code].item()
         # The feature that must change for a condition on each of these to be met.
-        times = [name for name, feature in self._own.items() if feature.kind == "time"]
-        self._sources = {f"{part} of {name}": name for name in times for part in _TIME_PARTS}
-        self._sources |= {name: name for name in self._own}
+        self._sources = {name: name for name in self._own}
+        self._parts: dict[str, dict[int, str]] = {name: {} for name in self._own}  # by role
+        kinds = model.kinds[["role", "source"]].tolist()
+        for name, (role, source) in zip(model.feature_names, kinds, strict=True):
+            if role in _TIME_PARTS:
+                self._sources[name] = time = model.feature_names[source]
+                self._parts[time][role] = name
 
     def unmet_for_good(self, rule: Complex) -> list[Condition]:
         return [one for one in self._unmet(rule) if one.feature not in self._sources]
@@ -142,8 +148,7 @@ class _Object:
         if number is not None and isinstance(to, float) and high > low:
             distance = abs(to - number) / (high - low)
         was = canonical(self.given[name]) if isinstance(value, str) else value
-        spell = _spelled_time if feature.kind == "time" else canonical
-        before, after = ("missing" if one is None else spell(one) for one in (was, to))
+        before, after = _spelled(was, feature.kind), _spelled(to, feature.kind)
         if feature.kind == "time":
             was, to = _iso(was), _iso(to)
         return _Move(Edit(name, was, to, f"{name} from {before} to {after}"), distance)
@@ -156,7 +161,8 @@ class _Object:
         if not math.isfinite(start) or any(one.one_of == () for one in asked.values()):
             return None
         are_dates = (
-            f"hour of {name}" not in asked and not np.remainder(self._ranges[name], _DAY).any()
+            self._parts[name].get(Role.HOUR) not in asked
+            and not np.remainder(self._ranges[name], _DAY).any()
         )
         step, span = (_DAY, _DAY) if are_dates else (1, _HOUR)
         first = -math.inf if bounds.above is None else (bounds.above // step + 1) * step
@@ -168,7 +174,7 @@ class _Object:
         parts = begins % _DAY // _HOUR, (begins // _DAY + 3) % 7, months % 12  # 0 is Monday
         allowed = lows <= highs
         for part, codes in zip(_TIME_PARTS, parts, strict=True):
-            if condition := asked.get(f"{part} of {name}"):
+            if condition := asked.get(self._parts[name].get(part, "")):
                 choices = self._categories[condition.feature] or map(float, range(24))
                 allowed &= np.isin(codes, np.flatnonzero([_passes(condition, c) for c in choices]))
         times = np.clip(start // step * step, lows[allowed], highs[allowed])
@@ -210,8 +216,10 @@ def _nearest_number(condition: Condition, start: float, decimals: int) -> float 
     return math.nextafter(bound, math.inf) if rising else bound
 
 
-def _spelled_time(seconds: float | str) -> str:
-    return time_text(float(seconds))
+def _spelled(value: _Value, kind: str) -> str:
+    if isinstance(value, float):
+        return time_text(value) if kind == "time" else number_text(value)
+    return "missing" if value is None else value
 
 
 def _iso(seconds: _Value) -> str | None:
