@@ -1,4 +1,4 @@
-"""One browser and one server for all these tests, as both are costly to start."""
+"""One tab and one server for all these tests, as both are costly to start."""
 
 import re
 
@@ -9,6 +9,7 @@ from hedgerow_service import connect
 from tests.monitoring.support import drifted_model, program
 from tests.servers import ANY_PORT, running
 
+_VIEWPORT = {"width": 1300, "height": 2600}  # a panel that is off screen is not refreshed
 _LOOPBACK = re.compile(r"https?://127\.0\.0\.1:")
 
 
@@ -31,27 +32,28 @@ def drifted(client):
 
 # Playwright keeps an event loop running in this thread, so it must not outlive the package.
 @pytest.fixture(scope="package")
-def context():
-    path = program("chromium")
+def tab():
+    """A tab, and its faults: dialogs, script errors, and requests to another machine."""
+    path, faults = program("chromium"), []
     expect.set_options(timeout=30_000)
-    options = {"viewport": {"width": 1300, "height": 2600}, "locale": "en-US"}
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path) as browser,
-        browser.new_context(**options, ignore_https_errors=True) as context,
+        playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]) as browser,
     ):
-        context.set_default_timeout(30_000)
-        yield context
-
-
-@pytest.fixture
-def page(context):
-    """A tab that fails its test on a dialog, a script error, or a request to another machine."""
-    faults = []
-    with context.new_page() as page:
+        page = browser.new_page(locale="en-US", ignore_https_errors=True)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: _LOOPBACK.match(sent.url) or faults.append(sent.url))
-        yield page
+        yield page, faults
+
+
+@pytest.fixture
+def page(tab):
+    page, faults = tab
+    faults.clear()
+    page.set_viewport_size(_VIEWPORT)
+    page.mouse.move(0, 0)
+    yield page
+    page.goto("about:blank")
     assert not faults
