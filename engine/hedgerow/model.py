@@ -46,7 +46,8 @@ class Model(Learner):
         """Answer, then learn, each row that is sound. A known id replaces its row."""
         rows = Rows(batch, labelled=True)
         outcomes, replaced, pooled = self.learn_rows(rows, *at)
-        return Learned(outcomes, rows.rejections(), replaced, list(map(_pooled_notice, pooled)))
+        notices = [_pooled_notice(*feature) for feature in pooled]
+        return Learned(outcomes, rows.rejections(), replaced, notices)
 
     def update(self, update: Update, at: Moment = _NO_MOMENT) -> None:
         """All of it is made or, with an InputError, none."""
@@ -72,7 +73,12 @@ def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
     return dict(sorted(kinds.items()))
 
 
-def _pooled_notice(feature: str) -> str:
+def _pooled_notice(feature: str, tracked: bool) -> str:
+    if tracked:
+        return (
+            f"feature {feature!r} has over {limits.CATEGORIES_MAX} categories (categories_max), so"
+            " it is taken for ids: each counts by its track record, and rules no longer list them"
+        )
     return (
         f"feature {feature!r} has over {limits.CATEGORIES_MAX} categories (categories_max) or text"
         f" over {limits.TEXT_LENGTH_MAX} characters (text_length_max); such values are learned as"

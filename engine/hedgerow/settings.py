@@ -98,7 +98,7 @@ class Settings:
 
     criterion: str = "entropy"
     stop: str = "penalty"
-    preset: str = "default"  # `exact` grows to purity, whatever `stop` says
+    preset: str = "default"  # `exact` grows to purity and has no advisers, whatever else is set
     evidence: str = "honest"
     trees_per_class: int = 1
     window: int = 50_000
@@ -144,6 +144,11 @@ class Settings:
     def as_stored(self) -> dict[str, str]:
         """What `stored` reads back. Without advisers, the first release reads it too."""
         return dict(pair for pair in self.as_text().items() if pair != ("advisers", "none"))
+
+    @property
+    def consulted(self) -> str:
+        """The advisers that it really has. They would outvote an exact tree on its own rows."""
+        return "none" if self.preset == "exact" else self.advisers
 
     def as_text(self) -> dict[str, str]:
         """Every setting as text that `parse` reads back."""

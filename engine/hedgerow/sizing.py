@@ -132,9 +132,11 @@ class _Layout:
         counts = Counter(shape.unlisted) + Counter({n: len(c) for n, c in shape.categories.items()})
         self._categories = [min(count, limits.CATEGORIES_MAX + 1) for count in counts.values()]
         self._classes = classes = min(len(shape.classes), limits.CLASSES_MAX)
-        self._scorecard = settings.advisers in ("all", "scorecard")
+        self._scorecard = settings.consulted in ("all", "scorecard")
         self._tracked = sum(count > _TRACKED_CATEGORIES for count in self._categories)
-        sources = self._tracked * (settings.advisers != "none") + (shape.worded and self._scorecard)
+        sources = self._tracked * (settings.consulted != "none") + (
+            shape.worded and self._scorecard
+        )
         derived = min(3 * shape.times + classes * sources, limits.DERIVED_FEATURES_MAX)
         self._features = min(len(shape.features) + derived, limits.FEATURES_MAX)
         mirrored = classes <= 2 and not settings.multilabel
@@ -155,7 +157,7 @@ class _Layout:
             + events * _EVENT_BYTES
             + (features + self._classes + sum(self._categories)) * _NAME_BYTES
             + self._tree_bytes(rows * shape.labels / max(1, shape.rows))
-            + (self._adviser_bytes() if settings.advisers != "none" else 0)
+            + (self._adviser_bytes() if settings.consulted != "none" else 0)
         )
 
     def _tree_bytes(self, labels: float) -> int:

@@ -36,6 +36,7 @@ class View:
     ) -> None:
         self.frozen, self.settings, self.declared = frozen, settings, declared
         self.learned, self.last_event = frozen.learned, frozen.last_event
+        self._built_tree: ConceptTree | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -125,9 +126,13 @@ class View:
     def _marker(self) -> Marker:
         return Marker(self.frozen)
 
-    @functools.cached_property
+    @property
     def _concept_tree(self) -> ConceptTree:
-        return ConceptTree(self.concepts(), WindowObjects(self.frozen, self.features))
+        """No cached_property: in Python 3.11 all models would wait on its one lock."""
+        if self._built_tree is None:
+            objects = WindowObjects(self.frozen, self.features)
+            self._built_tree = ConceptTree(self.concepts(), objects)
+        return self._built_tree
 
     def _ask_concept_tree(
         self, rows: Rows, predictions: NDArray[np.void], best: NDArray[np.int32]

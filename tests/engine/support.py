@@ -1,5 +1,7 @@
 """Made-up streams, and a naive recount of a model's rows to hold the core against."""
 
+import random
+
 import numpy as np
 
 from hedgerow.core import NONE
@@ -38,6 +40,40 @@ def messy(seed, rows=400, classes=4, multilabel=False):
         objects.append({name: value for name, value in x.items() if rng.random() > 0.04})
         several = [f"c{label}"] * (size > 0.1) + ["big"] * (size > 0.8)
         labels.append(several if multilabel else f"c{label}")
+    return objects, labels
+
+
+def tickets(seed, rows, noise=0.0, rich=False):
+    """Messages with two telling words among others; if `rich`, also a time, an id and a number."""
+    rng, objects, labels = random.Random(seed), [], []
+    telling = {
+        "billing": ["refund", "invoice", "charged"],
+        "tech": ["crash", "login", "error"],
+        "shipping": ["parcel", "courier", "late"],
+        "fraud": ["stolen", "stranger", "hacked"],
+    }
+    common = [
+        "please",
+        "my",
+        "the",
+        "today",
+        "again",
+        "hello",
+        "thanks",
+        "help",
+        "is",
+        "why",
+        "was",
+    ]
+    for row in range(rows):
+        team = rng.choice(list(telling))
+        words = rng.sample(telling[team], 2) + rng.sample(common, 6)
+        objects.append({"message": " ".join(rng.sample(words, 8))})
+        if rich:
+            customer = 4 * rng.randrange(400) + list(telling).index(team)
+            at = f"2026-02-{1 + row // 60:02}T{rng.randrange(24):02}:15:00Z"
+            objects[-1] |= {"at": at, "customer": f"c{customer}", "amount": rng.randrange(100)}
+        labels.append(rng.choice(list(telling)) if rng.random() < noise else team)
     return objects, labels
 
 

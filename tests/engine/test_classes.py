@@ -82,7 +82,7 @@ def test_a_third_class_leaves_the_first_two_their_concepts():
 
 def test_extra_trees_improve_the_score_and_stay_out_of_the_concepts():
     batch = stream("outdoor").batch().take(0, 1500)
-    one, five = (fed(batch, trees_per_class=trees).view() for trees in (1, 5))
+    one, five = (fed(batch, trees_per_class=trees, advisers="none").view() for trees in (1, 5))
     assert five.totals.right > one.totals.right
     for concept in five.concepts():
         assert sum(its.support for its in concept.complexes) <= concept.rows

@@ -27,17 +27,19 @@ ODD_NUMBERS = [
 
 
 def lessons(start, stop):
-    """Two rules in turn, so that drift drops some rows."""
+    """Two rules in turn, so that drift drops some rows; and every kind of feature."""
     rows = range(start, stop)
     objects = [{"n": row % 7, "k": "uvw"[row % 3]} | {"f": 1} for row in rows]
-    labels = [row % 3 if row < 300 else row // 3 % 3 for row in rows]
+    for row, x in zip(rows, objects, strict=True):
+        x |= {"at": f"2026-01-0{1 + row % 8}T0{row % 5}:00", "id": f"u{row % 290}", "note": "a b"}
+    labels = [(row + (row >= 300)) % 3 for row in rows]
     return Batch.from_objects(objects, labels, numbered(len(rows), start))
 
 
 @functools.cache
 def contents():
-    model = Model(Settings(window=60), {"n": "numeric"})
-    model.learn(lessons(0, 330), Moment(1, 10**12))
+    model = Model(Settings(window=120), {"n": "numeric", "note": "text"})
+    model.learn(lessons(0, 370), Moment(1, 10**12))
     assert any(event.rows_dropped for event in model.view().events())
     return {name: unseal(part) for name, part in model.view().to_parts().items()}
 

@@ -18,7 +18,8 @@ EXACT_IN_ANY_LIBRARY = {"fabs", "fabsf", "floor", "isfinite", "isinf", "ldexp", 
 WITHOUT_FMA = "glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2,-AVX512F"
 DIGESTS = """
 from tests.engine.test_golden import outcome
-print([outcome(name) for name in ("numeric", "five trees", "drift", "criterion gain_ratio")])
+NAMES = "numeric", "five trees", "drift", "criterion gain_ratio", "text, times and ids"
+print([outcome(name) for name in NAMES])
 """
 
 

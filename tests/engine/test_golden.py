@@ -31,6 +31,7 @@ class Case:
     drift: bool = False
     forgetting: bool = False
     multilabel: bool = False
+    raw: bool = False  # with a message, a time and an id
     settings: dict = dataclasses.field(default_factory=dict)
 
 
@@ -48,6 +49,8 @@ CASES = {
     "eviction": Case(nominal=1, drift=True, settings={"window": 400}),
     "forgetting": Case(nominal=1, drift=True, forgetting=True),
     "weights": Case(settings={"class_weights": {"c1": 3}, "strategy": "conformal"}),
+    "text, times and ids": Case(numeric=3, raw=True),
+    "no advisers": Case(nominal=1, drift=True, settings={"advisers": "none"}),
     "paper": Case(rows=1000, settings={"preset": "exact", "evidence": "paper", "strategy": "c"}),
     **{
         f"{setting} {choice}": dataclasses.replace(SMALL, settings={setting: choice})
@@ -67,6 +70,10 @@ def generate(case, rng):
         x |= {f"k{i}": f"v{code}" for i, code in enumerate(codes)}
         signal = (shares[0] + shares[-1]) / 2 if rng.random() > 0.05 else rng.random()
         label = (int(signal * case.classes) + (case.drift and row > case.rows / 2)) % case.classes
+        if case.raw:
+            words = [f"wörd{int(rng.random() * 20 + 10 * label)}" for _ in range(8)]
+            x |= {"message": " ".join(words), "at": f"2026-03-{1 + row // 120:02}T{row % 24:02}:00"}
+            x["customer"] = f"c{3 * int(rng.random() * 500) + label}"
         y = [f"c{label}"] * (shares[1] > 0.2) + ["big"] * (shares[2] > 0.7)
         kept = {name: value for name, value in x.items() if rng.random() >= case.missing}
         yield kept, y if case.multilabel else f"c{label}"

@@ -116,7 +116,7 @@ def test_a_burst_of_fraud_neither_takes_over_nor_is_forgotten(seed):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
     yes_shares, leaves = [], []
-    for seed in range(20):
+    for seed in range(60):  # a lone leaf is marked as a whole, so few seeds say little
         rng = np.random.default_rng(seed)
         cells = enumerate(zip(rng.integers(300, size=2500), rng.random(2500).tolist(), strict=True))
         objects = [{"id": f"u{i}", "row": i, "shop": f"s{shop}", "x": x} for i, (shop, x) in cells]
@@ -127,9 +127,7 @@ def test_random_labels_with_an_id_and_many_categories_get_few_yeses(classes):
             yes_shares.append((verdicts == Verdict.YES).mean(axis=0))
         leaves += [one.leaves for one in model.view().stats().classes]
     assert np.mean(yes_shares, axis=0).max() < 0.05
-    # Most trees keep one or two leaves, but a few grow up to twenty by chance. So with three
-    # classes the mean of twenty seeds lies on either side of 4: 4.4, 3.7 and 4.2 in three sets.
-    assert np.mean(leaves) < 6
+    assert np.mean(leaves) < 4
     assert np.median(leaves) <= 2
 
 
@@ -185,3 +183,13 @@ def test_after_an_abrupt_change_the_old_rule_is_dropped(classes):
     assert np.mean(best(model, table(values[4000:])).astype(int) == new[4000:]) > 0.95
     alarm = next(event for event in model.view().events(cause="drift") if event.learned > 3000)
     assert 2950 < alarm.began <= alarm.learned < 3100
+
+
+def test_a_boundary_that_moves_between_clean_classes_is_drift():
+    """No change in the mix of classes could turn one leaf over, and leave its neighbour alone."""
+    values = np.random.default_rng(0).random((5000, 2))
+    upper = np.where(np.arange(5000) < 3000, 0.8, 0.5)
+    labels = (values[:, 0] > 0.2).astype(int) + (values[:, 0] > upper)
+    model = fed(table(values[:3400], labels[:3400]), advisers="none")
+    assert np.mean(best(model, table(values[3400:])).astype(int) == labels[3400:]) > 0.97
+    assert 3000 < model.view().events(cause="drift")[0].learned < 3200

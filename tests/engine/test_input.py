@@ -172,7 +172,8 @@ def test_the_row_that_would_pass_the_limit_on_classes_is_rejected():
     ids=["too many", "too long", "not Unicode"],
 )
 def test_categories_past_a_limit_are_learned_as_one_with_a_notice(texts):
-    model, labels = Model(), ["named"] * (len(texts) - 30) + ["unnamed"] * 30
+    model = Model(Settings(advisers="none"))
+    labels = ["named"] * (len(texts) - 30) + ["unnamed"] * 30
     learned = model.learn(Batch.from_objects([{"text": text} for text in texts], labels))
     assert not learned.rejections
     assert "categories_max" in learned.notices[0]

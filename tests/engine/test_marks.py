@@ -13,14 +13,17 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Verdict
 from hedgerow.settings import Settings
+from hedgerow.snapshot.schema import read_schema
 from tests.data import oracles
 from tests.engine.support import fed, table, taught
 
 
 def with_leaves(counts):
     """A view whose classes 0, 1, … each have one leaf, with k members among N rows."""
-    model = Model(Settings(evidence="paper"))
-    _, trees = restore.schema(model, [], {}, frozenset(), list(map(str, range(len(counts)))))
+    model = Model(Settings(evidence="paper", advisers="none"))
+    head = {"features": [], "categories": [], "pooled": [], "declared": {}}
+    head["classes"] = list(map(str, range(len(counts))))
+    _, trees = restore.schema(model, read_schema(head))
     for k, n in counts[:trees]:
         leaf = np.zeros(1, DTYPES["node"])
         leaf["left"], leaf["members"], leaf["rows"] = NONE, k, n
@@ -77,14 +80,29 @@ def test_a_p_value_equal_to_alpha_is_not_significant():
     [
         ("aab", "too_few_examples"),
         ("ab" * 200, "mixed_evidence"),
-        (("a" * 49 + "b") * 20 + "b" * 12, "drift_suspected"),
     ],
-    ids=["few", "mixed", "drift"],
+    ids=["few", "mixed"],
 )
 def test_an_unknown_has_its_reason(labels, reason):
     answer = taught([{"x": 1}] * len(labels), labels).view().classify_one({"x": 1})
     assert {(mark.mark, mark.reason) for mark in answer.marks.values()} == {("unknown", reason)}
     assert answer.classes == (answer.best,)
+
+
+def test_marks_are_unknown_between_the_first_signs_of_a_change_and_its_proof():
+    random, reasons = np.random.default_rng(0), set()
+    for _ in range(10):
+        values = random.random((2300, 2))
+        turned = random.random(2300) < np.where(np.arange(2300) < 2000, 0.05, 0.45)
+        batch = table(values, (values[:, 0] > 0.5) ^ turned)
+        model = fed(batch.take(0, 2000))
+        for row in range(2000, 2300):
+            if model.view().totals.drift_alarms:
+                break
+            reasons |= {model.view().classify_one({"x0": x, "x1": 0.5})[0].reason for x in (0, 1)}
+            model.learn(batch.take(row, row + 1))
+        assert model.view().totals.drift_alarms
+    assert "drift_suspected" in reasons
 
 
 @pytest.mark.parametrize("preset", ["default", "exact"])

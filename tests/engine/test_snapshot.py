@@ -10,26 +10,30 @@ import pytest
 from hedgerow import SnapshotError
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
-from hedgerow.reports import Moment
+from hedgerow.reports import Moment, Update
 from hedgerow.settings import Settings
 from hedgerow.snapshot.format import FORMAT, LEARNER_VERSION, seal, unseal
-from tests.engine.support import VARIANTS, audit, messy, numbered, taught, variant
+from tests.engine.support import VARIANTS, audit, messy, numbered, taught, tickets, variant
 
 STORED = Path(__file__).parent / "stored"
 OBJECTS, LABELS = messy(0, rows=1200, classes=3)
 
 
 def well_used():
-    """A model with something in every part: ids, drift, eviction, forgetting and a history."""
+    """A model with something in every part: every kind of feature, drift, an update, a history."""
     settings = Settings(window=600, trees_per_class=2, class_weights={"c1": 2})
-    model, batch = (
-        Model(settings, {"size": "numeric"}),
-        Batch.from_objects(OBJECTS, LABELS, numbered(1200)),
-    )
+    model = Model(settings, {"size": "numeric"})
+    batch = Batch.from_objects(raw_objects(), LABELS, numbered(1200))
     for part in range(4):
         model.learn(batch.take(300 * part, 300 * part + 300), Moment(part, 10**12 + 20_000 * part))
     model.forget(["id1150"])
+    model.update(Update(rename={"c2": "third"}, ban=("count",)))
     return model
+
+
+def raw_objects():
+    raw = tickets(0, 1200, rich=True)[0]  # out of order, or a rule on time would absorb the drift
+    return [x | raw[row * 7 % 1200] for row, x in enumerate(OBJECTS)]
 
 
 def all_that_it_says(model, objects):
@@ -114,7 +118,8 @@ def test_a_model_from_a_newer_hedgerow_asks_for_an_upgrade():
 def record():
     model = well_used()
     assert any(event.rows_dropped for event in model.view().events())
-    said = as_json(all_that_it_says(model, OBJECTS[::100]) | {"objects": OBJECTS[::100]})
+    objects = raw_objects()[::100]
+    said = as_json(all_that_it_says(model, objects) | {"objects": objects})
     STORED.mkdir(exist_ok=True)
     for suffix, data in ("hedgerow", model.view().to_bytes()), ("json", said.encode()):
         (STORED / f"{FORMAT}.{suffix}.gz").write_bytes(gzip.compress(data, mtime=0))

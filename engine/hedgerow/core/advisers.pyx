@@ -1,11 +1,12 @@
-"""Teach the advisers: the row in hand, or the whole window anew."""
+"""Teach the advisers a new row, make them unlearn one, or teach them the whole window anew."""
 
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.derived cimport suggest
-from hedgerow.core.layout cimport Counsel, Moments
-from hedgerow.core.moments cimport note_moments
+from hedgerow.core.layout cimport Counsel
+from hedgerow.core.mixer cimport loosen_trust, start_trust
+from hedgerow.core.moments cimport survey_moments
 from hedgerow.core.precedents cimport appoint, clear_precedents, survey
 from hedgerow.core.runs cimport is_sorted
 from hedgerow.core.scorecard cimport (
@@ -15,25 +16,42 @@ from hedgerow.core.track_records cimport enter_row
 from hedgerow.core.window cimport is_obsolete, list_live_slots
 
 cdef const int REHEARSALS = 2  # for each new row
-cdef const int SORTED_REHEARSALS = 8
-cdef const int SURVEY_ROWS = 2048  # between two surveys of the precedents, but for the first few
+cdef const int SORTED_REHEARSALS = 8  # for each row of a sorted file, or withdrawn
+cdef const int SURVEY_ROWS = 2048  # between two surveys of a large window
+cdef const int RETEACH_SHARE = 16  # once one row in so many was withdrawn, which bounds the cost
 
 
 cdef int teach_advisers(Model* model, int slot) except -1 nogil:
     """The newest row, about which the scorecard was last consulted."""
     cdef int64_t learned = model.counters.learned
-    cdef bint in_sort = is_sorted(&model.counters)
+    cdef int times = SORTED_REHEARSALS if is_sorted(&model.counters) else REHEARSALS
     if model.options.scorecard:
         descend(model, &model.counsel, model.window.labels.row(slot))
         count_terms(model, &model.counsel)
-    note_moments(model, model.window.values.row(slot), learned % 16 == 0)
+    if learned >= model.counters.next_survey:
+        survey_moments(model)
+        survey(model)
+        model.counters.next_survey = learned + min(SURVEY_ROWS, 1 + model.window.rows // 4)
     if model.options.scorecard:
-        rehearse(model, model.window.rows, learned, SORTED_REHEARSALS if in_sort else REHEARSALS)
+        rehearse(model, model.window.rows, learned, times)
     if model.options.precedents:
         appoint(model, slot, model.window.rows)
-        if learned % SURVEY_ROWS == 0 or learned & (learned - 1) == 0:
-            survey(model)
     return enter_row(model, slot) if model.schema.has_texts else 0
+
+
+cdef int unlearn(Model* model, int rows) except -1 nogil:
+    """After rows were forgotten or corrected. Weights cannot give a row back, only outgrow it."""
+    if not model.options.advised or not rows:
+        return 0
+    model.counters.withdrawn += rows
+    if model.counters.withdrawn * RETEACH_SHARE >= model.window.rows:
+        start_trust(&model.counters)
+        return reteach_advisers(model, False)
+    for _ in range(rows):
+        loosen_trust(&model.counters)
+    if model.options.scorecard:
+        rehearse(model, model.window.rows, -model.counters.withdrawn, rows * SORTED_REHEARSALS)
+    return 0
 
 
 cdef int reteach_advisers(Model* model, bint suggesting) except -1 nogil:
@@ -42,10 +60,8 @@ cdef int reteach_advisers(Model* model, bint suggesting) except -1 nogil:
     cdef vector[int] slots
     cdef int rank, slot
     list_live_slots(&model.window, &slots)
-    model.moments.assign(model.schema.kinds.size(), Moments(0, 0, 0, 0))
-    for slot in slots:
-        if model.options.advised:
-            note_moments(model, model.window.values.row(slot), True)
+    model.counters.withdrawn = 0
+    survey_moments(model)
     clear_scorecard(model)
     clear_precedents(model)
     for rank in range(<int>slots.size()):

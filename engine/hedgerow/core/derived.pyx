@@ -6,12 +6,11 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from hedgerow.core.layout cimport NONE, Kind, Role, new_kind
-from hedgerow.core.schema cimport add_name, class_count, codes_used
+from hedgerow.core.schema cimport add_name, class_count
 from hedgerow.core.scorecard cimport consult_scorecard, to_chances
 from hedgerow.core.track_records cimport recall
 
 from hedgerow import limits
-
 
 cdef int FEATURES_MAX = limits.FEATURES_MAX
 cdef int DERIVED_MAX = limits.DERIVED_FEATURES_MAX
@@ -60,7 +59,7 @@ cdef int extend_derived(State* state) except -1 nogil:
             for role in range(Role.HOUR + counts[feature], Role.MONTH + 1):
                 _add_if_room(schema, role, feature, NONE)
         elif kind.role == Role.PLAIN and kind.nominal and state.options.advised:
-            if codes_used(schema, feature) > TRACKED_CATEGORIES:
+            if <int>schema.categories.row(feature).texts.size() > TRACKED_CATEGORIES:
                 schema.kinds[feature].tracked = True
                 _add_for_classes(schema, Role.RECORD, feature, counts[feature])
     if has_text and state.options.scorecard:

@@ -36,7 +36,7 @@ cdef const double ALARM = 11.0  # here it is verified
 cdef const double SUSPICION = 4.0  # with this much evidence of change, marks below are unknown
 cdef const double PROOF = 8.0  # and with this much, older rows are dropped
 
-cdef const double OFFSET_SLACK = 1.0
+cdef const double OFFSET_SLACK = 1.0  # in log-odds, beyond the change in the mix of classes
 cdef const int WARM_UP_ROWS = 30
 cdef const double HOPELESS_ERROR = 0.45  # a node that already errs this often cannot get much worse
 cdef const double RECHECK_SHARE = 0.2  # more rows since the change, so that the cost stays linear
@@ -256,6 +256,8 @@ cdef double _loss_with_offsets(const vector[Witness]& witnesses, double usual) n
     cdef size_t place
     for place in range(2):
         factors[place] = _fit_factor(witnesses, place, usual)
+    if factors[1] < factors[0]:  # a sort brings members together, and never keeps them apart
+        factors[0] = factors[1] = _fit_factor(witnesses, NONE, usual)
     for place in range(witnesses.size()):
         witness = &witnesses[place]
         if witness.inside:
@@ -265,7 +267,7 @@ cdef double _loss_with_offsets(const vector[Witness]& witnesses, double usual) n
 
 
 cdef double _fit_factor(
-    const vector[Witness]& witnesses, bint follows, double usual
+    const vector[Witness]& witnesses, int follows, double usual
 ) noexcept nogil:
     """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite.
 
@@ -278,7 +280,7 @@ cdef double _fit_factor(
     cdef size_t place
     for place in range(witnesses.size()):
         witness = &witnesses[place]
-        if witness.follows == follows:
+        if follows == NONE or witness.follows == follows:
             rows, members = rows + witness.weight, members + witness.weight * witness.row.member
             expected += witness.weight * (1 - 1 / (1 + witness.odds))
     if rows == 0:
@@ -290,7 +292,7 @@ cdef double _fit_factor(
         slope, curve = -0.01 * offset, 0.01
         for place in range(witnesses.size()):
             witness = &witnesses[place]
-            if witness.follows == follows:
+            if follows == NONE or witness.follows == follows:
                 chance = 1 - 1 / (1 + witness.odds * factor)
                 slope += witness.weight * (witness.row.member - chance)
                 curve += witness.weight * chance * (1 - chance)

@@ -38,9 +38,9 @@ cdef Options read_options(settings) except *:
         "stop": Stop.PURITY if exact else StopSetting[settings.stop.upper()],
         "exact": exact,
         "honest": settings.evidence == "honest",
-        "scorecard": settings.advisers in ("all", "scorecard"),
-        "precedents": settings.advisers in ("all", "precedents"),
-        "advised": settings.advisers != "none",
+        "scorecard": settings.consulted in ("all", "scorecard"),
+        "precedents": settings.consulted in ("all", "precedents"),
+        "advised": settings.consulted != "none",
     }
 
 
@@ -62,7 +62,7 @@ def grow_table(settings, values, nominal, sizes):
     for row in range(len(values)):
         draft.order.push_back(Sample(first + <size_t>row * features, row, False))
     draft.options, draft.features, draft.kinds = &options, features, kinds.data()
-    draft.owner, draft.shared, draft.choices = NONE, False, features
+    draft.owner, draft.rarer, draft.choices = NONE, NONE, features
     draft.classes, draft.bounds = len(sizes), [0, *np.cumsum(sizes)]
     draft.subsets.reset(words_for(int(np.nanmax(codes, initial=0)) + 1), 0, 1 << 12)
     count = grow(&draft, &task)
@@ -80,11 +80,17 @@ cdef double penalty(const Options* options, int features, int rows) noexcept nog
     return share * (ln(max(1, features)) + 0.5 * ln(rows + 1.0))
 
 
+cdef inline int _rarer(const State* state) noexcept nogil:
+    if not state.mirrored or state.classes.size() < 2:
+        return NONE
+    return state.classes[1].rows <= state.classes[0].rows
+
+
 cdef int count_choices(const State* state, int tree) noexcept nogil:
-    cdef int count = 0
+    cdef int count = 0, rarer = _rarer(state)
     cdef size_t feature
     for feature in range(state.schema.kinds.size()):
-        count += may_test(&state.schema.kinds[feature], state.trees[tree].owner, state.mirrored)
+        count += may_test(&state.schema.kinds[feature], state.trees[tree].owner, rarer)
     return count
 
 
@@ -93,7 +99,7 @@ cdef int open_draft(Model* model, int tree) except -1 nogil:
     cdef Draft* draft = &model.draft
     draft.options, draft.features = &model.options, model.ranges.size()
     draft.kinds, draft.classes = model.schema.kinds.data(), 2
-    draft.owner, draft.shared = model.trees[tree].owner, model.mirrored
+    draft.owner, draft.rarer = model.trees[tree].owner, _rarer(model)
     draft.choices = count_choices(model, tree)
     draft.subsets.widen(model.subset_words)
     return _make_room(draft, 1)

@@ -243,10 +243,8 @@ cdef struct Prediction:  # what a model says of one class for one object
 
 # Advisers
 
-cdef struct Moments:  # of a numeric feature, over about a window's worth of rows
-    double rows
+cdef struct Moments:  # of a numeric feature, at the latest survey of the window
     double mean
-    double variance
     double scale  # one over the deviation, or 0
 
 
@@ -266,7 +264,6 @@ cdef struct Precedents:  # some rows of the window: the newest, and a sample of 
     vector[int] slots  # by place; NONE where it is vacant
     Pages[uint8_t] points  # by block of places: vacancies, and then each feature's coarse values
     vector[int] features  # that distances are measured in
-    vector[Moments] moments  # by feature, as they were when the points were last made
     vector[int] members  # by class
     int seated
 
@@ -328,6 +325,9 @@ cdef struct Counters:
     int64_t conformal_sizes[LEVELS]
     double trust[VOICES]  # the weights of the voices
     double trust_squares[VOICES]
+    double trust_before[VOICES]  # the latest run of one class
+    int64_t next_survey  # in rows learned
+    int64_t withdrawn  # rows forgotten or corrected since the advisers last began anew
     int64_t numbering  # how often classes have been given other codes
 
 
@@ -489,7 +489,7 @@ cdef struct Draft:  # a subtree in the making; children come after their parents
     int features
     const Kind* kinds
     int owner  # the tree's class
-    bint shared  # the other class has the tree too
+    int rarer  # of two classes that share the tree, or NONE
     int choices  # the features that it may test
     int classes
     vector[Node] nodes

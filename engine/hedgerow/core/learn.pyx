@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from hedgerow.core.advisers cimport teach_advisers
+from hedgerow.core.advisers cimport teach_advisers, unlearn
 from hedgerow.core.categories cimport add_categories
 from hedgerow.core.derived cimport extend_derived
 from hedgerow.core.drift cimport restore_dropped, watch
@@ -38,7 +38,7 @@ from hedgerow.core.precedents cimport dismiss, dismiss_obsolete, seat
 from hedgerow.core.predict cimport describe, predict_in_hand, trace_all
 from hedgerow.core.quality cimport amend, judge
 from hedgerow.core.repair cimport regrow_idle_tests, repair
-from hedgerow.core.runs cimport flows, is_sorted, note_run, note_sort
+from hedgerow.core.runs cimport flows, note_run, note_sort
 from hedgerow.core.schema cimport (
     FAULT,
     NEW_CLASS,
@@ -175,7 +175,10 @@ cdef int _correct(Model* model, int slot, const string& id) except -1 nogil:
     if model.options.scorecard:
         descend(model, &model.counsel, labels)
     trace_all(model, values, model.paths.data())
-    return _admit(model, slot, Occasion.CORRECTION)
+    cdef int outcome = _admit(model, slot, Occasion.CORRECTION)
+    unlearn(model, 1)
+    _evict_surplus(model)  # its text may be longer
+    return outcome
 
 
 cdef bint _is_same_object(Model* model, int slot) noexcept nogil:
@@ -205,10 +208,8 @@ cdef inline int _learn_from_answer(Model* model) except -1 nogil:
     note_run(model)
     if flows(&model.counters):
         train_mixer(&model.counters, served, 1 if model.mirrored else model.classes.size(), labels)
-    if not model.options.advised:
-        return 0
-    note_sort(model)
-    if not is_sorted(&model.counters):  # or it would learn from answers that nobody asked for
+    if model.options.advised:
+        note_sort(model)
         model.counsel.votes.resize(model.classes.size())
         train_trust(model, served, labels, &model.counsel)
     return 0
@@ -260,7 +261,7 @@ cdef int fit_schema(Model* model) except -1 nogil:
     model.ranges.resize(features, Range(INFINITY, -INFINITY, 0))
     model.values.resize(features)
     model.labels.resize(words_for(classes))
-    model.moments.resize(features, Moments(0, 0, 0, 0))
+    model.moments.resize(features, Moments(0, 0))
     model.precedents.members.resize(classes)
     fit_scorecard(model)
     return fit_columns(model)

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
+from hedgerow.core.advisers cimport unlearn
 from hedgerow.core.categories cimport Remarks
 from hedgerow.core.derived cimport extend_derived
 from hedgerow.core.events cimport EVENTS_KEPT, open_history, stamp
@@ -60,7 +61,10 @@ cdef class Learner:
         self._one = Rows()
 
     def learn_rows(self, Rows rows not None, int64_t sequence, int64_t unix_ms):
-        """Return each row's outcome, how many replaced a row, and the newly pooled features."""
+        """Return each row's outcome, how many replaced a row, and the newly pooled features.
+
+        Each of those comes with whether it has track records.
+        """
         cdef string outcomes = string(rows.count, <char>0)
         cdef const vector[Prediction]* served
         cdef Remarks remarks
@@ -76,7 +80,11 @@ cdef class Learner:
                 outcomes[row] = learn_row(&self.model, rows, row, served, &remarks)
         self.end_change()
         cdef const Names* features = self.model.schema.features.row(0)
-        return outcomes, remarks.replaced, [to_text(features.texts[f]) for f in remarks.pooled]
+        pooled = [
+            (to_text(features.texts[feature]), self.model.schema.kinds[feature].tracked)
+            for feature in remarks.pooled
+        ]
+        return outcomes, remarks.replaced, pooled
 
     def learn_one(self, features, label, id=None):
         """Learn a batch of one, or raise its rejection. Returns the number of classes."""
@@ -121,6 +129,7 @@ cdef class Learner:
             stamp(&self.model, sequence, unix_ms)
             for place in range(texts.size()):
                 self.model.counters.forgotten += forget_row(&self.model, texts[place])
+            unlearn(&self.model, texts.size())
         self.end_change()
         return found
 

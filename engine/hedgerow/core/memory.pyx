@@ -7,10 +7,10 @@ from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.frozen cimport Frozen
-from hedgerow.core.layout cimport NONE, Model, Pages, Record, Scorecard, State
+from hedgerow.core.layout cimport NONE, Model, Pages, Record, Scorecard
 from hedgerow.core.learner cimport Learner
 from hedgerow.core.precedents cimport plot_all, seat
-from hedgerow.core.records cimport MOMENTS, RECORD, as_array, copy_from
+from hedgerow.core.records cimport RECORD, as_array, copy_from
 from hedgerow.core.scorecard cimport DOCUMENT_ROWS, table_rows
 from hedgerow.core.track_records cimport RECORD_SETS, RECORD_WAYS
 
@@ -27,7 +27,8 @@ __all__ = ["PRECEDENTS_MAX", "RECORDS_MAX"]
 
 
 def moments(Frozen model not None):
-    return as_array(model.state.moments.data(), model.state.moments.size(), MOMENTS)
+    """Each feature's mean, and then its scale."""
+    return as_array(model.state.moments.data(), 2 * model.state.moments.size(), np.float64)
 
 
 def scorecard(Frozen model not None):
@@ -44,10 +45,8 @@ def scorecard(Frozen model not None):
 
 
 def precedents(Frozen model not None):
-    """Their slots, and the features and moments that they were plotted by."""
-    cdef const State* state = &model.state
-    plotted_by = as_array(state.precedents.moments.data(), state.precedents.moments.size(), MOMENTS)
-    return state.precedents.slots, state.precedents.features, plotted_by
+    """Their slots, and the features that they are plotted by."""
+    return model.state.precedents.slots, model.state.precedents.features
 
 
 def records(Frozen model not None):
@@ -68,7 +67,7 @@ def records(Frozen model not None):
 
 
 def put_moments(Learner learner not None, moments):
-    copy_from(moments, learner.model.moments.data(), learner.model.moments.size(), MOMENTS)
+    copy_from(moments, learner.model.moments.data(), 2 * learner.model.moments.size(), np.float64)
 
 
 def put_scorecard(Learner learner not None, rows, crowded, tables):
@@ -83,11 +82,9 @@ def put_scorecard(Learner learner not None, rows, crowded, tables):
     _put_cells[uint32_t](&its.documents, DOCUMENT_ROWS, tables[4], np.uint32)
 
 
-def put_precedents(Learner learner not None, slots, features, moments):
+def put_precedents(Learner learner not None, slots, features):
     cdef Model* model = &learner.model
     model.precedents.features = features
-    model.precedents.moments.resize(len(moments))
-    copy_from(moments, model.precedents.moments.data(), len(moments), MOMENTS)
     plot_all(model)
     model.precedents.slots.resize(len(slots), NONE)
     for place, slot in enumerate(slots):

@@ -7,25 +7,35 @@ calibrate the score, and they turn from an adviser that drift or late labels hav
 from libc.math cimport sqrt
 
 from hedgerow.core.lanes cimport Quad, quad, quad_ln
-from hedgerow.core.layout cimport KNOWN, VOICES, first_member, has
+from hedgerow.core.layout cimport KNOWN, NONE, VOICES, Node, Role, first_member, has
 from hedgerow.core.precedents cimport consult_precedents
+from hedgerow.core.runs cimport is_sorted
 from hedgerow.core.scorecard cimport to_chances
 
-
-
 cdef double[3] TRUST_START = [0.4, 0.35, 0.25]
+cdef double[3] TRUST_IN_TREES = [0.9, 0.05, 0.05]
+cdef const int LOOK_ROWS = 256  # of a sort, between two looks at the trees
 cdef const double RATE = 0.1
 cdef const double FADING = 0.999  # of the sums of squares, so that the weights never set hard
 cdef const double LEAST_TRUST = 0.02  # with none at all, a score would rank nothing
 cdef const double SQUARES_START = 1.0
 cdef const float SURE = 0.95  # when the trees are, the precedents are not worth their time
 cdef const float FLOOR = 0.0001  # of a chance, so that no voice has a veto
+cdef const double LOOSENING = 0.005  # for each row that is withdrawn
 
 
 cdef void start_trust(Counters* counters) noexcept nogil:
     cdef int voice
     for voice in range(VOICES):
-        counters.trust[voice], counters.trust_squares[voice] = TRUST_START[voice], 0
+        counters.trust[voice] = counters.trust_before[voice] = TRUST_START[voice]
+        counters.trust_squares[voice] = 0
+
+
+cdef void loosen_trust(Counters* counters) noexcept nogil:
+    """A little way back to the start, for a label that it learned from and that was wrong."""
+    cdef int voice
+    for voice in range(VOICES):
+        counters.trust[voice] += LOOSENING * (TRUST_START[voice] - counters.trust[voice])
 
 
 cdef int mix_voices(
@@ -81,9 +91,16 @@ cdef void train_trust(
 ) noexcept nogil:
     """One step of AdaGrad on the log-loss. `counsel.votes` must have room for each class."""
     cdef int label = first_member(labels, state.window.labels.width()), voice
+    cdef Counters* counters = &state.counters
+    if counters.run_rows == 0:
+        counters.trust_before = counters.trust
+    if is_sorted(counters):  # nobody asked for these answers, nor for those since the run began
+        if counters.learned % LOOK_ROWS == 0 and _rests_on_records(state):
+            counters.trust_before = TRUST_IN_TREES
+        counters.trust = counters.trust_before
+        return
     if not state.options.multilabel and not served[label].flags & KNOWN:
         return
-    cdef Counters* counters = &state.counters
     cdef float* chances = counsel.votes.data()
     cdef double step
     _mix(state, served, chances)
@@ -94,3 +111,21 @@ cdef void train_trust(
         counters.trust_squares[voice] = FADING * counters.trust_squares[voice] + step * step
         step *= RATE / sqrt(SQUARES_START + counters.trust_squares[voice])
         counters.trust[voice] = max(LEAST_TRUST, counters.trust[voice] + step)
+
+
+cdef bint _rests_on_records(const State* state) noexcept nogil:
+    """Whether a tree's first tests go by ids' records, which no adviser sees, and no row has text.
+
+    While a sort keeps the mixer from finding this out, it has to be told.
+    """
+    cdef const Node* nodes
+    cdef const Node* node
+    cdef size_t tree
+    cdef int place
+    for tree in range(0 if state.scorecard.rows else state.trees.size()):
+        nodes = &state.trees[tree].nodes[0]
+        for place in range(0 if nodes.left == NONE else 3):
+            node = nodes + (nodes.left + place - 1 if place else 0)
+            if node.left != NONE and state.schema.kinds[node.feature].role == Role.RECORD:
+                return True
+    return False

@@ -6,7 +6,7 @@ different their rule is, so a test on that feature serves where drift would drop
 
 from libc.math cimport INFINITY
 
-from hedgerow.core.layout cimport NONE, Draft, Role, Sample
+from hedgerow.core.layout cimport NONE, Draft, Kind, Role, Sample
 from hedgerow.core.window cimport serial_at
 
 cdef const int LEAST_ROWS = 20  # on the older side, so that it is no chance
@@ -16,15 +16,17 @@ cdef Parting find_parting(Model* model, int64_t began) noexcept nogil:
     """Among the rows of the draft's root; the feature that parts them latest, up to `began`."""
     cdef Draft* draft = &model.draft
     cdef Parting found = Parting(NONE, 0), its
+    cdef const Kind* kind
     cdef Sample* rows = draft.spill.data()
     cdef int feature, sign, older, most = LEAST_ROWS - 1, old = 0, count = draft.order.size()
     _merge_by_age(draft, rows)
     while old < count and serial_at(&model.window, rows[old].slot) < began:
         old += 1
     for feature in range(draft.features if LEAST_ROWS <= old < count else 0):
-        if draft.kinds[feature].idle or draft.kinds[feature].role != Role.PLAIN:
-            continue  # a time parts the rows at any change, and says nothing of its cause
-        for sign in range(1, -2 if not draft.kinds[feature].nominal else 0, -2):
+        kind = &draft.kinds[feature]
+        if kind.idle or kind.many or kind.role != Role.PLAIN:
+            continue  # times and ids part the rows at any change, and say nothing of its cause
+        for sign in range(1, 0 if kind.nominal else -2, -2):
             older = _part(rows, count, old, feature, sign, &its)
             if older > most:
                 found, most = its, older

@@ -12,16 +12,13 @@ from hedgerow.core.layout cimport NONE, Precedents, first_member, mix, next_memb
 from hedgerow.core.moments cimport informs, standard_score
 from hedgerow.core.window cimport is_obsolete, serial_at
 
-
-
 cdef enum:
     VOTERS = 10
     VACANT = 255
 
 cdef const int PLACES = 2048
 cdef const int NEWEST = 512  # of those places
-cdef const float RANK_OFFSET = 1.0
-cdef const float PRIOR_VOTES = 0.2
+cdef const float PRIOR_VOTES = 0.2  # spread over the classes
 PRECEDENTS_MAX = PLACES
 
 
@@ -46,7 +43,6 @@ cdef int survey(State* state) except -1 nogil:
             if state.schema.kinds[feature].nominal == nominal:
                 if informs(&state.schema.kinds[feature]):
                     its.features.push_back(feature)
-    its.moments = state.moments
     return plot_all(state)
 
 
@@ -77,7 +73,7 @@ cdef int _coarsen(const State* state, Values values, uint8_t* cells, int step) n
         if state.schema.kinds[feature].nominal:
             cells[place * step] = <int>value % 255 if value == value else 255
             continue
-        value = standard_score(&its.moments[feature], value) if value == value else 0
+        value = standard_score(&state.moments[feature], value) if value == value else 0
         cells[place * step] = <int>max(0.0, min(255.0, DEVIATION_STEPS * value + 128.5))
         numbers += 1
     return numbers
@@ -175,7 +171,7 @@ cdef bint consult_precedents(const State* state, Values values, Counsel* counsel
     counsel.votes.assign(classes, prior)
     for rank in range(count):
         labels = state.window.labels.row(its.slots[nearest[rank]])
-        label, vote = first_member(labels, words), RANK_OFFSET / (RANK_OFFSET + rank)
+        label, vote = first_member(labels, words), <float>1 / (1 + rank)
         if not state.options.multilabel:  # or a class would gain by having come last
             vote *= <float>state.classes[label].rows / its.members[label]
             vote *= <float>its.seated / state.window.rows

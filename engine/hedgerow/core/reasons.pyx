@@ -10,12 +10,12 @@ from hedgerow.core.layout cimport NONE, Counsel, Input, State, Term, Values, has
 from hedgerow.core.precedents cimport DEVIATION_STEPS, measure
 from hedgerow.core.rows cimport Rows, to_text
 from hedgerow.core.schema cimport encode
-from hedgerow.core.scorecard cimport list_inputs, weights_of
+from hedgerow.core.scorecard cimport list_inputs, rows_with, weights_of
 from hedgerow.core.texts cimport read_texts, text_of
 from hedgerow.core.window cimport is_alive, is_obsolete
 
 cdef const double TEXT_DISTANCE = 6  # in deviations, between two texts that share no term
-cdef const int TELLING_ROWS = 200  # of a class, whose words are looked at
+cdef const size_t TELLING_ROWS = 100  # of a class, whose words are looked at
 
 
 def clues_in(Frozen model not None, Rows rows not None, int row, vector[double] contrast):
@@ -33,28 +33,45 @@ def clues_in(Frozen model not None, Rows rows not None, int row, vector[double] 
 
 
 def telling_words(Frozen model not None, int label):
-    """The weight that each word had for a class, over the class's newest rows."""
+    """Each word's weight over a class's newest rows, less as far as other classes have it too."""
     cdef const State* state = &model.state
-    cdef int slot, rows = 0, classes = state.classes.size()
-    cdef vector[double] contrast = vector[double](classes)
+    cdef int slot, classes = state.classes.size()
+    cdef unordered_map[uint64_t, int] counts
+    cdef vector[double] contrast
+    cdef vector[int] slots
     cdef Counsel counsel
+    cdef double own
+    cdef size_t term
     words = {}
     if not state.scorecard.rows or not 0 <= label < classes:
         return words
     contrast.assign(classes, 0 if state.options.multilabel else -1.0 / max(1, classes - 1))
     contrast[label], counsel.explaining = 1, True
     for slot in reversed(range(state.window.end)):
-        if not is_alive(&state.window, slot) or not has(state.window.labels.row(slot), label):
-            continue
-        if rows == TELLING_ROWS or is_obsolete(state, slot):
-            break
-        counsel.texts, rows = state.window.texts.row(slot)[0], rows + 1
-        list_inputs(state, state.window.values.row(slot), &counsel.texts, &counsel)
+        if is_alive(&state.window, slot) and has(state.window.labels.row(slot), label):
+            if slots.size() == TELLING_ROWS or is_obsolete(state, slot):
+                break
+            slots.push_back(slot)
+            _list_row(state, slot, &counsel)
+            for term in range(counsel.terms.size()):
+                counts[counsel.terms[term].key] += 1
+    for slot in slots:
+        _list_row(state, slot, &counsel)
+        for term in range(counsel.terms.size()):
+            own = counts[counsel.terms[term].key] * <double>state.classes[label].rows / slots.size()
+            own *= <double>state.counters.learned / state.window.rows
+            own = min(1.0, own / max(1, rows_with(state, &counsel.inputs[term])))
+            counsel.inputs[term].value *= own * own
         weights = _weigh(state, state.window.values.row(slot), &counsel, contrast)
         for (_, word), weight in weights.items():
             if word is not None:
                 words[word] = words.get(word, 0) + weight
     return words
+
+
+cdef int _list_row(const State* state, int slot, Counsel* counsel) except -1:
+    counsel.texts = state.window.texts.row(slot)[0]
+    return list_inputs(state, state.window.values.row(slot), &counsel.texts, counsel)
 
 
 def nearest_rows(Frozen model not None, Rows rows not None, int row, int count):

@@ -1,4 +1,4 @@
-cdef object KIND, MOMENTS, RECORD
+cdef object KIND, RECORD
 cdef object NODE, PREDICTION, COUNTERS, RANGE, CLASS, TALLY, CHANGE, STEP
 
 cdef void* address(array) except? NULL

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from hedgerow.core cimport layout
 from hedgerow.core.layout cimport (
-    Change, Class, Counters, Kind, Moments, Node, Prediction, Range, Record, Step, Tally
+    Change, Class, Counters, Kind, Node, Prediction, Range, Record, Step, Tally
 )
 
 import numpy as np
@@ -20,7 +20,6 @@ TALLY = np.asarray(<Tally[:1]><Tally*>room).dtype
 CHANGE = np.asarray(<Change[:1]><Change*>room).dtype
 STEP = np.asarray(<Step[:1]><Step*>room).dtype
 KIND = np.asarray(<Kind[:1]><Kind*>room).dtype
-MOMENTS = np.asarray(<Moments[:1]><Moments*>room).dtype
 RECORD = np.asarray(<Record[:1]><Record*>room).dtype
 
 NONE, KNOWN, CHOSEN, BEST = layout.NONE, layout.KNOWN, layout.CHOSEN, layout.BEST
@@ -33,7 +32,6 @@ DTYPES = {
     "change": CHANGE,
     "step": STEP,
     "kind": KIND,
-    "moments": MOMENTS,
     "record": RECORD,
 }
 

@@ -62,7 +62,8 @@ cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 
 cdef int regrow(Model* model, int tree, int root, int depth) except -1 nogil:
     """Grow a subtree afresh. If it comes out the same, the old one stays, with its evidence."""
     model.paths[tree].nodes[depth] = root
-    cdef Task task = _task(model, tree, depth, False)
+    cdef Task task
+    _set_task(model, tree, depth, False, &task)
     gather(model, tree, root)
     cdef int count = grow(&model.draft, &task)
     if model.subtree.size() == 1 or _differs(&model.trees[tree], root, &model.draft, count):
@@ -113,7 +114,8 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
     cdef bint reported = not its.extra
     cdef bint rows_changed = cause == Cause.DRIFT or upkeep.restored
     cdef bint reviewing = old.left != NONE and not rows_changed and cause != Cause.GROWTH
-    cdef Task task = _task(model, tree, depth, reviewing)
+    cdef Task task
+    _set_task(model, tree, depth, reviewing, &task)
     gather(model, tree, root)
     if cause == Cause.DRIFT and depth < min(model.options.max_depth // 2, PARTED_DEPTH):
         task.parting = find_parting(model, old.change_began)
@@ -162,14 +164,14 @@ cdef bint _only_moves_a_cut(const Model* model, int tree, int depth) noexcept no
     return two_leaves and parent.feature == drafted.feature
 
 
-cdef Task _task(Model* model, int tree, int depth, bint reviewing) except * nogil:
+cdef int _set_task(Model* model, int tree, int depth, bint reviewing, Task* task) except -1 nogil:
     cdef const Tree* its = &model.trees[tree]
     cdef int root = model.paths[tree].nodes[depth]
     cdef const Node* node = &its.nodes[root]
     cdef uint64_t seed = mix(mix(mix(model.options.seed, model.counters.learned), tree), depth)
     cdef int other_rows = its.nodes[0].rows - node.rows
-    cdef Task task = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, Parting(NONE, 0))
     cdef double gain, price
+    task[0] = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, Parting(NONE, 0))
     if reviewing:
         gain = _entropy(node) - (
             _entropy(&its.nodes[node.left]) + _entropy(&its.nodes[node.left + 1])
@@ -178,9 +180,9 @@ cdef Task _task(Model* model, int tree, int depth, bint reviewing) except * nogi
         if gain > price + 1e-9:
             task.gain_to_beat = gain + RIVAL_PENALTIES * price + RIVAL_SHARE * gain
     if sizes_matter(&model.options):
-        _count_leaves(model, tree, 0, 1, &task)
-        _count_leaves(model, tree, root, -1, &task)
-    return task
+        _count_leaves(model, tree, 0, 1, task)
+        _count_leaves(model, tree, root, -1, task)
+    return 0
 
 
 cdef int _count_leaves(Model* model, int tree, int root, int sign, Task* task) except -1 nogil:

@@ -36,7 +36,7 @@ def schema(Learner learner not None, stored):
     cdef Model* model = _model_of(learner)
     cdef Schema empty
     cdef Kind* kind
-    if len(stored.features) < model.schema.kinds.size():
+    if <size_t>len(stored.features) < model.schema.kinds.size():
         raise ValueError("a declared feature is missing")
     empty.has_texts = False
     model.schema = empty

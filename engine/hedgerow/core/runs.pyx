@@ -17,8 +17,8 @@ cdef const double MARGIN = 0.08  # so that no likeness counts against a flow
 cdef const double LEAST_FLOW = -4.0
 cdef const double MOST_FLOW = 6.0
 cdef const int SETTLED_STRIDE = 8  # at either end, one row in so many is enough to look at
-cdef const double UNLIKELY = -10.0  # the logarithm of the chance of a run
-cdef const int SORT_ROWS = 50
+cdef const double UNLIKELY = -10.0  # the logarithm of the chance of a run that shows a sort
+cdef const int SORT_ROWS = 50  # for which a sort is assumed to go on
 
 
 cdef void note_sort(Model* model) noexcept nogil:

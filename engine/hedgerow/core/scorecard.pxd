@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.layout cimport Counsel, Input, Model, State, Text, Values
@@ -15,6 +15,10 @@ cdef inline int padded(int classes) noexcept nogil:
 
 cdef inline const float* weights_of(const State* state, const Input* input) noexcept nogil:
     return state.scorecard.tables[input.table].weights.row(input.row) + input.column
+
+
+cdef inline uint32_t rows_with(const State* state, const Input* term) noexcept nogil:
+    return state.scorecard.documents.row(term.row % DOCUMENT_ROWS)[term.column]
 
 
 cdef int clear_scorecard(State* state) except -1 nogil

@@ -5,7 +5,6 @@ of the window, without which a sorted file would leave it knowing only the last 
 """
 
 from libc.math cimport fabsf, sqrt
-from libc.stdint cimport uint32_t
 from libcpp.string cimport string
 
 from hedgerow.core.elementary cimport exp
@@ -28,7 +27,7 @@ cdef enum:
     HASHED_COLUMNS = 1024
     PAGE_BYTES = 4096
 
-cdef const float VALUE_RATE = 0.5
+cdef const float VALUE_RATE = 0.4
 cdef const float VALUE_SQUARES = 1.0  # at the start
 cdef const float TERM_RATE = 1.0
 cdef const float TERM_SQUARES = 0.01
@@ -144,9 +143,7 @@ cdef int _list_terms(
     cdef float total = 0
     for first in range(count):
         inputs[first] = _hashed(counsel.terms[first].key, 0)
-        inputs[first].value = state.scorecard.documents.row(inputs[first].row % DOCUMENT_ROWS)[
-            inputs[first].column
-        ]
+        inputs[first].value = rows_with(state, &inputs[first])
     for first in range(0, count, 4):
         rows = ones
         for lane in range(min(4, count - first)):

@@ -1,11 +1,19 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.layout cimport NONE, Draft, Kind
+from hedgerow.core.layout cimport NONE, Draft, Kind, Role
 
 
-cdef inline bint may_test(const Kind* kind, int owner, bint shared) noexcept nogil:
-    """What an id or a text says for a class is for that class's tree alone."""
-    return not kind.idle and (kind.label == NONE or kind.label == owner or shared)
+cdef inline bint may_test(const Kind* kind, int owner, int rarer) noexcept nogil:
+    """What an id or a text says for a class is for that class's tree alone.
+
+    Of two classes' shares of an id, the rarer one's says all. Ids that are too many to have a code
+    each count by their records alone, since a list of them would soon be stale.
+    """
+    if kind.label == NONE or kind.idle:
+        return not kind.idle and not (kind.tracked and kind.pooled)
+    return kind.label == (owner if rarer == NONE else rarer) or (
+        rarer != NONE and kind.role == Role.SUGGESTION
+    )
 
 
 cdef inline int* bounds_of(Draft* draft, int node) noexcept nogil:

@@ -104,7 +104,7 @@ cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) exc
 cdef inline bint _is_drawn(
     const Draft* draft, int feature, double share, uint64_t seed
 ) noexcept nogil:
-    if not may_test(&draft.kinds[feature], draft.owner, draft.shared):
+    if not may_test(&draft.kinds[feature], draft.owner, draft.rarer):
         return False
     return share >= 1 or mix(seed, feature) % 1024 < 1024 * share
 

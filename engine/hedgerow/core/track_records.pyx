@@ -14,7 +14,7 @@ from hedgerow.core.layout cimport (
 from hedgerow.core.texts cimport text_of
 from hedgerow.core.words cimport hash_text
 
-cdef const float FADING = 0.8  # with each later row of the same id
+cdef const float FADING = 0.85  # with each later row of the same id
 cdef const float PRIOR_ROWS = 0.5  # of no class, so that one row proves little
 cdef const int FADED_ROWS = 64
 cdef Record VACANT  # all zero
@@ -110,7 +110,7 @@ cdef inline void _add(Record* record, int label, float rows) noexcept nogil:
 
 cdef Record* _record_of(State* state, int slot, int feature) except? NULL nogil:
     """The one that a row's id has, or is now given; NULL if it has no id there."""
-    if not state.schema.kinds[feature].tracked:
+    if not state.schema.kinds[feature].tracked or not state.options.advised:
         return NULL
     cdef Values values = state.window.values.row(slot)
     cdef uint64_t key = _key(state, values, state.window.texts.row(slot), feature)

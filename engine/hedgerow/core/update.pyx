@@ -21,7 +21,7 @@ from hedgerow.core.learner cimport Learner, configure
 from hedgerow.core.mixer cimport start_trust
 from hedgerow.core.repair cimport regrow, regrow_idle_tests
 from hedgerow.core.rows cimport to_bytes
-from hedgerow.core.track_records cimport renumber_records
+from hedgerow.core.track_records cimport clear_records, renumber_records
 from hedgerow.core.tree cimport enrol_window, plant, refresh_references, uproot
 from hedgerow.core.window cimport is_alive, recount
 
@@ -66,6 +66,8 @@ cdef int _carry_out(
     if switched or model.options.precedents != before.precedents:
         plan.reteach, plan.resuggest = True, plan.resuggest or switched
         start_trust(&model.counters)
+    if not model.options.advised:
+        clear_records(model)
     extend_derived(model)
     cdef bint suggests = False
     for feature in range(model.schema.kinds.size()):

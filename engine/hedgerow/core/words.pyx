@@ -70,7 +70,7 @@ cdef int find_terms(const string& text, uint64_t seed, vector[Term]* terms) exce
         if kind == SIGN:
             word = Term(mix(seed, character), start, place)
         else:
-            word = _read_word(text, start, seed, terms)
+            _read_word(text, start, seed, terms, &word)
             place = word.end
         terms.push_back(word)
         if last.end:
@@ -79,10 +79,10 @@ cdef int find_terms(const string& text, uint64_t seed, vector[Term]* terms) exce
     return 0
 
 
-cdef inline Term _read_word(
-    const string& text, size_t start, uint64_t seed, vector[Term]* terms
-) except * nogil:
-    """Add its runs of four letters to the list, and return the word itself."""
+cdef inline int _read_word(
+    const string& text, size_t start, uint64_t seed, vector[Term]* terms, Term* word
+) except -1 nogil:
+    """Add its runs of four letters to the list, and fill in the word itself."""
     cdef size_t term, first = terms.size(), end = start, place = start
     cdef uint64_t hashed = seed, latest = EDGE  # 16 bits for each of four letters
     cdef uint32_t character
@@ -98,7 +98,8 @@ cdef inline Term _read_word(
         terms.push_back(Term(mix(seed, latest << 16 | EDGE), start, 0))
     for term in range(first, terms.size()):
         terms[0][term].end = end
-    return Term(mix(hashed, 2), start, end)
+    word[0] = Term(mix(hashed, 2), start, end)
+    return 0
 
 
 cdef inline uint32_t _next_character(const string& text, size_t* place) noexcept nogil:

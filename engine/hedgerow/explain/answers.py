@@ -33,6 +33,8 @@ class Marker:
     def __init__(self, model: Frozen) -> None:
         self.tree = functools.cache(functools.partial(ClassTree, model))
         self.why = functools.lru_cache(_REASONS_KEPT)(functools.partial(_why, self.tree))
+        near = functools.partial(difflib.get_close_matches, possibilities=model.feature_names, n=1)
+        self.near_spellings = functools.lru_cache(_REASONS_KEPT)(near)
 
 
 def _why(trees: Callable[[int], ClassTree], label: int, predicted: int, absent: _Absent) -> str:
@@ -170,9 +172,9 @@ class Answers:
 
     def _stranger(self, name: str) -> Flag:
         if name not in self._strangers:
-            message, known = f"the model has never seen {name!r:.80}", self._model.feature_names
+            message = f"the model has never seen {name!r:.80}"
             hinted = len(self._strangers) < _HINTED_NAMES
-            if hinted and (close := difflib.get_close_matches(name[:80], known, n=1)):
+            if hinted and (close := self._marker.near_spellings(name[:80])):
                 message += f"; did you mean {close[0]!r}?"
             self._strangers[name] = _flag(name, Novelty.UNKNOWN_FEATURE, message)
         return self._strangers[name]

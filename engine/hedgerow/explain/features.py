@@ -19,8 +19,9 @@ def describe_features(model: Frozen) -> tuple[Feature, ...]:
         role, banned = kinds["role"][code], bool(kinds["banned"][code])
         categories, (low, high, present) = model.categories(code), ranges[code].item()
         if categories is None:
-            kind, span = "time" if role == Role.TIME else "numeric", (low, high) * (low <= high)
-            features.append(Feature(name, kind, (), *span, banned=banned))
+            low, high = (low, high) if low <= high else (None, None)
+            kind = "time" if role == Role.TIME else "numeric"
+            features.append(Feature(name, kind, (), low, high, banned))
         elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(categories) > present):
             features.append(Feature(name, "text", banned=banned))
         else:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core import NONE, Frozen, Learner, memory
-from hedgerow.snapshot.format import Array, pack, pack_records, require, unpack, unpack_records
+from hedgerow.snapshot.format import pack, pack_records, require, unpack, unpack_records
 
 _TABLE_TYPES = ("f4", "f4", "f4", "f4", "u4")  # two tables' weights and squares, and terms' counts
 
 
 def write(model: Frozen) -> dict[str, Any]:
     rows_with_text, crowded, tables = memory.scorecard(model)
-    slots, features, plotted_by = memory.precedents(model)
+    slots, features = memory.precedents(model)
     ranks = np.where(np.equal(slots, NONE), NONE, np.searchsorted(model.live_rows()[0], slots))
     places, records = memory.records(model)
     return {
-        "moments": pack_records("moments", memory.moments(model)),
+        "moments": pack(memory.moments(model), "f8"),
         "rows_with_text": rows_with_text,
         "crowded": crowded,
         "tables": [
@@ -26,14 +26,15 @@ def write(model: Frozen) -> dict[str, Any]:
         ],
         "precedents": pack(ranks, "i4"),
         "plotted_features": features,
-        "plotted_by": pack_records("moments", plotted_by),
         "record_places": pack(places, "i4"),
         "records": pack_records("record", records),
     }
 
 
 def read(model: Learner, part: Mapping[str, Any], features: int, rows: int) -> None:
-    memory.put_moments(model, _moments(part["moments"], features))
+    moments = unpack(part["moments"], "f8", 2 * features)
+    require((np.abs(moments) <= 2e150).all(), "a mean or a scale is out of range")
+    memory.put_moments(model, moments)
     tables = [
         (unpack(cells, "i4", -1), unpack(numbers, code, -1))
         for (cells, numbers), code in zip(part["tables"], _TABLE_TYPES, strict=True)
@@ -44,13 +45,12 @@ def read(model: Learner, part: Mapping[str, Any], features: int, rows: int) -> N
     memory.put_scorecard(model, part["rows_with_text"], part["crowded"], tables)
 
     slots, plotted = unpack(part["precedents"], "i4", -1), part["plotted_features"]
-    plotted_by = _moments(part["plotted_by"], len(part["plotted_by"]["mean"]) // 8)
     seated = slots[slots != NONE]
     sound = len(slots) <= memory.PRECEDENTS_MAX and len(np.unique(seated)) == len(seated)
     sound &= bool(((seated >= 0) & (seated < rows)).all()) and len(plotted) <= features
-    sound &= all(0 <= feature < min(features, len(plotted_by)) for feature in plotted)
+    sound &= all(0 <= feature < features for feature in plotted)
     require(sound, "a precedent is not in the window")
-    memory.put_precedents(model, slots.tolist(), plotted, plotted_by)
+    memory.put_precedents(model, slots.tolist(), plotted)
 
     places = unpack(part["record_places"], "i4", -1)
     records = unpack_records("record", part["records"], len(places))
@@ -58,11 +58,3 @@ def read(model: Learner, part: Mapping[str, Any], features: int, rows: int) -> N
     sound = bool(((places >= 0) & (places < memory.RECORDS_MAX)).all())
     require(sound and ((counts >= 0) & (counts < 1e9)).all(), "a track record is out of range")
     memory.put_records(model, places.tolist(), records)
-
-
-def _moments(fields: Mapping[str, bytes], features: int) -> Array:
-    moments = unpack_records("moments", fields, features)
-    sound = np.isfinite(moments.view(np.float64)).all() and (np.abs(moments["mean"]) <= 2e150).all()
-    positive = all((moments[name] >= 0).all() for name in ("rows", "variance", "scale"))
-    require(sound and positive, "a mean or a deviation is out of range")
-    return moments

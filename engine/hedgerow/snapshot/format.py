@@ -34,12 +34,11 @@ _FIELDS = {
     | _typed("i8", "run_class run_rows")
     | _typed("f8", "mixer thresholds")
     | _typed("i8", "conformal_hits conformal_sizes")
-    | _typed("f8", "flow trust trust_squares")
-    | _typed("i8", "numbering sorted_until"),
+    | _typed("f8", "flow trust trust_squares trust_before")
+    | _typed("i8", "numbering sorted_until next_survey withdrawn"),
     "kind": _typed("?", "undeclared worded tracked banned")
     | {"role": "u1"}
     | _typed("i4", "source label"),
-    "moments": _typed("f8", "rows mean variance scale"),
     "record": {"key": "u8", "run": "i8", "run_rows": "i4"}
     | _typed("f4", "rows members")
     | _typed("i2", "labels run_label"),
@@ -61,15 +60,10 @@ _FIELDS = {
     "step": _TEST | _typed("?", "went_left had_more"),
 }
 # These came after format 1. They are left out while they are zero, so a model keeps its digest.
-_LATER_FIELDS = {
-    "flow",
-    "had_more",
-    "numbering",
-    "recheck",
-    "sorted_until",
-    "trust",
-    "trust_squares",
-}
+_LATER_FIELDS = frozenset(
+    {"flow", "had_more", "next_survey", "numbering", "recheck", "sorted_until", "withdrawn"}
+    | {"trust", "trust_before", "trust_squares"}
+)
 
 _MAGIC = b"HEDGEROW"
 _HEADER_BYTES = len(_MAGIC) + 2 + 32

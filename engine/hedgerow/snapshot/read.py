@@ -30,7 +30,7 @@ Model = TypeVar("Model", bound=Learner)
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _COUNTS = ("rows", "members", "fresh_rows", "fresh_members")
-_WEIGHTS = ("mixer", "thresholds", "flow", "trust")
+_WEIGHTS = ("mixer", "thresholds", "flow", "trust", "trust_before")
 _UNNAMED = limits.CATEGORIES_MAX
 _PERIOD_COLUMNS = 1 + DTYPES["tally"].itemsize // 8
 
@@ -101,7 +101,7 @@ def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, byt
     ranges = unpack_records("range", head["ranges"], len(schema.features))
     restore.counts(model, counters, unpack_records("tally", head["totals"], 1), ranges, about)
     _read_history(model, schema, unseal(parts["history"]))
-    if settings.advisers != "none":
+    if settings.consulted != "none":
         advisers.read(model, unseal(parts["advisers"]), len(schema.features), len(serials))
 
 

@@ -25,7 +25,7 @@ def parts(model: Frozen, settings: Settings, declared: Mapping[str, str]) -> dic
     bounds = itertools.starmap(slice, itertools.pairwise([*starts.tolist(), len(slots)]))
     for chunk, rows in zip(chunks.tolist(), bounds, strict=True):
         found[f"window/{chunk}"] = seal(_chunk(model, slots[rows].tolist(), serials[rows]))
-    if settings.advisers != "none":
+    if settings.consulted != "none":
         found["advisers"] = seal(advisers.write(model))
     about = {"learner": LEARNER_VERSION, "declared": declared, "chunks": chunks.tolist()}
     about["rounded"] = model.rounded
@@ -37,7 +37,7 @@ def digest(model: Frozen, settings: Settings) -> str:
     hashed, classes = hashlib.sha256(msgpack.packb(_head(model, settings))), model.classes
     for label in range(len(classes)):
         hashed.update(msgpack.packb(_class(model, classes, label)))
-    if settings.advisers != "none":
+    if settings.consulted != "none":
         hashed.update(msgpack.packb(advisers.write(model)))
     return hashed.hexdigest()
 
