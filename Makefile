@@ -24,7 +24,7 @@ checked: .venv/.installed-dev
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/checked/lib \
 		$(BIN)/pytest -n 2 --capture=sys tests/checked.py \
-		$(patsubst %,tests/engine/test_%.py,damage determinism golden input pickles) \
+		$(patsubst %,tests/engine/test_%.py,advisers damage golden input pickles updates) \
 		tests/papers/test_concept_tree.py
 
 $(BIN)/python:

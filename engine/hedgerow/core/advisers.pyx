@@ -15,7 +15,7 @@ from hedgerow.core.scorecard cimport (
 from hedgerow.core.track_records cimport enter_row
 from hedgerow.core.window cimport is_obsolete, list_live_slots
 
-cdef const int REHEARSALS = 2  # for each new row
+cdef const int REHEARSALS = 1  # for each new row
 cdef const int SORTED_REHEARSALS = 8  # for each row of a sorted file, or withdrawn
 cdef const int SURVEY_ROWS = 2048  # between two surveys of a large window
 cdef const int RETEACH_SHARE = 16  # once one row in so many was withdrawn, which bounds the cost

@@ -1,7 +1,7 @@
 // The arithmetic that gains most from vector instructions.
 //
-// The loops over rows are compiled for two kinds of processor, and the loader picks one. They only
-// compare and count, so both give the same result.
+// The loops over rows are compiled for two kinds of processor, and the loader picks one. No sum
+// changes its order, so both give the same result.
 #pragma once
 
 #include <cmath>
@@ -105,35 +105,61 @@ enum { BLOCK = 64, DIFFERENCE_MAX = 96, CATEGORY_DIFFERENCE = 48, DISTANCE_MAX =
 // bytes that are not 0 at its vacant places, and then a run for each feature, numbers first.
 FOR_EACH_PROCESSOR static inline int measure_block(
     const uint8_t *block, const uint8_t *point, int numbers, int features, uint16_t *distances) {
-    uint16_t sums[BLOCK], least = DISTANCE_MAX;
-    for (int lane = 0; lane < BLOCK; lane++) sums[lane] = 0;
-    for (int first = 0; first < features; first += 2) {  // two differences fit in a byte
-        uint8_t pair[BLOCK] = {};
-        for (int feature = first; feature < first + 2 && feature < features; feature++) {
-            const uint8_t *run = block + (feature + 1) * BLOCK, value = point[feature];
-            if (feature < numbers) {
-#pragma omp simd
-                for (int lane = 0; lane < BLOCK; lane++) {
-                    uint8_t high = run[lane] > value ? run[lane] : value;
-                    uint8_t low = run[lane] < value ? run[lane] : value, gap = high - low;
-                    pair[lane] += gap < DIFFERENCE_MAX ? gap : uint8_t(DIFFERENCE_MAX);
+    typedef uint8_t Bytes __attribute__((vector_size(32)));
+    typedef uint16_t Sums __attribute__((vector_size(32)));
+    const Bytes none = {}, most = none + uint8_t(DIFFERENCE_MAX);
+    const Sums farthest = Sums{} + uint16_t(DISTANCE_MAX - 1);
+    for (int start = 0; start < BLOCK; start += 32) {
+        Sums even = {}, odd = {};  // of the places, as a little-endian processor widens them
+        for (int first = 0; first < features; first += 2) {  // two differences fit in a byte
+            Bytes pair = {}, run;
+            for (int feature = first; feature < first + 2 && feature < features; feature++) {
+                std::memcpy(&run, block + (feature + 1) * BLOCK + start, sizeof run);
+                Bytes value = none + point[feature];
+                if (feature < numbers) {
+                    Bytes gap = (run > value ? run : value) - (run < value ? run : value);
+                    pair += gap < most ? gap : most;
+                } else {
+                    pair += (Bytes)(run != value) & uint8_t(CATEGORY_DIFFERENCE);
                 }
-            } else {
-#pragma omp simd
-                for (int lane = 0; lane < BLOCK; lane++)
-                    pair[lane] += run[lane] != value ? CATEGORY_DIFFERENCE : 0;
             }
+            even += (Sums)pair & 0xFF, odd += (Sums)pair >> 8;
+            even = even < farthest ? even : farthest, odd = odd < farthest ? odd : farthest;
         }
-#pragma omp simd
-        for (int lane = 0; lane < BLOCK; lane++) {
-            uint16_t sum = sums[lane] + pair[lane];
-            sums[lane] = sum < DISTANCE_MAX - 1 ? sum : uint16_t(DISTANCE_MAX - 1);
-        }
+        for (int lane = 0; lane < 16; lane++)
+            distances[start + 2 * lane] = even[lane], distances[start + 2 * lane + 1] = odd[lane];
     }
-    for (int lane = 0; lane < BLOCK; lane++) sums[lane] = block[lane] ? DISTANCE_MAX : sums[lane];
-    for (int lane = 0; lane < BLOCK; lane++) least = sums[lane] < least ? sums[lane] : least;
-    std::memcpy(distances, sums, sizeof sums);
+    uint16_t least = DISTANCE_MAX;
+#pragma omp simd reduction(min : least)
+    for (int lane = 0; lane < BLOCK; lane++) {
+        distances[lane] |= uint16_t(-(block[lane] != 0));
+        least = distances[lane] < least ? distances[lane] : least;
+    }
     return least;
+}
+
+template <int WIDTH>
+__attribute__((always_inline)) static inline void add_scaled(
+    const float *const *rows, const float *scales, int count, int first, float *sums) {
+    float totals[WIDTH];
+    std::memcpy(totals, sums + first, sizeof totals);
+    for (int row = 0; row < count; row++) {
+#pragma omp simd
+        for (int lane = 0; lane < WIDTH; lane++)
+            totals[lane] += rows[row][first + lane] * scales[row];
+    }
+    std::memcpy(sums + first, totals, sizeof totals);
+}
+
+// Each sum is taken in the order of the rows, whatever the width of the processor's vectors.
+FOR_EACH_PROCESSOR static inline void add_scaled_rows(
+    const float *const *rows, const float *scales, int count, int width, float *sums) {
+    for (int row = 0; row < count; row++)  // they lie far apart, so ask for all at once
+        for (int cell = 0; cell < width; cell += 16) __builtin_prefetch(rows[row] + cell);
+    int first = 0;
+    for (; first + 32 <= width; first += 32) add_scaled<32>(rows, scales, count, first, sums);
+    for (; first + 8 <= width; first += 8) add_scaled<8>(rows, scales, count, first, sums);
+    if (first < width) add_scaled<4>(rows, scales, count, first, sums);
 }
 
 // Four floats, with arithmetic lane by lane. IEEE 754 defines each step, so all processors agree.

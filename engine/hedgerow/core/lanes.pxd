@@ -2,6 +2,8 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 from hedgerow.core.layout cimport Values
 
+ctypedef const float* Row
+
 
 cdef extern from "lanes.h" nogil:
     enum: LANES, BLOCK, DIFFERENCE_MAX, DISTANCE_MAX
@@ -13,6 +15,8 @@ cdef extern from "lanes.h" nogil:
     void find_ranges(
         const Values* rows, int count, int first, int width, double* low, double* high, double* sum
     )
+    void add_scaled_rows(const Row* rows, const float* scales, int count, int width, float* sums)
+    void prefetch "__builtin_prefetch" (const void* address)
     int measure_block(
         const uint8_t* block, const uint8_t* point, int numbers, int features, uint16_t* distances
     )

@@ -1,11 +1,13 @@
 """The means and deviations by which both advisers put numbers on one scale."""
 
 from libc.math cimport fabs, sqrt
-from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from hedgerow.core.layout cimport Values
 from hedgerow.core.window cimport slot_by_rank
+
+cdef extern from "<algorithm>" nogil:
+    void nth_element "std::nth_element" [Place](Place first, Place chosen, Place last)
 
 cdef const long long SAMPLE_ROWS = 1024
 cdef const double FARTHEST = 20  # interquartile ranges; a value past that is a code such as -999
@@ -51,6 +53,6 @@ cdef int _measure(const vector[double]& column, Moments* moments) except -1 nogi
     return 0
 
 
-cdef inline double _ranked_at(vector[double]* values, size_t rank) except? -1 nogil:
+cdef inline double _ranked_at(vector[double]* values, size_t rank) noexcept nogil:
     nth_element(values.begin(), values.begin() + rank, values.end())
     return values[0][rank]

@@ -8,13 +8,17 @@ from libc.math cimport fabsf, sqrt
 from libcpp.string cimport string
 
 from hedgerow.core.elementary cimport exp
-from hedgerow.core.lanes cimport Quad, quad, quad_at, quad_ln, quad_put, quad_sqrt
+from hedgerow.core.lanes cimport (
+    Quad, Row, add_scaled_rows, prefetch, quad, quad_at, quad_ln, quad_put, quad_sqrt
+)
 from hedgerow.core.layout cimport Kind, Weights, has, mix
 from hedgerow.core.moments cimport informs, standard_score
 from hedgerow.core.schema cimport class_count
 from hedgerow.core.texts cimport text_of
 from hedgerow.core.window cimport is_obsolete, slot_by_rank
 from hedgerow.core.words cimport find_terms, hash_text
+
+from hedgerow import limits
 
 cdef enum:
     DIRECT, HASHED  # the two tables
@@ -26,6 +30,8 @@ cdef enum:
     HASHED_ROWS = 2048
     HASHED_COLUMNS = 1024
     PAGE_BYTES = 4096
+    GROUP = 64  # inputs that are added up together
+    QUADS_MAX = 256  # of classes
 
 cdef const float VALUE_RATE = 0.4
 cdef const float VALUE_SQUARES = 1.0  # at the start
@@ -34,6 +40,8 @@ cdef const float TERM_SQUARES = 0.01
 cdef const float LEAST_GRADIENT = 0.02  # a class with less is left alone, which saves most work
 cdef const double BANDS_PER_DEVIATION = 4.0
 cdef const double SCORE_MAX = 3.0  # in deviations
+
+assert limits.CLASSES_MAX <= 4 * QUADS_MAX
 
 
 cdef int clear_scorecard(State* state) except -1 nogil:
@@ -190,20 +198,16 @@ cdef int consult_scorecard(
 cdef inline void _add_up(
     const State* state, const Input* inputs, int count, float* logits, int width
 ) noexcept nogil:
-    cdef const float* weights
-    cdef int place, first
-    cdef Quad total
-    if width == 4:  # the sum can then stay in a register
-        total = quad_at(logits)
-        for place in range(count):
-            total = total + quad_at(weights_of(state, &inputs[place])) * inputs[place].value
-        quad_put(logits, total)
-        return
-    for place in range(count):
-        weights = weights_of(state, &inputs[place])
-        for first in range(0, width, 4):
-            total = quad_at(logits + first) + quad_at(weights + first) * inputs[place].value
-            quad_put(logits + first, total)
+    cdef Row rows[GROUP]
+    cdef float scales[GROUP]
+    cdef int place, size, first = 0
+    while first < count:
+        size = min(GROUP, count - first)
+        for place in range(size):
+            rows[place] = weights_of(state, &inputs[first + place])
+            scales[place] = inputs[first + place].value
+        add_scaled_rows(rows, scales, size, width, logits)
+        first += size
 
 
 cdef void to_chances(const State* state, const float* logits, float* chances) noexcept nogil:
@@ -224,32 +228,47 @@ cdef void to_chances(const State* state, const float* logits, float* chances) no
 
 cdef int descend(State* state, Counsel* counsel, const uint64_t* labels) except -1 nogil:
     """One step on the object that was last consulted. It uses up the chances."""
-    cdef int label, first, place, classes = state.classes.size(), terms = counsel.terms.size()
+    cdef int moving[QUADS_MAX]
     cdef float* errors = counsel.chances.data()
-    cdef bint moves
+    cdef int first, count = _find_errors(state, labels, errors, moving)
+    cdef size_t place, terms = counsel.terms.size()
     cdef Weights* table
     cdef const Input* input
     cdef float* weights
     cdef float* squares
     cdef Quad gradient, sums
-    for first in range(0, classes, 4):
-        moves = False
-        for label in range(first, first + 4):
-            errors[label] = errors[label] - has(labels, label) if label < classes else 0
-            errors[label] = errors[label] if fabsf(errors[label]) >= LEAST_GRADIENT else 0
-            moves |= errors[label] != 0
-        for place in range(<int>counsel.inputs.size() if moves else 0):
-            input = &counsel.inputs[place]
-            table = &state.scorecard.tables[input.table]
-            weights = table.weights.edit(input.row) + input.column + first
-            squares = table.squares.edit(input.row) + input.column + first
+    for place in range(terms if count else 0):
+        input = &counsel.inputs[place]
+        table = &state.scorecard.tables[input.table]
+        for first in moving[:count]:
+            prefetch(table.squares.row(input.row) + input.column + first)
+    for place in range(counsel.inputs.size() if count else 0):
+        input = &counsel.inputs[place]
+        table = &state.scorecard.tables[input.table]
+        weights = table.weights.edit(input.row) + input.column
+        squares = table.squares.edit(input.row) + input.column
+        for first in moving[:count]:
             gradient = quad_at(errors + first) * input.value
-            sums = quad_at(squares) + gradient * gradient
-            quad_put(squares, sums)
+            sums = quad_at(squares + first) + gradient * gradient
+            quad_put(squares + first, sums)
             sums = quad_sqrt(sums + (TERM_SQUARES if place < terms else VALUE_SQUARES))
             gradient = gradient * (TERM_RATE if place < terms else VALUE_RATE)
-            quad_put(weights, quad_at(weights) - gradient / sums)
+            quad_put(weights + first, quad_at(weights + first) - gradient / sums)
     return 0
+
+
+cdef inline int _find_errors(
+    const State* state, const uint64_t* labels, float* chances, int* moving
+) noexcept nogil:
+    """Turn chances into errors. List where each four with an error starts, and count those."""
+    cdef int label, count = 0, classes = state.classes.size()
+    cdef float error
+    for label in range(padded(classes)):
+        error = chances[label] - has(labels, label) if label < classes else 0
+        chances[label] = error if fabsf(error) >= LEAST_GRADIENT else 0
+        if chances[label] and (not count or moving[count - 1] != label & ~3):
+            moving[count], count = label & ~3, count + 1
+    return count
 
 
 cdef int rehearse(Model* model, int rows, int64_t serial, int times) except -1 nogil:

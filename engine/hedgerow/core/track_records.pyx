@@ -108,14 +108,15 @@ cdef inline void _add(Record* record, int label, float rows) noexcept nogil:
         record.labels[least], record.members[least] = label, min(record.rows, rows)
 
 
-cdef Record* _record_of(State* state, int slot, int feature) except? NULL nogil:
-    """The one that a row's id has, or is now given; NULL if it has no id there."""
+cdef inline uint64_t _key_at(const State* state, int slot, int feature) noexcept nogil:
+    """0 unless the feature has records, and the row has an id in it."""
     if not state.schema.kinds[feature].tracked or not state.options.advised:
-        return NULL
-    cdef Values values = state.window.values.row(slot)
-    cdef uint64_t key = _key(state, values, state.window.texts.row(slot), feature)
-    if key == 0:
-        return NULL
+        return 0
+    return _key(state, state.window.values.row(slot), state.window.texts.row(slot), feature)
+
+
+cdef Record* _record_of(State* state, uint64_t key) except NULL nogil:
+    """The one that an id has, or is now given."""
     cdef Record* record = state.records.edit(key % RECORD_SETS)
     record += _way(record, key)
     if record.key != key:
@@ -128,11 +129,13 @@ cdef int enter_row(State* state, int slot) except -1 nogil:
     """Add the newest row to the records of its ids."""
     cdef const uint64_t* labels = state.window.labels.row(slot)
     cdef Record* record
+    cdef uint64_t key
     cdef int feature
     for feature in range(<int>state.schema.kinds.size()):
-        record = _record_of(state, slot, feature)
-        if record == NULL:
+        key = _key_at(state, slot, feature)
+        if not key:
             continue
+        record = _record_of(state, key)
         if record.run != _run(state):
             _settle(record)
         if state.options.multilabel:
@@ -147,10 +150,12 @@ cdef int enter_row(State* state, int slot) except -1 nogil:
 cdef int amend_row(State* state, int slot, int change) except -1 nogil:
     """Take a row out of its ids' records (-1), or put it back (1), as if it were their latest."""
     cdef Record* record
+    cdef uint64_t key
     cdef int feature
     for feature in range(<int>state.schema.kinds.size() if state.schema.has_texts else 0):
-        record = _record_of(state, slot, feature)
-        if record != NULL:
+        key = _key_at(state, slot, feature)
+        if key:
+            record = _record_of(state, key)
             _settle(record)
             record.rows = max(0, record.rows + change)
             _add_classes(state, record, state.window.labels.row(slot), change)
