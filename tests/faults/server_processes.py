@@ -1,7 +1,10 @@
-"""Real server processes that start in an instant, and can be made to fail as they apply entries."""
+"""Real server processes that start in an instant, and can be made to fail or die as they work."""
 
+import contextlib
+import itertools
 import multiprocessing
 import os
+import signal
 from pathlib import Path
 
 import msgpack
@@ -10,11 +13,14 @@ from hedgerow.model import Model
 from hedgerow_service.config import ServerConfig
 from hedgerow_service.host.runtime import Pace, Runtime
 from hedgerow_service.server.run import run_server
+from hedgerow_service.store.redis import RedisStore
+from hedgerow_service.store.sqlite import SqliteStore
 from tests.redis_servers import HOST, free_port
 from tests.servers import wait_for
 
 # Before anything has changed, and after the model has.
 SICKNESSES = ("reading", "learning")
+_STORE_WRITES = ("create", "append", "commit", "release", "save_version", "delete_version")
 
 # Importing is most of a start, so it is done once, in a process that then only forks.
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -31,6 +37,21 @@ def _serve(config, folder):
 
         return call
 
+    def fatal(write):
+        async def call(*arguments, **options):
+            result = await write(*arguments, **options)
+            if fuse.exists():
+                fuse.write_text(str(left := int(fuse.read_text()) - 1))
+                if not left:
+                    fuse.unlink()
+                    os.kill(os.getpid(), signal.SIGKILL)
+            return result
+
+        return call
+
+    fuse = folder / "fuse"
+    for store, write in itertools.product((RedisStore, SqliteStore), _STORE_WRITES):
+        setattr(store, write, fatal(getattr(store, write)))
     # Checkpoints are frequent so that faults meet them, and servers soon give up and try again.
     Runtime.pace = Pace(checkpoint_entries=100, retry_seconds=0.05, patience_seconds=0.3)
     msgpack.unpackb = failing(msgpack.unpackb, "reading")
@@ -76,6 +97,15 @@ class Server:
             return "serving gRPC" in log.read_text()
 
         wait_for(serves, "the server to start")
+
+    @contextlib.contextmanager
+    def dying_after(self, writes):
+        """Within the block, `kill -9` comes as soon as the store has taken so many writes."""
+        (self._folder / "fuse").write_text(str(writes))
+        try:
+            yield
+        finally:
+            (self._folder / "fuse").unlink(missing_ok=True)
 
     def sicken(self, sickness):
         (self._folder / sickness).touch()

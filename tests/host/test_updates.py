@@ -110,7 +110,8 @@ async def test_queries_go_on_during_an_update(host):
     assert (sorted(view.classes), view.learned) == (["high", "small"], 101)
 
 
-async def test_a_trial_changes_nothing_and_works_on_a_version(host):
+async def test_a_trial_changes_nothing_and_works_on_a_version(any_hosts):
+    host = await any_hosts.start()
     await host.learn("m", lesson(0, 200))
     await host.save("m", "v", "ann")
     current, change = await host.read("m"), Update(ban=("amount",))
