@@ -24,6 +24,7 @@ from hedgerow.data.frames import batch_from_frame
 from hedgerow.model import Model
 from hedgerow.names import category_name
 from hedgerow.settings import Settings
+from hedgerow_service.client.requests import batches
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.objects import read_objects, read_packed, write_batch
 from tests.values import released
@@ -237,16 +238,24 @@ def test_an_old_category_that_has_lost_its_code_is_not_found_by_its_tidy_form():
 def test_the_cost_of_sparse_objects_follows_their_cells():
     objects = [{f"name{n % 4000}": 1.0} for n in range(12_500)]
     objects[7] = {"bad": b"bytes"}
-    view, request = Model().view(), pb.ClassifyRequest()
+    view, size, rejected, first = Model().view(), 0, [], 0
     tracemalloc.start()
     try:
-        write_batch(request, Batch.from_objects(objects).compact())
-        answers = view.classify(read_objects(request.objects, labelled=False))
+        for part in batches(objects):
+            write_batch(request := pb.ClassifyRequest(), part)
+            sent = (
+                read_objects(request.objects, labelled=False)
+                if request.objects
+                else read_packed(request.packed, labelled=False)
+            )
+            rejected += [one.moved(first) for one in view.classify(sent).rejections]
+            size, first = size + request.ByteSize(), first + part.rows
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert [(one.row, one.field) for one in answers.rejections] == [(7, "bad")]
-    assert request.ByteSize() < 40 * len(objects)
+    assert rejected == list(Batch.from_objects(objects[:8]).in_columns().unreadable)
+    assert [(one.row, one.field, "bytes" in one.cause) for one in rejected] == [(7, "bad", True)]
+    assert size < 40 * len(objects)
     assert peak < 1000 * len(objects)  # as columns, 48,000 bytes each
     assert Batch.from_objects([{"x": 1, "y": 2}] * 20_000).compact().columns
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from hedgerow.core import Rows
 from hedgerow.core.spelling import as_mapping
 from hedgerow.data.batch import Batch
 from hedgerow.names import canonical, class_names, id_name
@@ -86,10 +87,19 @@ def _split(batch: Batch) -> Iterator[Batch]:
     batch = batch.compact()
     step = min(_PART_ROWS, _PART_CELLS // max(1, batch.widest))
     if batch.rows <= step:
-        yield batch
+        yield from _sendable(batch)
         return
     for start in range(0, batch.rows, step):
-        yield batch.take(start, start + step)
+        yield from _sendable(batch.take(start, start + step))
+
+
+def _sendable(batch: Batch) -> Iterator[Batch]:
+    """Only columns can say why a row is unreadable, so halve sparse objects until those suit."""
+    if batch.objects and Rows(batch).rejections():
+        for half in halves(batch):
+            yield from _sendable(half.compact())
+    else:
+        yield batch
 
 
 def halves(batch: Batch) -> tuple[Batch, Batch]:

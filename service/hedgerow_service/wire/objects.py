@@ -42,17 +42,13 @@ def write_object(
     message: pb.Object, features: Mapping[Any, object], id: str = "", label: object = None
 ) -> None:
     """Fill `message` in place, since protobuf copies a message that is handed to another."""
-    _write_features(message, features, _refuse)
+    _write_features(message, features)
     message.id = id
     if label is not None:
         message.classes.extend(class_names(label))
 
 
-def _write_features(
-    message: pb.Object,
-    features: Mapping[Any, object],
-    unreadable: Callable[[pb.Object, str, TypeError], None],
-) -> None:
+def _write_features(message: pb.Object, features: Mapping[Any, object]) -> None:
     fields = message.features.fields
     for key, given in features.items():
         if type(given) is float:
@@ -62,8 +58,7 @@ def _write_features(
         try:
             value = plain_value(given)
         except TypeError as error:
-            unreadable(message, name, error)
-            continue
+            raise InputError(f"field {name!r}: {error}") from None
         if isinstance(value, str):
             fields[name].string_value = value
         elif isinstance(value, bool):
@@ -72,15 +67,6 @@ def _write_features(
             fields[name].number_value = _as_float(value)
             if _is_long_integer(value):
                 message.integers[name] = str(value)
-
-
-def _refuse(message: pb.Object, name: str, error: TypeError) -> None:
-    raise InputError(f"field {name!r}: {error}") from None
-
-
-def _send_as_list(message: pb.Object, name: str, error: TypeError) -> None:
-    """So that the server rejects the row among the others, by its number and this field."""
-    message.features.fields[name].list_value.SetInParent()
 
 
 def _as_float(value: float) -> float:
@@ -151,7 +137,7 @@ def write_batch(request: LearnRequest | ClassifyRequest, batch: Batch) -> None:
     labels = batch.labels.by_row() if batch.labels else [[]] * batch.rows
     ids = batch.ids or [""] * batch.rows
     for features, classes, id in zip(batch.objects, labels, ids, strict=True):
-        _write_features(request.objects.add(id=id, classes=classes), features, _send_as_list)
+        _write_features(request.objects.add(id=id, classes=classes), features)
 
 
 @_refusing_surrogates
