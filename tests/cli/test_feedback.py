@@ -78,3 +78,21 @@ def test_only_what_has_waited_long_enough_is_labelled_by_age(hedgerow, triage):
     run = hedgerow("label", triage, "--older-than", "0s", "--as", "biling", "--json")
     assert (run.json["labelled"], "--rename-class biling=" in run.err) == (199, True)
     assert "Nothing awaits" in hedgerow("review", triage).out
+
+
+def test_review_and_label_mislead_nobody_after_a_merge(hedgerow, triage):
+    hedgerow("classify", triage, "topic=login", "--id", "N-1")
+    hedgerow("save", triage, "v")
+    hedgerow("update", triage, "--rename-class", "tech=billing")
+    advice = hedgerow("review", f"{triage}@v").err
+    assert f"hedgerow label {triage} ID" in advice
+    assert "when each object was classified" in advice
+    assert "'tech' was renamed or merged" in hedgerow("label", triage, "N-1", "tech").err
+    assert not hedgerow("label", triage, "--older-than", "1d", "--as", "slip").err
+    asking = (
+        ("review", triage, "--by", "tech"),
+        ("concepts", triage, "--class", "tech"),
+        ("classify", triage, "topic=login", "--toward", "tech"),
+    )
+    [refusal] = {hedgerow(*command, status=1).err for command in asking}
+    assert "no class 'tech'" in refusal

@@ -2,12 +2,12 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
 from hedgerow.names import canonical, category_name
-from hedgerow_service import Model
+from hedgerow_service import Model, limits
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
 from hedgerow_service.cli.files.reader import Piece, Reader
@@ -28,8 +28,7 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
     reply = model.label_many({id: classes})
     for rejection in reply.rejections:
         raise InputError(f"cannot label {id}: {rejection.cause}")
-    for name in _new_classes(model, info, classes):
-        terminal.warn(f"{name!r} is a new class; if that is a slip, label {id} again")
+    _point_out_strange(model, info, classes, lambda _: f"label {id} again")
     if as_json:
         _print_json(model, 1, reply.replaced, Rejections(Roles()))
     else:
@@ -54,16 +53,24 @@ def label_older(model: Model, seconds: float, word: str, as_json: bool) -> None:
         terminal.say("Nothing has waited that long for a label.")
     if settled.rejected:
         terminal.warn(f"{counted(settled.rejected, 'object')} could not be learned")
-    for name in _new_classes(model, info, classes):
-        mend = f"hedgerow update {model.name} --rename-class {shlex.quote(name)}=CLASS"
-        terminal.warn(f"{name!r} is a new class; if that is a slip, run `{mend}`")
+    if settled.learned:
+        rename = f"hedgerow update {model.name} --rename-class"
+        _point_out_strange(
+            model, info, classes, lambda name: f"run `{rename} {shlex.quote(name)}=CLASS`"
+        )
 
 
-def _new_classes(model: Model, before: ModelInfo, given: Sequence[str]) -> list[str]:
-    """The classes that a label has just added. A renamed class's old name adds none."""
+def _point_out_strange(
+    model: Model, before: ModelInfo, given: Sequence[str], remedy: Callable[[str], str]
+) -> None:
+    """Say what became of labels that named none of the model's classes."""
     strange = [name for name in given if before.classes and name not in before.classes]
     now = model.info().classes if strange else ()
-    return [name for name in strange if name in now]
+    for name in strange:
+        if name in now:
+            terminal.warn(f"{name!r} is a new class; if that is a slip, {remedy(name)}")
+        else:
+            terminal.note(f"{name!r} was renamed or merged, so its new name was learned.")
 
 
 def _classes(words: Sequence[str], info: ModelInfo) -> list[str]:
@@ -151,8 +158,10 @@ def review(model: Model, by: str, limit: int, page: int, as_json: bool) -> None:
             cells = class_text(pending.best or ""), class_list(pending.classes), some(features)
             table.add_row(plain(pending.id), _rank(pending, by), *map(plain, cells))
         terminal.out.print(table)
+        live, _ = limits.split_version(model.name)
+        terminal.note("Best and set are as they were when each object was classified.")
         terminal.note(
-            f"Answer one with: hedgerow label {model.name} ID CLASS"
+            f"Answer one with: hedgerow label {live} ID CLASS"
             + f"; --page {page + 1} lists more" * more
         )
 

@@ -8,10 +8,9 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical
 from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError
+from hedgerow_service.errors import InputError, known_class
 from hedgerow_service.host import pending
 from hedgerow_service.host.reads import Kept, Proceed, Reads
 from hedgerow_service.host.results import Pending, Queue
@@ -52,9 +51,7 @@ class Review:
         So the first page scores all that wait, and the next ones go on from that ranking.
         """
         model, _ = limits.split_version(name)
-        if (class_name := canonical(class_name)) not in view.classes:
-            some = ", ".join(map(repr, view.classes[:20])) or "none yet"
-            raise InputError(f"the model has no class {class_name!r:.80}; it has: {some}")
+        class_name = known_class(class_name, view.classes)
         kept = self._rankings.get((name, class_name, token))
         self._rankings.drop((name, class_name, token))
         if kept and (kept[1] or len(kept[0]) > limit):

@@ -7,12 +7,11 @@ from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
 from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError
+from hedgerow_service.errors import InputError, known_class
 from hedgerow_service.host import Host
 from hedgerow_service.host.results import ConceptsPage, Current, LearnRequest
 from hedgerow_service.server import replies
@@ -321,9 +320,8 @@ def _check_question(ask: pb.ClassifyRequest, rows: int, view: View) -> int:
             raise InputError("packed_answers has no room for explanations; leave out one of them")
         limits.check("packed_marks_max", marks, "marks (rows times classes)")
         return marks
-    if ask.toward and canonical(ask.toward) not in view.classes:  # before any id is kept
-        some = ", ".join(map(repr, view.classes[:20])) or "none yet"
-        raise InputError(f"the model has no class {ask.toward!r:.80}; its classes include: {some}")
+    if ask.toward:
+        known_class(ask.toward, view.classes)  # before any id is kept
     marks *= _TOWARD_MARK_WEIGHT if ask.toward else _EXPLAINED_MARK_WEIGHT if ask.explain else 1
     limits.check("marks_max", marks, _MARKS_COUNTED)
     return marks
