@@ -5,6 +5,7 @@ Replay one seed with its log: `python -m tests.faults.simulation SEED`; or many:
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import sys
@@ -70,10 +71,12 @@ class Simulation:
         self.requests = {}
         self.readings = {}  # revision -> the digests that servers showed for it
         self.was_sick = False
+        self.has_chores = seed % 3 == 0
 
     async def run(self):
         operator = asyncio.create_task(self._operate())
-        await asyncio.gather(self._upset(), *(self._client(number) for number in range(CLIENTS)))
+        actors = [self._upset(), *map(self._client, range(CLIENTS))]
+        await asyncio.gather(*actors, *([self._do_chores()] if self.has_chores else []))
         self.world.fault_rate = 0
         await asyncio.sleep(1)  # for calls that land late
         self.world.servers[0].crash()  # so that one of them must load what was stored
@@ -138,6 +141,31 @@ class Simulation:
                 server.sickness = random.choice(SICKNESSES)
                 await asyncio.sleep(random.random() * 5)
                 server.sickness = None
+
+    async def _do_chores(self):
+        """The writes that have no request id, so that one that fails may or may not have landed."""
+        for number in range(4):
+            await asyncio.sleep(self.random.random() / 2)
+            chore = self._import if self.random.random() < 0.15 else self._label_by_age
+            with contextlib.suppress(UnavailableError, NotFoundError):
+                try:
+                    await self._any_server().call(functools.partial(chore, number))
+                except (DamagedError, QuarantinedError):
+                    assert self.was_sick
+                except RevisionLostError:
+                    assert self.disk.upheavals
+                except RuntimeError:  # a sick server cannot read the file
+                    assert (chore, self.was_sick) == (self._import, True)
+
+    async def _import(self, _, host):
+        await host.import_model("busy", imported_file(), replace=True)
+        self.world.counts["imports"] += 1
+
+    async def _label_by_age(self, number, host):
+        waiting = self._invent()
+        ids = [f"id{number}", *(f"old{number}/{n}" for n in range(1, len(waiting.ids)))]
+        await host.classify("busy", Batch.from_objects(waiting.objects, None, ids))
+        await host.label_older("busy", 0, ["a"])
 
     async def _client(self, number):
         for step in range(REQUESTS):
@@ -272,7 +300,7 @@ class Simulation:
             revision = Revision.parse(entries.unseal(about)[0])
             self.readings.setdefault(revision, set()).add(Model.from_bytes(data).view().digest)
         for revision, shown in self.readings.items():
-            assert shown <= (digests[revision] or {Model().view().digest})
+            assert shown <= (digests[revision] or {self._first_model(revision).view().digest})
         for request in self.requests.values():
             for written in request.replies if request.kind != "save" else ():
                 assert (request, _result(request, written)) in results[written.revision]
@@ -292,13 +320,18 @@ class Simulation:
         request = self.requests.get(entries.decode(self.disk.entries[revision][1]).request_id)
         return request is not None and request.kind == "poison"
 
+    def _first_model(self, revision):
+        return Model.from_bytes(imported_file()) if revision in self.disk.imported else Model()
+
     def _replay_path(self, path, skipped):
         """Each revision with the model there, and the request first applied there, if any."""
-        model, seen = Model(), set()
+        model, seen = self._first_model(path[0]), set()
         yield path[0], model, None, None
         for revision in path[1:]:
             entry = entries.decode(self.disk.entries[revision][1])
             request, result = self.requests.get(entry.request_id), None
+            if entry.kind == entries.Kind.LABEL_UNDISPUTED and revision not in skipped:
+                self.world.counts["labels by age"] += _replay_undisputed(model, entry)
             if (
                 not request
                 or request.kind == "poison"
@@ -348,6 +381,27 @@ def _replay(model, request, entry):
     return model.learn(
         Batch.from_objects([features], request.labels, request.ids, [receipt])
     ).outcomes
+
+
+def _replay_undisputed(model, entry):
+    """An object that has a label already keeps it."""
+    read, (ids, _) = pending.reader(model.class_names, False), entry.fields()
+    rows = [
+        (its_id, *read(held))
+        for its_id, held, known in zip(ids, entry.held, model.features_of(ids), strict=True)
+        if known is None
+    ]
+    if rows:
+        ids, objects, receipts = zip(*rows, strict=True)
+        model.learn(Batch.from_objects(objects, ["a"] * len(rows), ids, receipts))
+    return len(rows)
+
+
+@functools.cache
+def imported_file():
+    model = Model()
+    model.learn(Batch.from_objects([{"x": 0.9, "colour": "r"}, {"x": 0.1}], "ba"))
+    return model.view().to_bytes()
 
 
 def simulate(seed):

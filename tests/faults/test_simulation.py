@@ -16,7 +16,7 @@ def test_servers_agree_with_a_plain_replay_under_every_fault(caplog):
     assert not counts[Count.DIGEST_MISMATCHES] + counts[Count.TASK_FAILURES]
     # The seeds must really have met each fault, or agreeing would show little.
     met = {*Count, "late landings", "lost revisions", "quarantined by the sick", "repairs"}
-    met |= {"updates", "rollbacks", "versions read"}
+    met |= {"updates", "rollbacks", "versions read", "imports", "labels by age"}
     met -= {Count.DIGEST_MISMATCHES, Count.TASK_FAILURES, Count.CANCELLED_READS}
     met -= {Count.BACKLOG_REFUSALS, Count.MEMORY_REFUSALS, Count.STORE_FULL_REFUSALS}
     met |= {f"crash {when} {step}" for when in ("before", "after") for step in STEPS}

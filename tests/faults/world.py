@@ -48,6 +48,7 @@ class Disk(SqliteStore):
         self.entries = {}  # revision -> the revision before it, and its payload
         self.upheavals = 0  # the times that acknowledged writes were rightly lost
         self.flagged = set()  # the revisions of all entries that were ever quarantined
+        self.imported = set()  # the first revisions of the histories that imports began
         self.saved = []  # every version: its model, name, description and state
 
     async def _in_thread(self, work):
@@ -61,6 +62,12 @@ class Disk(SqliteStore):
                 self.entries[revision.after(key)] = (revision, payload)
                 revision = revision.after(key)
         return before
+
+    async def create(self, name, revision, checkpoint, blobs, replace):
+        if replace:
+            self.upheavals += 1
+            self.imported.add(revision)
+        return await super().create(name, revision, checkpoint, blobs, replace)
 
     async def delete(self, name):
         self.upheavals += 1
