@@ -167,3 +167,10 @@ def test_misuse_names_its_cause_and_changes_nothing(model, misuse, cause):
     with pytest.raises(InputError, match=cause):
         misuse(model)
     assert (model.info().digest, model.review_queue(), model.versions()) == (before, [], [])
+
+
+def test_none_is_no_name_of_a_class_or_feature(model):
+    model.learn({"None": 1}, "None")
+    info = model.update({"window": 300}, rename=None, drop=None, ban=None, allow=None)
+    assert "None" in info.classes
+    assert not any(feature.banned for feature in info.features)

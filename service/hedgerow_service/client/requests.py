@@ -23,7 +23,7 @@ from hedgerow_service.wire.objects import write_batch, write_object
 Features: TypeAlias = Mapping[Any, object] | NDArray[Any]
 Objects: TypeAlias = Any  # mappings, a pandas or polars frame, an array, or a Batch
 Id: TypeAlias = str | int
-Names: TypeAlias = str | int | Iterable[object]  # one, or several
+Names: TypeAlias = str | int | Iterable[object] | None  # one, or several
 
 # A retry after a restart is recognised only if it is split alike, so these must not change.
 _PART_ROWS = 10_000
@@ -202,6 +202,8 @@ def _setting_text(name: str, value: object) -> str:
 
 
 def _names(names: Names) -> Iterable[object]:
+    if names is None:  # which must not be taken for a class named "None"
+        return ()
     return names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
