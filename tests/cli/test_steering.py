@@ -19,7 +19,8 @@ def test_one_update_sets_merges_drops_and_bans(hedgerow, triage):
     run = hedgerow("classify", triage, "-", stdin=without)
     assert (run.rows[0]["best"], "warning" in run.err) == ("billing", False)
     hedgerow("classify", triage, "topic=delivery", "--id", "N-1")
-    assert not hedgerow("label", triage, "N-1", "shipping").err
+    note = hedgerow("label", triage, "N-1", "shipping").err
+    assert note == "'shipping' was renamed or merged, so its new name was learned.\n"
     assert "banned" not in hedgerow("update", triage, "--allow", "amount").out
     assert "amount" in hedgerow("concepts", triage, "--class", "fraud").out
 
