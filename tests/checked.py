@@ -7,9 +7,11 @@ WILD = """
 import numpy as np
 from hedgerow.core import DTYPES, restore
 from hedgerow.model import Model
+from hedgerow.snapshot.schema import read_schema
 model, nodes = Model(), np.zeros(3, DTYPES["node"])
 nodes["left"], nodes["feature"] = [1, -1, -1], 1
-restore.schema(model, ["only"], {}, (), ["a"])
+head = {"features": ["only"], "categories": [], "pooled": [], "declared": {}, "classes": ["a"]}
+restore.schema(model, read_schema(head))
 restore.tree(model, nodes, np.zeros((0, 1)), [], [])
 model.predict_one({})
 """

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -119,8 +120,10 @@ class Settings:
             _check_choice(name, getattr(self, name), choices)
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
-            if type(value) is not int or not low <= value <= high:
+            whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+            if not whole or not low <= value <= high:
                 raise InputError(f"{name} must be a whole number from {low} to {high}: {value!r}")
+            object.__setattr__(self, name, int(value))  # a grid of settings has numpy's integers
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")
         self.query(self.alpha, self.strategy)

@@ -79,6 +79,15 @@ def test_an_answer_gives_its_words_and_its_precedents():
     assert not view.classify_one(objects[17]).clues
 
 
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_an_object_without_text_is_unknown_unless_such_objects_are_common(share):
+    objects, labels = tickets(0, 900)
+    silent = np.random.default_rng(0).random(900) < share
+    objects = [{} if quiet else x for x, quiet in zip(objects, silent, strict=True)]
+    answer = taught(objects, np.where(silent, "billing", labels)).view().classify_one({})
+    assert (answer.yes, len(answer.unknown)) == ((("billing",), 0) if share else ((), 4))
+
+
 def test_a_forgotten_message_leaves_the_precedents_and_the_stored_model():
     objects, labels = tickets(0, 300)
     secret = {"message": "my passphrase is zebra crossing and I want a refund"}

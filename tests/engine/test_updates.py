@@ -152,3 +152,7 @@ def test_after_any_updates_the_counts_are_right_and_a_stored_copy_keeps_step(nam
         assert model.view().digest == copy.view().digest
         assert model.view().events()
         audit(model)
+
+
+def test_a_setting_may_be_one_of_numpys_integers():
+    assert Settings(window=np.int64(100)).as_text() == Settings(window=100).as_text()

@@ -5,10 +5,11 @@ from libc.stdint cimport int64_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from hedgerow.core.layout cimport NONE, Kind, Role, new_kind
+from hedgerow.core.layout cimport NONE, Kind, Role, Text, new_kind
 from hedgerow.core.schema cimport add_name, class_count
 from hedgerow.core.scorecard cimport consult_scorecard, to_chances
 from hedgerow.core.track_records cimport recall
+from hedgerow.core.window cimport is_alive
 
 from hedgerow import limits
 
@@ -18,6 +19,8 @@ cdef const int TRACKED_CATEGORIES = 256  # a feature with more holds ids
 # A sorted file inflates its rows' scores. Rules that see only the high ones, and those in tenths,
 # come out much the same in any order.
 cdef const double LEAST_SUGGESTION = 0.5
+cdef const int LATEST_ROWS = 64  # that show whether text is usual
+cdef const double USUAL_SHARE = 0.9
 cdef const double LAST_SECOND = 100000000000000.0  # of any calendar worth reading
 cdef vector[string] WEEKDAYS = b"Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 cdef vector[string] MONTHS = b"""January February March April May June July August September October
@@ -124,14 +127,42 @@ cdef void suggest(const State* state, double* values, Counsel* counsel) noexcept
     cdef bint has_terms = not counsel.terms.empty()
     cdef const Kind* kind
     cdef int feature
+    cdef double blank = 0
     if has_terms:
         to_chances(state, chances, chances)
+    elif state.scorecard.rows and _text_is_usual(state):
+        blank = NAN  # which `lacks_usual_text` finds
     for feature in state.schema.derived.const_data()[:state.schema.derived.size()]:
         kind = &state.schema.kinds[feature]
         if kind.role == Role.SUGGESTION:
-            values[feature] = 0
+            values[feature] = 0 if kind.idle else blank
             if has_terms and not kind.idle and chances[kind.label] >= LEAST_SUGGESTION:
                 values[feature] = min(9.0, floor(10 * chances[kind.label])) / 10
+
+
+cdef bint _text_is_usual(const State* state) noexcept nogil:
+    cdef const vector[Text]* texts
+    cdef int slot = state.window.end, rows = 0, with_text = 0
+    cdef size_t place
+    while slot > state.window.oldest and rows < LATEST_ROWS:
+        slot -= 1
+        rows += is_alive(&state.window, slot)
+        texts = state.window.texts.row(slot)
+        for place in range(texts.size()):
+            if state.schema.kinds[texts[0][place].feature].role == Role.TEXT:
+                with_text += 1
+                break
+    return with_text > USUAL_SHARE * rows
+
+
+cdef bint lacks_usual_text(const State* state, Values values) noexcept nogil:
+    """Whether an object has no text, though nearly all those that the rules count had."""
+    cdef int feature
+    for feature in state.schema.derived.const_data()[:state.schema.derived.size()]:
+        if values[feature] != values[feature]:
+            if state.schema.kinds[feature].role == Role.SUGGESTION:
+                return True
+    return False
 
 
 cdef double _part_of(double seconds, int role) noexcept nogil:

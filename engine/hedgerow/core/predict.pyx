@@ -3,7 +3,7 @@
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
-from hedgerow.core.derived cimport complete
+from hedgerow.core.derived cimport complete, lacks_usual_text
 from hedgerow.core.layout cimport BEST, ESTIMATES, KNOWN, NONE, Range, Tree, Verdict
 from hedgerow.core.marks cimport choose_set, mark
 from hedgerow.core.mixer cimport mix_voices
@@ -100,6 +100,10 @@ cdef int _conclude(
         return NONE
     if state.mirrored and state.classes.size() == 2:
         _mirror(&predictions[0], &predictions[1])
+    cdef size_t label
+    if state.scorecard.rows and lacks_usual_text(state, values):
+        for label in range(state.classes.size()):
+            predictions[label].verdict, predictions[label].log_p = Verdict.TOO_FEW_EXAMPLES, 0
     if state.options.advised:
         mix_voices(state, values, chances, counsel, predictions)
     cdef int best = _rank(state, predictions)

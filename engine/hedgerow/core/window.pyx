@@ -95,7 +95,8 @@ cdef int fill_slot(
 ) except -1 nogil:
     """Put a row into an empty slot, whose serial it takes."""
     cdef Window* window = &model.window
-    memcpy(window.values.edit(slot), values, window.values.width() * sizeof(double))
+    if window.values.width():  # or `values` may be NULL, which memcpy must never be given
+        memcpy(window.values.edit(slot), values, window.values.width() * sizeof(double))
     memcpy(window.labels.edit(slot), labels, window.labels.width() * sizeof(uint64_t))
     window.alive.edit(slot >> 6)[0] |= bit(slot)
     window.evictable = min(window.evictable, slot)
