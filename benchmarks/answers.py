@@ -114,7 +114,8 @@ def rare_class(given: Options) -> None:
         figures = report.recall["rare"], report.precision["rare"]
         rows.append([f"Hedgerow, weight {weight}", *map(percent, figures)])
     found = np.array(answers_of(tree.HoeffdingTreeClassifier(), objects, labels)) == "rare"
-    rows.append([peers.RIVER_TREE, percent(found[rare].mean()), percent(rare[found].mean())])
+    precision = percent(rare[found].mean()) if found.any() else "no answers"
+    rows.append([peers.RIVER_TREE, percent(found[rare].mean()), precision])
     show("A class at 1%, in %", ["", "recall", "precision"], rows)
 
 

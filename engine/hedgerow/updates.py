@@ -79,5 +79,6 @@ def _plan_features(model: Frozen, update: Update, steps: Steps) -> None:
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:
     if name not in known:
         close = difflib.get_close_matches(str(name)[:80], known, n=1)
-        hint = f"; did you mean {close[0]!r}?" if close else ""
+        some = ", ".join(map(repr, known[:20])) or "none yet"
+        hint = f"; did you mean {close[0]!r}?" if close else f"; it has: {some}"
         raise InputError(f"the model has no {what} {name!r:.80}{hint}")
