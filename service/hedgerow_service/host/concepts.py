@@ -10,7 +10,7 @@ from hedgerow.view import View
 from hedgerow_service.errors import InputError
 from hedgerow_service.host.reads import Proceed
 
-_COMPLEXES_IN_STEP = 32
+_COMPLEXES_IN_STEP = 4
 _TOKEN = re.compile(r"([0-9a-f.]{1,80}):([0-9]{1,9}):([0-9]{1,9})")
 
 

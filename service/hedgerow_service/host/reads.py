@@ -68,6 +68,7 @@ class Reads:
         def proceed() -> None:
             if run.abandoned or self._runtime.closing:
                 raise UnavailableError("this server is shutting down")
+            self._runtime.rest()
 
         async def take_turn() -> None:
             async with lane.turn:

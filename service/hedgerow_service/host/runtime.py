@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 log = logging.getLogger("hedgerow_service.host")
 
 _BULK_NICENESS = 10
+_WORK_SECONDS, _REST_SECONDS = 0.001, 0.0002
 # The one rule for the event loop: work stays on it if it takes under about a millisecond, which is
 # so many values for Python to handle one by one. So many cells of an array count as one value.
 _VALUES_ON_LOOP = 500
@@ -106,6 +107,7 @@ class Runtime:
         self.troubles: dict[str, Trouble] = {}  # by model
         self.failing: set[str] = set()  # background tasks whose latest round raised
         self.closing = False
+        self._rested_at = 0.0
         self.poll_began: float | None = None  # of the poll that has had no answer yet
         self._refused_at: dict[str, float] = {}  # by model, since one shard may be full alone
         self._tasks: dict[asyncio.Task[None], None] = {}  # ordered, so a simulation repeats
@@ -166,6 +168,16 @@ class Runtime:
     async def read(self, work: Callable[[], Result]) -> Result:
         """Do work that grows with a model."""
         return await self._in_thread(self._slow_reads, work)
+
+    def rest(self) -> None:
+        """For a thread, between small steps of slow work.
+
+        numpy lets go of the interpreter for instants too short for another thread to take it, and
+        each starts that thread's wait afresh. Only a real pause lets it in.
+        """
+        if time.monotonic() > self._rested_at + _WORK_SECONDS:
+            time.sleep(_REST_SECONDS)
+            self._rested_at = time.monotonic()
 
     async def run(self, work: Callable[[], Result], values: int = 0, cells: int = 0) -> Result:
         """Do small work at once, and larger work in a thread, so that other calls need not wait."""

@@ -17,6 +17,7 @@ from hedgerow_service.wire.methods import Method
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
+_PIECE_ANSWERS = 256
 
 Observer: TypeAlias = Callable[[str, str, float], None]  # the method, its status, and seconds
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
@@ -112,7 +113,8 @@ class Calls:
             start = perf_counter()
             try:
                 reply = await handler(Call(self._grant(context), len(data)), _decode(method, data))
-                encoded: bytes = reply.SerializeToString()
+                many = method.name == "Classify" and len(reply.answers) > _PIECE_ANSWERS
+                encoded: bytes = await _in_pieces(reply) if many else reply.SerializeToString()
             except asyncio.CancelledError:  # the caller has gone, or its deadline has passed
                 self.observe(method, "CANCELLED", start)
                 raise
@@ -158,6 +160,17 @@ def _decode(method: Method, data: bytes) -> Any:
         return method.request.FromString(data)
     except DecodeError:
         raise InputError(f"the request is not a {method.request.__name__}") from None
+
+
+async def _in_pieces(reply: Any) -> bytes:
+    """Encoding holds up every other call. Pieces that are joined read as one message."""
+    pieces = []
+    for start in range(0, len(reply.answers), _PIECE_ANSWERS):
+        piece = type(reply)(answers=reply.answers[start : start + _PIECE_ANSWERS])
+        pieces.append(piece.SerializeToString())
+        await asyncio.sleep(0)
+    reply.ClearField("answers")
+    return b"".join([*pieces, reply.SerializeToString()])
 
 
 async def _abort(context: Any, error: HedgerowError) -> None:

@@ -40,6 +40,7 @@ _OPTIONS = {
     "grpc.server_max_unrequested_time_in_server": 24 * 3600,
 }
 _SWITCH_SECONDS = 0.0002
+_YOUNG_COLLECTIONS = 500  # to a full one, which stalls every call while it walks a large reply
 _LAST_WATCH_SECONDS = 1
 
 
@@ -156,6 +157,7 @@ async def serve_until_stopped(site: Site, ready: Callable[[], None], parent: int
         # While the applier's thread holds the interpreter, a call waits this long at each step.
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # or each full collection would walk every module, and stall every call
+        gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
         ready()
         await stop.wait()
         if parent is None:
