@@ -31,11 +31,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml $(CORE) | $(BIN)/python
-	@echo "Installing, and compiling the core: a minute or two."
+	@echo "Installing, and compiling the core: a few minutes."
 	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml $(CORE) | $(BIN)/python
-	@echo "Installing, and compiling the core: a minute or two."
+	@echo "Installing, and compiling the core: a few minutes."
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ .venv/.installed
