@@ -88,6 +88,12 @@ def test_an_object_without_text_is_unknown_unless_such_objects_are_common(share)
     assert (answer.yes, len(answer.unknown)) == ((("billing",), 0) if share else ((), 4))
 
 
+def test_a_word_is_shown_short_and_as_valid_text():
+    model = Model(Settings(), {"t": "text"})
+    model.learn(Batch.from_objects([{"t": "a" * 500}, {"t": "b\ud800"}] * 20, "xy" * 20))
+    assert [one.words for one in model.view().concepts()] == [("a" * 40 + "…",), ("b?",)]
+
+
 def test_a_forgotten_message_leaves_the_precedents_and_the_stored_model():
     objects, labels = tickets(0, 300)
     secret = {"message": "my passphrase is zebra crossing and I want a refund"}

@@ -220,7 +220,9 @@ def test_an_unexpected_failure_is_logged_and_not_shown(raw, name, monkeypatch, c
 
 def test_a_reply_that_is_encoded_in_pieces_has_every_answer_in_order(raw, model):
     objects, _ = payments(600)
-    whole = raw("Classify", classify_request(model, *objects))
-    parts = [raw("Classify", classify_request(model, *objects[n : n + 200])) for n in (0, 200, 400)]
+    whole = raw("Classify", classify_request(model.name, *objects))
+    parts = [
+        raw("Classify", classify_request(model.name, *objects[n : n + 200])) for n in (0, 200, 400)
+    ]
     assert list(whole.answers) == [answer for part in parts for answer in part.answers]
     assert whole.revision == parts[0].revision

@@ -12,6 +12,7 @@ _CLUES = 5  # for the best class, and as many against it
 _LEAST_WEIGHT = 0.01
 _PRECEDENTS = 5
 _TELLING_WORDS = 10
+_WORD_LETTERS = 40
 
 
 def clues(
@@ -31,7 +32,7 @@ def clues(
     def text(feature: int, word: str | None) -> str:
         name, value = model.feature_names[feature], values[feature]
         if word is not None:
-            return f'"{word}"'
+            return f'"{_shown(word)}"'
         if (categories := model.categories(feature)) is None:
             hourly = model.role_of(feature) == Role.HOUR
             return f"{name} is {f'{value:02.0f}:00' if hourly else number_text(value)}"
@@ -53,4 +54,10 @@ def precedents(model: Frozen, rows: Rows, row: int) -> tuple[Precedent, ...]:
 def words_of(model: Frozen, label: int) -> tuple[str, ...]:
     weights = telling_words(model, label)
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)[:_TELLING_WORDS]
-    return tuple(word for word in ranked if weights[word] >= weights[ranked[0]] / 20 > 0)
+    return tuple(_shown(word) for word in ranked if weights[word] >= weights[ranked[0]] / 20 > 0)
+
+
+def _shown(word: str) -> str:
+    """Short enough for a line, and without half characters, which no reply could carry."""
+    whole = word[:_WORD_LETTERS].encode(errors="replace").decode()
+    return whole + "…" * (len(word) > _WORD_LETTERS)
