@@ -3,9 +3,10 @@
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from hedgerow import limits
+from hedgerow.errors import InputError
 
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _WITH_EXPONENT = re.compile(r"-?[1-9](\.[0-9]+)?e[+-][0-9]{1,2}")  # as programs print a float
@@ -88,3 +89,11 @@ def is_unicode(text: str) -> bool:
 def too_many(what: str) -> str:
     most = getattr(limits, f"{what.upper()}_MAX")
     return f"a model may have at most {most} {what} ({what}_max)"
+
+
+def known_class(name: str, classes: Sequence[str]) -> str:
+    """The name as the model spells it. Raises InputError if it has no such class."""
+    if canonical(name) not in classes:
+        some = ", ".join(map(repr, classes[:20])) or "none yet"
+        raise InputError(f"the model has no class {name!r:.80}; its classes include: {some}")
+    return canonical(name)

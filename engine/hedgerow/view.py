@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from hedgerow import updates
 from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Frozen, Rows, raise_first
 from hedgerow.data.batch import Batch
-from hedgerow.errors import InputError
 from hedgerow.explain import stats
 from hedgerow.explain.answers import Answers, Marker
 from hedgerow.explain.concept_tree import ConceptTree, WindowObjects
 from hedgerow.explain.features import describe_features
 from hedgerow.explain.regions import members_of
 from hedgerow.explain.rules import ClassTree
-from hedgerow.names import canonical
+from hedgerow.names import known_class
 from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Update
 from hedgerow.results import Answer
 from hedgerow.settings import Settings, Strategy
@@ -148,7 +147,4 @@ class View:
         return list(map(self._marker.tree, range(len(self.classes))))
 
     def _tree_of(self, name: str) -> ClassTree:
-        if canonical(name) not in self.classes:
-            some = ", ".join(map(repr, self.classes[:20])) or "none yet"
-            raise InputError(f"the model has no class {name!r:.80}; its classes include: {some}")
-        return self._marker.tree(self.classes.index(canonical(name)))
+        return self._marker.tree(self.classes.index(known_class(name, self.classes)))

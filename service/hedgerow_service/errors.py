@@ -3,10 +3,7 @@
 Bad input is `InputError`, `LimitError` or `SnapshotError`, as in the engine.
 """
 
-from collections.abc import Sequence
-
 from hedgerow.errors import HedgerowError, InputError, LimitError, SnapshotError
-from hedgerow.names import canonical
 
 __all__ = [
     "AlreadyExistsError",
@@ -81,11 +78,3 @@ class PermissionDeniedError(HedgerowError):
 
 def not_found(name: str) -> NotFoundError:
     return NotFoundError(f"there is no model named {name!r}")
-
-
-def known_class(name: str, classes: Sequence[str]) -> str:
-    """The name as the model spells it, or the refusal that the engine gives."""
-    if canonical(name) not in classes:
-        some = ", ".join(map(repr, classes[:20])) or "none yet"
-        raise InputError(f"the model has no class {name!r:.80}; its classes include: {some}")
-    return canonical(name)

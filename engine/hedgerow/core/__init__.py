@@ -4,7 +4,7 @@ from hedgerow.core import memory, restore
 from hedgerow.core.criteria import code_length, hypothesis_bits, listbb_choice, merit_of, size_cost
 from hedgerow.core.delay import Delay
 from hedgerow.core.elementary import exponential, logarithm
-from hedgerow.core.frozen import Frozen, p_value
+from hedgerow.core.frozen import Frozen
 from hedgerow.core.geometry import Complexes, covered, separate, widen_star
 from hedgerow.core.grow import grow_table
 from hedgerow.core.learner import Learner
@@ -41,7 +41,6 @@ __all__ = [
     "memory",
     "merit_of",
     "nearest_rows",
-    "p_value",
     "raise_first",
     "restore",
     "separate",

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from hedgerow import limits
 from hedgerow.core import NONE, Complexes, Frozen, grow_table
-from hedgerow.explain.regions import Turn, conditions
+from hedgerow.explain.regions import Turn, conditions, memberships
 from hedgerow.explain.render import class_text, selector_text
 from hedgerow.explain.separability import (
     NO_BRANCH,
@@ -86,8 +86,7 @@ class WindowObjects:
         return self._model.rows_at(self._slots[rows].tolist())[0]
 
     def counts(self, rows: Indexes) -> tuple[Indexes, Indexes]:
-        words = self._model.rows_at(self._slots[rows].tolist())[1].astype("<u8").view(np.uint8)
-        members = np.unpackbits(words, 1, len(self._model.class_names), "little")
+        members = memberships(self._model, self._slots[rows].tolist())
         return np.ones(len(rows), np.int64), members.astype(np.int64)
 
     def phrase(self, turn: Turn, gappy: bool) -> str:

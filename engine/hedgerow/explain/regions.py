@@ -62,6 +62,12 @@ def members_of(words: NDArray[np.uint64]) -> list[int]:
     return list(np.flatnonzero(bits).tolist())
 
 
+def memberships(model: Frozen, slots: list[int]) -> NDArray[np.uint8]:
+    """By row and class, 1 where the row has the class."""
+    octets = model.rows_at(slots)[1].astype("<u8").view(np.uint8)
+    return np.unpackbits(octets, axis=1, count=len(model.class_names), bitorder="little")
+
+
 def gappy_features(model: Frozen) -> frozenset[int]:
     """Those that some learned object lacked."""
     gappy = (model.ranges["present"] < model.learned) & (model.kinds["role"] < Role.RECORD)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hedgerow.core import Frozen, code_length, exponential, logarithm
 from hedgerow.explain.features import own_features
-from hedgerow.explain.regions import Turn, conditions, gappy_features
+from hedgerow.explain.regions import Turn, conditions, gappy_features, memberships
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import (
     Bounds,
@@ -60,9 +60,7 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
 def _recent_shares(model: Frozen, objects: int) -> list[float]:
     """Each class's share of the latest objects that the window still has."""
     slots = model.live_rows()[0][-objects:].tolist()
-    labels = model.rows_at(slots)[1].astype("<u8").view(np.uint8)
-    members = np.unpackbits(labels, axis=1, count=len(model.class_names), bitorder="little")
-    return list((members.sum(axis=0) / max(1, len(slots))).tolist())
+    return list((memberships(model, slots).sum(axis=0) / max(1, len(slots))).tolist())
 
 
 def _periods(series: NDArray[np.int64], step: int, now: NDArray[np.int64]) -> list[Period]:

@@ -8,9 +8,10 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from hedgerow.data.batch import Batch
+from hedgerow.names import known_class
 from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError, known_class
+from hedgerow_service.errors import InputError
 from hedgerow_service.host import pending
 from hedgerow_service.host.reads import Kept, Proceed, Reads
 from hedgerow_service.host.results import Pending, Queue

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from hedgerow.data.batch import Batch
+from hedgerow.names import known_class
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
 from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError, known_class
+from hedgerow_service.errors import InputError
 from hedgerow_service.host import Host
 from hedgerow_service.host.results import ConceptsPage, Current, LearnRequest
 from hedgerow_service.server import replies
