@@ -1,6 +1,7 @@
-"""Seeded streams give the very digests and answers on record, on every machine.
+"""Seeded streams give the very numbers and decisions on record, on every machine.
 
-Servers that share a log must agree, so a change that fails this test needs a new learner version.
+Wording and stored formats are free to change. Servers that share a log must agree, so a change that
+fails this test needs a new learner version.
 Then `python -m tests.engine.test_golden` writes the record anew.
 """
 
@@ -18,6 +19,7 @@ from hedgerow.snapshot.format import LEARNER_VERSION
 
 RECORD = Path(__file__).parent / "stored" / "golden.json"
 PART_ROWS = 500
+WORDING = {"why", "text", "message"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,15 +98,23 @@ def outcome(name):
     answers = [model.classify_one(x, explain=True) for x in objects[::50]]
     first, totals = answers[0].marks[answers[0].best], model.stats().totals
     return {
-        "digest": model.digest,
-        "answers": hashlib.sha256(repr(answers).encode()).hexdigest(),
-        "first answer": [first.mark, first.score, first.p_value, first.why],
+        "rules": hashed([concept.complexes for concept in model.concepts()]),
+        "answers": hashed(answers),
+        "counts": hashed([totals, model.stats().conformal]),
+        "first answer": [first.mark, first.score, first.p_value],
         "right, rebuilt, drift": [totals.right, totals.rebuilt, totals.drift],
     }
 
 
+def hashed(results):
+    def without_wording(result):
+        return [its for name, its in vars(result).items() if name not in WORDING]
+
+    return hashlib.sha256(json.dumps(results, default=without_wording).encode()).hexdigest()[:16]
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_a_stream_gives_the_digest_and_the_answers_on_record(name):
+def test_a_stream_gives_the_rules_and_the_answers_on_record(name):
     record = json.loads(RECORD.read_text())
     assert record["learner"] == LEARNER_VERSION
     assert outcome(name) == record["streams"][name]

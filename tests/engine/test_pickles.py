@@ -10,7 +10,7 @@ import pytest
 from river import preprocessing
 
 from hedgerow import ADTClassifier, HedgerowClassifier, HedgerowMultiLabelClassifier
-from tests.engine.support import messy, numbered
+from tests.engine.support import messy, numbered, tickets
 from tests.engine.test_snapshot import STORED, assert_holds_all_of
 
 RELEASES = sorted(file.name.removesuffix(".pickle.gz") for file in STORED.glob("*.pickle.gz"))
@@ -26,6 +26,9 @@ def estimators():
         "exact": (HedgerowClassifier(preset="exact", nominal=["count"]), objects[:200], labels),
         "wide": (HedgerowClassifier(strategy="conformal"), wide, [n % 70 for n in range(1400)]),
         "multilabel": (HedgerowMultiLabelClassifier(), *messy(2, multilabel=True)),
+        "text, times and ids": (HedgerowClassifier(), *tickets(1, 900, noise=0.1, rich=True)),
+        "one adviser": (HedgerowClassifier(advisers="precedents"), objects, labels),
+        "only text": (HedgerowClassifier(advisers="scorecard"), *tickets(2, 200)),
         "empty": (HedgerowClassifier(nominal=["shade"], seed=5), [], []),
         "pipeline": (preprocessing.StandardScaler() | HedgerowClassifier(), numbers, labels),
         "adt": (ADTClassifier(ordinal=["count"]), objects[:80] * 2, [int(y[1]) for y in labels]),
