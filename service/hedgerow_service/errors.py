@@ -78,3 +78,8 @@ class PermissionDeniedError(HedgerowError):
 
 def not_found(name: str) -> NotFoundError:
     return NotFoundError(f"there is no model named {name!r}")
+
+
+def copy_of(error: HedgerowError) -> HedgerowError:
+    """A copy for one caller, since raising an error adds to its traceback."""
+    return type(error)(*error.args)

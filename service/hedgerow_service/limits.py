@@ -43,6 +43,12 @@ def check(name: str, amount: int, what: str) -> None:
         raise LimitError(f"{amount} {what} is past the limit of {limit} ({name})")
 
 
+def check_page_size(limit: int) -> None:
+    if limit < 1:
+        raise InputError(f"a page must hold at least one item, not {limit}")
+    check("page_size_max", limit, "items in a page")
+
+
 def check_model_name(name: str) -> None:
     if split_version(name)[1]:
         raise InputError(f"{name!r:.140} names a saved version, which can only be read")

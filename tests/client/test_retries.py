@@ -20,7 +20,7 @@ from hedgerow_service import (
     connect,
     connect_async,
 )
-from hedgerow_service.host import Host
+from hedgerow_service.host.operations.learning import Learning
 from tests.client.relay import Relay
 from tests.rpc.support import FRAUD, PATIENCE, payments
 from tests.servers import wait_for
@@ -107,7 +107,7 @@ def test_an_absent_server_is_one_line_of_advice(run, name, call):
 
 
 def test_a_busy_server_is_asked_again_with_the_same_request_id(run, server, name, monkeypatch):
-    learn, ids = Host.learn, []
+    learn, ids = Learning.learn, []
 
     async def busy_at_first(host, model, batch, request_id, known):
         ids.append(request_id)
@@ -115,7 +115,7 @@ def test_a_busy_server_is_asked_again_with_the_same_request_id(run, server, name
             raise BusyError("the backlog is full")
         return await learn(host, model, batch, request_id, known)
 
-    monkeypatch.setattr(Host, "learn", busy_at_first)
+    monkeypatch.setattr(Learning, "learn", busy_at_first)
     assert run(server.address, name, lambda model: model.learn(FRAUD, "fraud")).learned == 1
     assert ids == [ids[0]] * 3
     assert ids[0]

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from hedgerow_service import InputError, NotFoundError, limits
-from hedgerow_service.host import Host
+from hedgerow_service.host.reads import Reads
 from hedgerow_service.server import replies
 from tests.rpc.support import FRAUD, PATIENCE, classify_request, payments
 from tests.servers import wait_for
@@ -113,7 +113,7 @@ def test_an_inspection_shows_the_log_and_a_repair_keeps_a_sound_model(model):
 
 
 def test_a_reply_that_nobody_waits_for_is_given_up(raw, model, monkeypatch):
-    toward, consult = replies.toward, Host.consult
+    toward, run_read = replies.toward, Reads.run
     begun, gone, ended, rows = threading.Event(), threading.Event(), threading.Event(), []
 
     def held_up(*arguments):
@@ -122,7 +122,7 @@ def test_a_reply_that_nobody_waits_for_is_given_up(raw, model, monkeypatch):
         gone.wait(PATIENCE)
         return toward(*arguments)
 
-    async def watched(host, name, key, work):
+    async def watched(reads, name, key, work):
         def noted(proceed):
             try:
                 return work(proceed)
@@ -130,12 +130,12 @@ def test_a_reply_that_nobody_waits_for_is_given_up(raw, model, monkeypatch):
                 ended.set()
 
         try:
-            return await consult(host, name, key, noted)
+            return await run_read(reads, name, key, noted)
         finally:
             gone.set()
 
     monkeypatch.setattr(replies, "toward", held_up)
-    monkeypatch.setattr(Host, "consult", watched)
+    monkeypatch.setattr(Reads, "run", watched)
     call = raw.stubs["Classify"].future(classify_request(model.name, *[FRAUD] * 9, toward="fraud"))
     assert begun.wait(PATIENCE)
     call.cancel()

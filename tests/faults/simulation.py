@@ -26,7 +26,7 @@ from hedgerow_service.errors import (
     RevisionLostError,
     UnavailableError,
 )
-from hedgerow_service.host import entries, pending
+from hedgerow_service.host.log import entries, pending
 from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.revision import Revision
 from tests.faults.world import VirtualLoop, World
@@ -88,7 +88,7 @@ class Simulation:
             finals[name] = readings.pop()
         operator.cancel()
         for server in self.world.servers:
-            assert not any(model.backlog_bytes for model in server.host.figures().models)
+            assert not any(model.backlog_bytes for model in server.host.registry.figures().models)
             await server.host.close()
         await asyncio.gather(*self.world.background)
         self._check_against_replay(finals)
@@ -98,7 +98,7 @@ class Simulation:
         shown = set()
         for server in self.world.servers:
             try:
-                reading = await server.call(lambda host: host.read(name))
+                reading = await server.call(lambda host: host.registry.read(name))
             except (UnavailableError, DamagedError):
                 shown.add(None)
                 continue
@@ -111,16 +111,16 @@ class Simulation:
         while True:
             await asyncio.sleep(0.5)
             for server in self.world.servers:
-                for name in server.host.health().troubles:
+                for name in server.host.registry.health().troubles:
                     with contextlib.suppress(UnavailableError, NotFoundError, InputError):
                         await server.call(lambda host, name=name: self._repair(host, name))
 
     async def _repair(self, host, name):
-        found = await host.inspect(name)
+        found = await host.repairs.inspect(name)
         for entry in found.entries[:1]:
             request = self.requests.get(entry.request_id)
             if entry.sequence == found.stuck_at and request and request.kind == "poison":
-                await host.repair(name, entry.sequence)
+                await host.repairs.repair(name, entry.sequence)
                 self.world.counts["repairs"] += 1
 
     async def _upset(self):
@@ -133,7 +133,7 @@ class Simulation:
                 disk.roll_back(backup)
             elif event == "delete":
                 with contextlib.suppress(NotFoundError, UnavailableError):
-                    await self._any_server().call(lambda host: host.delete("busy"))
+                    await self._any_server().call(lambda host: host.models.delete("busy"))
             elif event == "damage" and disk.damage_checkpoint("busy", random):
                 self._any_server().crash()
             elif event == "sicken":
@@ -158,14 +158,14 @@ class Simulation:
                     assert (chore, self.was_sick) == (self._import, True)
 
     async def _import(self, _, host):
-        await host.import_model("busy", imported_file(), replace=True)
+        await host.models.import_model("busy", imported_file(), replace=True)
         self.world.counts["imports"] += 1
 
     async def _label_by_age(self, number, host):
         waiting = self._invent()
         ids = [f"id{number}", *(f"old{number}/{n}" for n in range(1, len(waiting.ids)))]
-        await host.classify("busy", Batch.from_objects(waiting.objects, None, ids))
-        await host.label_older("busy", 0, ["a"])
+        await host.classifying.classify("busy", Batch.from_objects(waiting.objects, None, ids))
+        await host.labelling.by_age("busy", 0, ["a"])
 
     async def _client(self, number):
         for step in range(REQUESTS):
@@ -195,23 +195,25 @@ class Simulation:
         async def write(host):
             name, ids = request.name, request.ids
             if request.kind == "forget":
-                return await host.forget(name, ids, request_id)
+                return await host.learning.forget(name, ids, request_id)
             if request.kind == "label":
-                return await host.label(name, ids, [request.labels], request_id)
+                return await host.labelling.by_id(name, ids, [request.labels], request_id)
             if request.kind == "update":
-                return await host.update(name, request.update, "admin", request_id)
+                return await host.steering.update(name, request.update, "admin", request_id)
             if request.kind == "save":
-                return await host.save(name, request.version, "admin", request_id)
+                return await host.steering.save(name, request.version, "admin", request_id)
             if request.kind == "rollback":
-                return await host.rollback(name, request.version, "admin", request_id)
+                return await host.steering.rollback(name, request.version, "admin", request_id)
             if request.kind == "stream":
-                [written] = [each async for each in host.learn_stream(lessons())]
+                [written] = [each async for each in host.learning.learn_stream(lessons())]
                 return written
-            return await host.learn(name, request.batch(), request_id)
+            return await host.learning.learn(name, request.batch(), request_id)
 
         if request.kind == "label":
             with contextlib.suppress(NotFoundError, UnavailableError, DamagedError):
-                await self._any_server().call(lambda h: h.classify(request.name, request.batch()))
+                await self._any_server().call(
+                    lambda h: h.classifying.classify(request.name, request.batch())
+                )
         for failures in itertools.count():
             upheavals = self.disk.upheavals
             try:
@@ -247,7 +249,7 @@ class Simulation:
         head, upheavals = self.disk.head(name), self.disk.upheavals
         try:
             reading = await self._any_server().call(
-                lambda host: (host.read if latest else host.peek)(name, wanted)
+                lambda host: (host.registry.read if latest else host.registry.peek)(name, wanted)
             )
         except UnavailableError:
             return
@@ -268,7 +270,7 @@ class Simulation:
 
     async def _read_version(self, name):
         with contextlib.suppress(UnavailableError, NotFoundError, DamagedError):
-            self._note(await self._any_server().call(lambda host: host.peek(name)))
+            self._note(await self._any_server().call(lambda host: host.registry.peek(name)))
             self.world.counts["versions read"] += 1
 
     def _kept(self, name, revision):

@@ -11,25 +11,26 @@ from hedgerow.model import Model
 from hedgerow.results import Outcome
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, LimitError
-from hedgerow_service.host import pending, review
+from hedgerow_service.host.log import pending
+from hedgerow_service.host.operations import review
 from tests.host.parts import lesson, objects, truth
 
 pytestmark = pytest.mark.anyio
 
 
 async def waiting(host):
-    return [each.id for each in (await host.review_queue("m", 1000)).pending]
+    return [each.id for each in (await host.review.queue("m", 1000)).pending]
 
 
 async def test_late_labels_from_any_server_are_scored_against_the_served_answers(redis_hosts):
     host, other = await redis_hosts.start(), await redis_hosts.start()
     xs, ids = objects(1, 700), [f"T-{number}" for number in range(700)]
-    await host.learn("m", lesson(0, 5))
-    await host.classify("m", Batch.from_objects(xs, ids=ids))
-    await host.learn("m", lesson(2, 200))
-    assert (await other.read("m")).view.totals.learned == 205
-    assert other.figures().models[0].pending == 700
-    await other.label("m", ids[::-1], [[truth(x)] for x in xs[::-1]])
+    await host.learning.learn("m", lesson(0, 5))
+    await host.classifying.classify("m", Batch.from_objects(xs, ids=ids))
+    await host.learning.learn("m", lesson(2, 200))
+    assert (await other.registry.read("m")).view.totals.learned == 205
+    assert other.registry.figures().models[0].pending == 700
+    await other.labelling.by_id("m", ids[::-1], [[truth(x)] for x in xs[::-1]])
 
     plain = Model()
     plain.learn(lesson(0, 5))
@@ -37,27 +38,31 @@ async def test_late_labels_from_any_server_are_scored_against_the_served_answers
     plain.learn(lesson(2, 200))
     receipts = [answers.receipt(row) for row in reversed(range(700))]
     plain.learn(Batch.from_objects(xs[::-1], map(truth, xs[::-1]), ids[::-1], receipts))
-    view = (await host.read("m")).view
+    view = (await host.registry.read("m")).view
     assert (view.digest, view.totals) == (plain.view().digest, plain.view().totals)
     assert await waiting(host) == []
 
 
 async def test_a_label_is_safe_to_retry_and_can_be_corrected(host):
-    await host.learn("m", lesson(0, 1, ["learned"]))
-    await host.classify("m", lesson(1, 1, ["asked"]))
-    first = await host.label("m", ["asked"], [["wrong"]], "request")
-    again = await host.label("m", ["asked"], [["wrong"]], "request")
+    await host.learning.learn("m", lesson(0, 1, ["learned"]))
+    await host.classifying.classify("m", lesson(1, 1, ["asked"]))
+    first = await host.labelling.by_id("m", ["asked"], [["wrong"]], "request")
+    again = await host.labelling.by_id("m", ["asked"], [["wrong"]], "request")
     assert (again.replayed, again.result) == (True, first.result)
-    fixed = await host.label("m", ["asked", "learned"], [["right"], ["right"]])
+    fixed = await host.labelling.by_id("m", ["asked", "learned"], [["right"], ["right"]])
     assert fixed.result.replaced == 2
-    rows = {each.name: each.window_rows for each in (await host.peek("m")).view.stats().classes}
+    rows = {
+        each.name: each.window_rows for each in (await host.registry.peek("m")).view.stats().classes
+    }
     assert {name: count for name, count in rows.items() if count} == {"right": 2}
 
 
 async def test_unknown_ids_and_bad_labels_are_rejected_by_row(host):
-    await host.create("m")
-    await host.classify("m", lesson(0, 2, ["a", "b"]))
-    learned = (await host.label("m", ["nobody", "a", "b", ""], [["x"], [], ["x"], ["x"]])).result
+    await host.models.create("m")
+    await host.classifying.classify("m", lesson(0, 2, ["a", "b"]))
+    learned = (
+        await host.labelling.by_id("m", ["nobody", "a", "b", ""], [["x"], [], ["x"], ["x"]])
+    ).result
     assert [(r.row, r.field) for r in learned.rejections] == [(0, "id"), (1, "label"), (3, "id")]
     assert "unknown or expired" in learned.rejections[0].cause
     assert learned.learned == 1
@@ -66,55 +71,59 @@ async def test_unknown_ids_and_bad_labels_are_rejected_by_row(host):
 
 async def test_an_id_expires(hosts):
     host = await hosts.start(pending_ttl_seconds=0.01)
-    await host.create("m")
-    await host.classify("m", lesson(0, 1, ["a"]))
+    await host.models.create("m")
+    await host.classifying.classify("m", lesson(0, 1, ["a"]))
     await asyncio.sleep(0.03)
-    assert (await host.label("m", ["a"], [["x"]])).result.outcomes == bytes([Outcome.REJECTED])
+    assert (await host.labelling.by_id("m", ["a"], [["x"]])).result.outcomes == bytes(
+        [Outcome.REJECTED]
+    )
     assert await waiting(host) == []
 
 
 async def test_the_review_queue_puts_the_least_sure_first_and_shows_what_was_served(host):
-    await host.learn("m", lesson(0, 60))
+    await host.learning.learn("m", lesson(0, 60))
     xs = [*objects(1, 30), {"shop": "x", "new": True}, {"amount": "text"}]
     ids = [str(number) for number in range(32)]
-    answers = (await host.classify("m", Batch.from_objects(xs, ids=ids))).answers
-    queue, _ = await host.review_queue("m", 100)
+    answers = (await host.classifying.classify("m", Batch.from_objects(xs, ids=ids))).answers
+    queue, _ = await host.review.queue("m", 100)
     assert [each.doubt for each in queue] == sorted(answers.doubt[:31], reverse=True)
     for each in queue:
         served = answers.answer(int(each.id))
         assert (each.classes, each.best) == (served.classes, served.best)
         assert each.features == xs[int(each.id)]
-    assert (await host.review_queue("m", 3)).pending == queue[:3]
+    assert (await host.review.queue("m", 3)).pending == queue[:3]
 
 
 async def test_learning_or_forgetting_an_id_takes_it_out_of_the_queue(host):
-    await host.create("m")
-    await host.classify("m", lesson(0, 3, ["a", "b", "c"]))
-    await host.learn("m", lesson(0, 1, ["a"]))
+    await host.models.create("m")
+    await host.classifying.classify("m", lesson(0, 3, ["a", "b", "c"]))
+    await host.learning.learn("m", lesson(0, 1, ["a"]))
     assert sorted(await waiting(host)) == ["b", "c"]
-    first = await host.forget("m", ["a", "b", "nobody"], "request")
-    assert first.result == (await host.forget("m", ["a", "b", "nobody"], "request")).result
+    first = await host.learning.forget("m", ["a", "b", "nobody"], "request")
+    assert first.result == (await host.learning.forget("m", ["a", "b", "nobody"], "request")).result
     assert first.result == [True, False, False]
     assert await waiting(host) == ["c"]
-    assert (await host.peek("m")).view.stats().window_rows == 0
+    assert (await host.registry.peek("m")).view.stats().window_rows == 0
 
 
 async def test_objects_too_wide_for_one_batch_are_labelled_together(host):
-    await host.create("m")
+    await host.models.create("m")
     for each in "ab":
         wide = {f"{each}{number}": 1.0 for number in range(2100)}
-        await host.classify("m", Batch.from_objects([wide], ids=[each]))
-    learned = (await host.label("m", ["a", "b"], [["x"], ["y"]])).result
+        await host.classifying.classify("m", Batch.from_objects([wide], ids=[each]))
+    learned = (await host.labelling.by_id("m", ["a", "b"], [["x"], ["y"]])).result
     assert (learned.learned, [rejection.row for rejection in learned.rejections]) == (1, [1])
 
 
 async def test_the_pending_area_refuses_a_whole_request_past_its_limits(host, monkeypatch):
     monkeypatch.setattr(limits, "PENDING_IDS_MAX", 600)
-    await host.create("m")
+    await host.models.create("m")
     with pytest.raises(LimitError, match="pending_ids_max"):
-        await host.classify("m", lesson(0, 601, [str(number) for number in range(601)]))
+        await host.classifying.classify("m", lesson(0, 601, [str(number) for number in range(601)]))
     with pytest.raises(LimitError, match="pending_object_bytes_max"):
-        await host.classify("m", Batch.from_objects([{}, {"a": "x" * 300_000}], ids=["a", "b"]))
+        await host.classifying.classify(
+            "m", Batch.from_objects([{}, {"a": "x" * 300_000}], ids=["a", "b"])
+        )
     assert await waiting(host) == []
 
 
@@ -124,7 +133,7 @@ async def pages(hosts, size, **order):
     for host in itertools.cycle(hosts):
         if token == "":
             return found
-        page, token = await host.review_queue("m", size, page_token=token or "", **order)
+        page, token = await host.review.queue("m", size, page_token=token or "", **order)
         assert len(page) == size or not token
         found += page
 
@@ -133,12 +142,12 @@ async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_host
     monkeypatch.setattr(review, "_RANKED_AHEAD", 25)
     monkeypatch.setattr(pending, "IDS_IN_CALL", 7)
     host, other = await any_hosts.start(), await any_hosts.start()
-    await host.learn("m", lesson(0, 60))
+    await host.learning.learn("m", lesson(0, 60))
     ids = [f"T:{99 - number}" for number in range(60)]
     for start in range(0, 60, 20):
-        await host.classify("m", lesson(1, 60, ids).take(start, start + 20))
+        await host.classifying.classify("m", lesson(1, 60, ids).take(start, start + 20))
         await asyncio.sleep(0.002)
-    answers = (await host.classify("m", lesson(1, 60))).answers
+    answers = (await host.classifying.classify("m", lesson(1, 60))).answers
     scores = answers.scores[:, answers.classes.index("high")].tolist()
     for servers in ([host], [host, other]):
         doubtful = await pages(servers, 9)
@@ -150,9 +159,9 @@ async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_host
         likely = await pages(servers, 9, class_name="high")
         assert [(p.score, p.id) for p in likely] == sorted(zip(scores, ids, strict=True))[::-1]
 
-    page, token = await host.review_queue("m", 2, class_name="high")
-    await host.forget("m", [page[1].id, likely[2].id])
-    assert (await host.review_queue("m", 3, class_name="high", page_token=token)).pending == likely[
+    page, token = await host.review.queue("m", 2, class_name="high")
+    await host.learning.forget("m", [page[1].id, likely[2].id])
+    assert (await host.review.queue("m", 3, class_name="high", page_token=token)).pending == likely[
         3:5
     ]
     for bad in (
@@ -162,31 +171,34 @@ async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_host
         {"page_token": "doubt:nan:a"},
     ):
         with pytest.raises(InputError):
-            await host.review_queue("m", **bad)
+            await host.review.queue("m", **bad)
 
 
 async def test_labelling_by_age_takes_the_old_and_never_overrules_a_person(any_hosts):
     host, other = await any_hosts.start({"settle_seconds": -1}), await any_hosts.start()
-    ids, now = [str(number) for number in range(600)], host._runtime.unix_ms()
-    await host.create("m")
-    with mock.patch.object(host._runtime, "unix_ms", return_value=now - 7_200_000):
-        await host.classify("m", lesson(0, 600, ids))
-    await host.classify("m", lesson(1, 1, ["young"]))
+    ids, now = [str(number) for number in range(600)], host.runtime.unix_ms()
+    await host.models.create("m")
+    with mock.patch.object(host.runtime, "unix_ms", return_value=now - 7_200_000):
+        await host.classifying.classify("m", lesson(0, 600, ids))
+    await host.classifying.classify("m", lesson(1, 1, ["young"]))
     for seconds, classes in ((-1, ["x"]), (float("nan"), ["x"]), (0, []), (0, ["x", "y"])):
         with pytest.raises(InputError):
-            await host.label_older("m", seconds, classes)
+            await host.labelling.by_age("m", seconds, classes)
 
-    store = host._runtime.store
+    store = host.runtime.store
     scan = store.waiting
 
     async def disputed_meanwhile(*arguments):
         found = await scan(*arguments)
-        await other.label("m", ["0"], [["fraud"]])
+        await other.labelling.by_id("m", ["0"], [["fraud"]])
         return found
 
     with mock.patch.object(store, "waiting", disputed_meanwhile):
-        assert (await host.label_older("m", 3600, ["fine"]))[:3] == (499, 0, True)
-    assert (await host.label_older("m", 3600, ["fine"]))[:3] == (100, 0, False)
-    assert (await host.label_older("m", 3600, ["fine"]))[:3] == (0, 0, False)
-    rows = {each.name: each.window_rows for each in (await other.read("m")).view.stats().classes}
+        assert (await host.labelling.by_age("m", 3600, ["fine"]))[:3] == (499, 0, True)
+    assert (await host.labelling.by_age("m", 3600, ["fine"]))[:3] == (100, 0, False)
+    assert (await host.labelling.by_age("m", 3600, ["fine"]))[:3] == (0, 0, False)
+    rows = {
+        each.name: each.window_rows
+        for each in (await other.registry.read("m")).view.stats().classes
+    }
     assert (rows, await waiting(host)) == ({"fraud": 1, "fine": 599}, ["young"])

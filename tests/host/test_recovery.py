@@ -6,7 +6,7 @@ import pytest
 
 from hedgerow.model import Model
 from hedgerow_service.errors import DamagedError, StoreFullError, UnavailableError, VersionError
-from hedgerow_service.host import entries
+from hedgerow_service.host.log import entries
 from hedgerow_service.host.results import LearnRequest
 from tests.host.parts import Hosts, digest_of, eventually, lesson
 
@@ -26,7 +26,7 @@ async def learn_with_checkpoints(hosts, seeds):
         return head.checkpoint == head.revision.sequence
 
     for seed in seeds:
-        await host.learn("m", lesson(seed))
+        await host.learning.learn("m", lesson(seed))
         await eventually(saved)
     await host.close()
     return (await store.checkpoints("m"))[1]
@@ -41,7 +41,7 @@ async def test_only_two_checkpoints_and_the_log_between_them_are_kept(redis, red
 
 async def test_unchanged_parts_are_not_written_again(redis_hosts):
     host = await redis_hosts.start()
-    await host.learn("m", lesson(0, 10_000))
+    await host.learning.learn("m", lesson(0, 10_000))
     await host.close()
     _, older = await learn_with_checkpoints(redis_hosts, range(3))
     newer, _ = await learn_with_checkpoints(redis_hosts, [3])
@@ -50,11 +50,11 @@ async def test_unchanged_parts_are_not_written_again(redis_hosts):
 
 async def test_a_server_left_behind_a_trimmed_log_loads_the_checkpoint(redis_hosts):
     behind = await redis_hosts.start(DEAF)
-    await behind.create("m")
-    await behind.peek("m")
+    await behind.models.create("m")
+    await behind.registry.peek("m")
     await learn_with_checkpoints(redis_hosts, range(3))
-    assert (await behind.read("m")).view.digest == digest_of(*map(lesson, range(3)))
-    assert behind.figures().counts["gaps"] == 1
+    assert (await behind.registry.read("m")).view.digest == digest_of(*map(lesson, range(3)))
+    assert behind.registry.figures().counts["gaps"] == 1
 
 
 @pytest.mark.parametrize("harm", ["altered", "missing", "manifest"])
@@ -67,80 +67,80 @@ async def test_a_damaged_checkpoint_falls_back_to_the_previous_one(redis, redis_
     }
     redis.call(*commands[harm])
     host = await redis_hosts.start()
-    assert (await host.read("m")).view.digest == digest_of(*map(lesson, range(3)))
-    assert host.figures().counts["damaged_checkpoints"] == 1
+    assert (await host.registry.read("m")).view.digest == digest_of(*map(lesson, range(3)))
+    assert host.registry.figures().counts["damaged_checkpoints"] == 1
 
 
 @pytest.mark.parametrize("key", [BLOBS, LOG])
 async def test_a_model_past_repair_says_so_and_can_be_imported_over(redis, redis_hosts, key):
     writer = await redis_hosts.start(DEAF | {"checkpoint_work_seconds": 600})
-    await writer.learn("m", lesson(0))
-    backup, _ = await writer.export_model("m")
+    await writer.learning.learn("m", lesson(0))
+    backup, _ = await writer.models.export_model("m")
     redis.call("DEL", key)
     host = await redis_hosts.start()
-    for call in (host.read("m"), host.learn("m", lesson(1))):
+    for call in (host.registry.read("m"), host.learning.learn("m", lesson(1))):
         with pytest.raises(DamagedError, match="import a backup"):
             await call
-    assert host.health().troubles["m"].kind == "damaged"
-    await host.import_model("m", backup, replace=True)
-    assert not host.health().troubles
-    assert (await host.read("m")).view.learned == 20
+    assert host.registry.health().troubles["m"].kind == "damaged"
+    await host.models.import_model("m", backup, replace=True)
+    assert not host.registry.health().troubles
+    assert (await host.registry.read("m")).view.learned == 20
 
 
 async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, monkeypatch):
     odd, learn = await hosts.start(DEAF | {"checkpoint_work_seconds": 600}), Model.learn
-    await odd.create("m")
+    await odd.models.create("m")
     with monkeypatch.context() as patch:
         patch.setattr(Model, "learn", lambda model, _, at: learn(model, lesson(99), at))
-        await odd.learn("m", lesson(0))
+        await odd.learning.learn("m", lesson(0))
     sound = await hosts.start()
-    await sound.read("m")
+    await sound.registry.read("m")
     await sound.close()
-    assert (await odd.read("m")).view.digest == digest_of(lesson(0))
-    assert odd.figures().counts["digest_mismatches"] == 1
+    assert (await odd.registry.read("m")).view.digest == digest_of(lesson(0))
+    assert odd.registry.figures().counts["digest_mismatches"] == 1
 
 
 @pytest.mark.parametrize("saved", [False, True])
 async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkeypatch, saved):
     old = await hosts.start(DEAF | {"retry_seconds": 0})
-    await old.learn("m", lesson(0))
+    await old.learning.learn("m", lesson(0))
     newer = (entries.VERSIONS[0], entries.VERSIONS[1] + 1, entries.VERSIONS[2])
     with monkeypatch.context() as patch:
         patch.setattr(entries, "VERSIONS", newer)
         new = await hosts.start(DEAF)
-        await new.learn("m", lesson(1))
+        await new.learning.learn("m", lesson(1))
         if saved:
             await new.close()
     for host in (old, await hosts.start()):
         with pytest.raises(VersionError, match="upgrade"):
-            await host.read("m")
-        assert host.health().troubles["m"].kind == "version"
+            await host.registry.read("m")
+        assert host.registry.health().troubles["m"].kind == "version"
     monkeypatch.setattr(entries, "VERSIONS", newer)
-    assert (await old.read("m")).view.learned == 40
+    assert (await old.registry.read("m")).view.learned == 40
 
 
 async def test_with_redis_down_reads_go_on_writes_fail_and_both_recover(redis, redis_hosts):
     host = await redis_hosts.start()
-    written = await host.learn("m", lesson(0))
+    written = await host.learning.learn("m", lesson(0))
     redis.kill()
     with pytest.raises(UnavailableError):
-        await host.learn("m", lesson(1), "request")
-    assert (await host.read("m", written.revision))[1:3] == (written.revision, True)
-    assert (await host.classify("m", lesson(2, 1, ["id"]))).stale
-    assert (await host.classify("m", lesson(2))).stale
-    assert (await host.export_model("m")).revision == written.revision
+        await host.learning.learn("m", lesson(1), "request")
+    assert (await host.registry.read("m", written.revision))[1:3] == (written.revision, True)
+    assert (await host.classifying.classify("m", lesson(2, 1, ["id"]))).stale
+    assert (await host.classifying.classify("m", lesson(2))).stale
+    assert (await host.models.export_model("m")).revision == written.revision
 
     async def noticed():
-        return not host.figures().store_up
+        return not host.registry.figures().store_up
 
     async def recovered():
-        return not (await host.peek("m")).stale and host.figures().store_up
+        return not (await host.registry.peek("m")).stale and host.registry.figures().store_up
 
     await eventually(noticed)
     redis.start()
     await eventually(recovered)
-    await host.learn("m", lesson(1), "request")
-    assert (await host.peek("m")).view.digest == digest_of(lesson(0), lesson(1))
+    await host.learning.learn("m", lesson(1), "request")
+    assert (await host.registry.peek("m")).view.digest == digest_of(lesson(0), lesson(1))
 
 
 async def test_a_silent_redis_makes_reads_stale_and_a_stream_stops_in_order(redis):
@@ -150,40 +150,40 @@ async def test_a_silent_redis_makes_reads_stale_and_a_stream_stops_in_order(redi
 
     async def retried():
         try:
-            return [written async for written in host.learn_stream(lessons())]
+            return [written async for written in host.learning.learn_stream(lessons())]
         except UnavailableError:
             return None
 
     async with Hosts(f"{redis.url}?timeout=1.5") as hosts:
         host = await hosts.start({"patience_seconds": 0.1, "group_entries": 2})
-        await host.learn("m", lesson(0))
+        await host.learning.learn("m", lesson(0))
         redis.process.send_signal(signal.SIGSTOP)
-        assert (await host.read("m")).stale
+        assert (await host.registry.read("m")).stale
         assert not await retried()
-        assert (await host.peek("m")).stale
+        assert (await host.registry.peek("m")).stale
         redis.process.send_signal(signal.SIGCONT)
         await eventually(retried)
-        assert (await host.peek("m")).view.digest == digest_of(*map(lesson, range(6)))
+        assert (await host.registry.peek("m")).view.digest == digest_of(*map(lesson, range(6)))
 
 
 async def test_a_full_redis_refuses_writes_but_takes_checkpoints_and_deletes(redis, redis_hosts):
     host = await redis_hosts.start()
-    await host.learn("m", lesson(0))
-    await host.create("spare")
+    await host.learning.learn("m", lesson(0))
+    await host.models.create("spare")
     redis.call("CONFIG", "SET", "maxmemory", 1)
     for call in (
-        host.learn("m", lesson(1)),
-        host.create("more"),
-        host.classify("m", lesson(1, 1, ["id"])),
+        host.learning.learn("m", lesson(1)),
+        host.models.create("more"),
+        host.classifying.classify("m", lesson(1, 1, ["id"])),
     ):
         with pytest.raises(StoreFullError, match="maxmemory"):
             await call
-    assert host.health().store_full
-    assert host.figures().counts["store_full_refusals"] == 3
-    await host.delete("spare")
+    assert host.registry.health().store_full
+    assert host.registry.figures().counts["store_full_refusals"] == 3
+    await host.models.delete("spare")
     await host.close()
     head, _ = await (await redis_hosts.store()).checkpoints("m")
     assert head.checkpoint == head.revision.sequence == 1
     other = await redis_hosts.start()
-    assert (await other.read("m")).view.digest == digest_of(lesson(0))
-    assert await other.names() == ["m"]
+    assert (await other.registry.read("m")).view.digest == digest_of(lesson(0))
+    assert await other.models.names() == ["m"]

@@ -73,51 +73,55 @@ def test_objects_and_columns_have_the_same_shape():
 
 
 async def test_a_write_that_could_exhaust_memory_is_refused_before_it_is_logged(host):
-    made = await host.create("m", Settings(trees_per_class=16))
+    made = await host.models.create("m", Settings(trees_per_class=16))
     with pytest.raises(LimitError, match=r"model_bytes_max.*memory-budget-mb"):
-        await host.learn("m", table(2000, 1024, 2000))
-    assert (await host.read("m")).revision == made.revision
-    assert (await host.learn("m", table(10, 2))).result.learned == 10
-    assert host.figures().counts["memory_refusals"] == 1
+        await host.learning.learn("m", table(2000, 1024, 2000))
+    assert (await host.registry.read("m")).revision == made.revision
+    assert (await host.learning.learn("m", table(10, 2))).result.learned == 10
+    assert host.registry.figures().counts["memory_refusals"] == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on address space")
 async def test_a_write_for_which_the_system_has_no_room_is_refused_too(host):
-    made, batch = await host.create("m", Settings(trees_per_class=16)), table(2000, 1024)
-    await host.compute(lambda: None)  # starts the thread that encodes it
+    made, batch = await host.models.create("m", Settings(trees_per_class=16)), table(2000, 1024)
+    await host.runtime.compute(lambda: None)  # starts the thread that encodes it
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     before = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20), before[1]))
     try:
         with pytest.raises(LimitError, match="the system will not give"):
-            await host.learn("m", batch)
+            await host.learning.learn("m", batch)
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
-    assert (await host.read("m")).revision == made.revision
+    assert (await host.registry.read("m")).revision == made.revision
 
 
 async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monkeypatch):
     monkeypatch.setattr(limits, "MODEL_BYTES_MAX", bound := 16 << 20)
     host = await hosts.start(memory_budget=bound)
     with pytest.raises(LimitError, match="model_bytes_max"):
-        await host.learn("m", table(10_000, 1000, 100))
-    assert await host.names() == []
+        await host.learning.learn("m", table(10_000, 1000, 100))
+    assert await host.models.names() == []
 
-    await host.create("m", Settings(preset="exact"))
+    await host.models.create("m", Settings(preset="exact"))
     batches = [table(100, 20, 300, seed=seed) for seed in range(16)]
-    first = await host.learn("m", batches[0], "first")
-    burst = await asyncio.gather(*(host.learn("m", b) for b in batches[1:]), return_exceptions=True)
+    first = await host.learning.learn("m", batches[0], "first")
+    burst = await asyncio.gather(
+        *(host.learning.learn("m", b) for b in batches[1:]), return_exceptions=True
+    )
     assert {type(each) for each in burst} == {type(first), LimitError}
-    assert host.figures().memory_bytes <= bound
-    await host.classify("m", late := table(1000, 20, 30, seed=99))
+    assert host.registry.figures().memory_bytes <= bound
+    await host.classifying.classify("m", late := table(1000, 20, 30, seed=99))
     with pytest.raises(LimitError, match="model_bytes_max"):
-        await host.label("m", late.ids, late.labels.by_row())
+        await host.labelling.by_id("m", late.ids, late.labels.by_row())
 
-    host._runtime.model_bytes_max = 1
-    assert (await host.learn("m", batches[0], "first")).replayed
-    assert (await host.forget("m", ["0-0"])).result == [True]
-    data, _ = await host.export_model("m")
+    host.runtime.model_bytes_max = 1
+    assert (await host.learning.learn("m", batches[0], "first")).replayed
+    assert (await host.learning.forget("m", ["0-0"])).result == [True]
+    data, _ = await host.models.export_model("m")
     with pytest.raises(LimitError, match="model_bytes_max"):
-        await host.import_model("copy", data)
+        await host.models.import_model("copy", data)
     roomy = await hosts.start(memory_budget=30 * bound)
-    assert (await roomy.label("m", late.ids[:9], late.labels.by_row()[:9])).result.learned == 9
+    assert (
+        await roomy.labelling.by_id("m", late.ids[:9], late.labels.by_row()[:9])
+    ).result.learned == 9

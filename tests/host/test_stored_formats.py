@@ -14,7 +14,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
 from hedgerow_service.errors import QuarantinedError
-from hedgerow_service.host import entries
+from hedgerow_service.host.log import entries
 from tests import redis_servers
 from tests.host.parts import Hosts, lesson, objects, poison, poisonous_engine, truth
 
@@ -30,28 +30,35 @@ BAN = Update({"window": "400"}, ban=("shop",))
 async def check(hosts, name):
     host = await hosts.start()
     steered = not name.startswith("1-")
-    assert await host.names() == ["m", "steered"][: 1 + steered]
-    view = (await host.read("m")).view
+    assert await host.models.names() == ["m", "steered"][: 1 + steered]
+    view = (await host.registry.read("m")).view
     assert (view.settings.window, view.stats().window_rows) == (500, 81)
-    assert (host.figures().counts["damaged_checkpoints"], host.figures().models[0].quarantined) == (
+    assert (
+        host.registry.figures().counts["damaged_checkpoints"],
+        host.registry.figures().models[0].quarantined,
+    ) == (
         0,
         1,
     )
     assert [view.classify_one({"amount": amount}).best for amount in (0.1, 0.9)] == ["low", "high"]
     for request_id, batch in (("in checkpoint", lesson(0, 60, IDS)), ("in log", lesson(2))):
-        again = await host.learn("m", batch, request_id)
+        again = await host.learning.learn("m", batch, request_id)
         assert (again.replayed, again.result.learned) == (True, batch.rows)
-    [waiting], _ = await host.review_queue("m")
+    [waiting], _ = await host.review.queue("m")
     assert (waiting.id, waiting.features) == ("waiting", objects(1, 2)[1])
-    assert (await host.label("m", ["waiting"], [["low"]])).result.learned == 1
-    assert (await host.forget("m", ["id0", "id1", "labelled"])).result == [False, True, True]
-    assert (await host.forget("m", ["alone"])).result == [True]
+    assert (await host.labelling.by_id("m", ["waiting"], [["low"]])).result.learned == 1
+    assert (await host.learning.forget("m", ["id0", "id1", "labelled"])).result == [
+        False,
+        True,
+        True,
+    ]
+    assert (await host.learning.forget("m", ["alone"])).result == [True]
     if steered:
         await check_steered(host)
 
 
 async def check_steered(host):
-    current = await host.read("steered")
+    current = await host.registry.read("steered")
     kinds = [(action.kind, action.by) for action in current.actions]
     assert kinds == [
         ("import", "ann"),
@@ -61,12 +68,12 @@ async def check_steered(host):
         ("update", "bob"),
     ]
     assert (sorted(current.view.classes), current.view.learned) == (["high", "small"], 62)
-    saved = [(version.name, version.learned) for version in await host.versions("steered")]
+    saved = [(version.name, version.learned) for version in await host.steering.versions("steered")]
     assert sorted(saved) == [("before-import-1", 0), ("before-rollback-2", 80), ("first", 60)]
-    assert sorted((await host.read("steered@first")).view.classes) == ["high", "low"]
-    assert (await host.update("steered", BAN, "bob", "ban")).result == current.actions[2]
-    assert (await host.rollback("steered", "first", "ann", "back")).replayed
-    [waiting], _ = await host.review_queue("steered")
+    assert sorted((await host.registry.read("steered@first")).view.classes) == ["high", "low"]
+    assert (await host.steering.update("steered", BAN, "bob", "ban")).result == current.actions[2]
+    assert (await host.steering.rollback("steered", "first", "ann", "back")).replayed
+    [waiting], _ = await host.review.queue("steered")
     assert waiting.features == {"account": 2**70}
 
 
@@ -87,28 +94,30 @@ async def test_a_stored_redis_opens(name, redis, redis_hosts):
 async def fill(hosts):
     """Leave checkpoints, pending objects, versions, and logs with an entry of each kind."""
     first = await hosts.start()
-    await first.create("m", Settings(window=500))
-    await first.learn("m", lesson(0, 60, IDS), "in checkpoint")
-    await first.create("steered")
-    data, _ = await first.export_model("m")
-    await first.import_model("steered", data, replace=True, by="ann")
-    await first.save("steered", "first", "ann")
-    await first.update("steered", BAN, "bob", "ban")
+    await first.models.create("m", Settings(window=500))
+    await first.learning.learn("m", lesson(0, 60, IDS), "in checkpoint")
+    await first.models.create("steered")
+    data, _ = await first.models.export_model("m")
+    await first.models.import_model("steered", data, replace=True, by="ann")
+    await first.steering.save("steered", "first", "ann")
+    await first.steering.update("steered", BAN, "bob", "ban")
     await first.close()
     host = await hosts.start({"checkpoint_work_seconds": 600}, pending_ttl_seconds=1e12)
-    await host.classify("m", lesson(1, 2, ["labelled", "waiting"]))
-    await host.learn("m", lesson(2), "in log")
-    await host.learn("m", Batch.from_objects([{"amount": 0.9}], ["high"], ["alone"]))
-    await host.label("m", ["labelled"], [[truth(objects(1, 1)[0])]])
-    await host.forget("m", ["id0"])
-    await host.learn("steered", lesson(3))
-    await host.rollback("steered", "first", "ann", "back")
-    await host.update("steered", Update(rename={"low": "small"}), "bob")
-    await host.classify("steered", lesson(4, 2, ["old", "older"]))
-    await host.label_older("steered", 0, ["low"])
-    await host.classify("steered", Batch.from_objects([{"account": 2**70}], ids=["waiting"]))
+    await host.classifying.classify("m", lesson(1, 2, ["labelled", "waiting"]))
+    await host.learning.learn("m", lesson(2), "in log")
+    await host.learning.learn("m", Batch.from_objects([{"amount": 0.9}], ["high"], ["alone"]))
+    await host.labelling.by_id("m", ["labelled"], [[truth(objects(1, 1)[0])]])
+    await host.learning.forget("m", ["id0"])
+    await host.learning.learn("steered", lesson(3))
+    await host.steering.rollback("steered", "first", "ann", "back")
+    await host.steering.update("steered", Update(rename={"low": "small"}), "bob")
+    await host.classifying.classify("steered", lesson(4, 2, ["old", "older"]))
+    await host.labelling.by_age("steered", 0, ["low"])
+    await host.classifying.classify(
+        "steered", Batch.from_objects([{"account": 2**70}], ids=["waiting"])
+    )
     with poisonous_engine(), contextlib.suppress(QuarantinedError):
-        await host.learn("m", poison())
+        await host.learning.learn("m", poison())
 
 
 def commands(client):

@@ -23,7 +23,7 @@ from hedgerow_service.errors import (
     RevisionLostError,
     UnavailableError,
 )
-from hedgerow_service.host import entries
+from hedgerow_service.host.log import entries
 from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.revision import Revision
 from tests.host.parts import digest_of, eventually, lesson, poison, poisonous_engine
@@ -49,7 +49,7 @@ def stalled(monkeypatch, rows):
 
 async def backlog_forms(host):
     async def formed():
-        return any(model.backlog_bytes and model.lag for model in host.figures().models)
+        return any(model.backlog_bytes and model.lag for model in host.registry.figures().models)
 
     await eventually(formed)
 
@@ -70,89 +70,91 @@ def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows, in_columns)
 
 async def test_objects_that_were_logged_as_columns_are_known_when_retried_as_objects(host):
     batch = lesson(0, 3)
-    await host.learn("m", batch.in_columns(), "r")
-    assert (await host.learn("m", batch, "r")).replayed
+    await host.learning.learn("m", batch.in_columns(), "r")
+    assert (await host.learning.learn("m", batch, "r")).replayed
     with pytest.raises(RequestReusedError):
-        await host.learn("m", lesson(1, 3), "r")
+        await host.learning.learn("m", lesson(1, 3), "r")
 
 
 async def test_concurrent_writers_on_two_servers_make_one_history(redis_hosts):
     appends = []
     servers = [await redis_hosts.start(on_store_call=lambda n, *_: appends.append(n)) for _ in "ab"]
     batches = [lesson(seed, 2) for seed in range(100)]
-    written = await asyncio.gather(*(servers[n % 2].learn("m", b) for n, b in enumerate(batches)))
+    written = await asyncio.gather(
+        *(servers[n % 2].learning.learn("m", b) for n, b in enumerate(batches))
+    )
     order = sorted(range(100), key=lambda n: Revision.parse(written[n].revision).sequence)
-    digests = {(await server.read("m")).view.digest for server in servers}
+    digests = {(await server.registry.read("m")).view.digest for server in servers}
     assert digests == {digest_of(*(batches[n] for n in order))}
     assert appends.count("append") < 10
 
 
 async def test_a_retry_gets_the_first_reply_from_any_server_after_any_restart(hosts, host):
     xs = [{"a": 1.0, "b": "x"}, {"a": float("inf"), "b": "y"}]
-    first = await host.learn("m", Batch.from_objects(xs, "pq"), "request")
+    first = await host.learning.learn("m", Batch.from_objects(xs, "pq"), "request")
     assert [rejection.row for rejection in first.result.rejections] == [1]
-    await host.learn("m", lesson(0))
+    await host.learning.learn("m", lesson(0))
     await host.close()
     other = await hosts.start()
     reordered = Batch.from_objects([dict(reversed(x.items())) for x in xs], "pq")
     for _ in range(2):
-        again = await other.learn("m", reordered, "request")
+        again = await other.learning.learn("m", reordered, "request")
         assert (again.result, again.revision) == (first.result, first.revision)
         assert again.replayed
     with pytest.raises(RequestReusedError):
-        await other.learn("m", lesson(1), "request")
-    assert (await other.read("m")).view.learned == 21
+        await other.learning.learn("m", lesson(1), "request")
+    assert (await other.registry.read("m")).view.learned == 21
 
 
 async def test_writes_without_an_id_are_each_learned(host):
     for _ in range(2):
-        await host.learn("m", lesson(0))
-    assert (await host.peek("m")).view.learned == 40
+        await host.learning.learn("m", lesson(0))
+    assert (await host.registry.peek("m")).view.learned == 40
 
 
 async def test_the_memory_of_requests_is_bounded(host, monkeypatch):
     monkeypatch.setattr(limits, "REQUESTS_KEPT", 4)
     monkeypatch.setattr(limits, "REPLY_BYTES_KEPT", 60)
     for number in range(5):
-        await host.learn("m", lesson(number), f"r{number}")
+        await host.learning.learn("m", lesson(number), f"r{number}")
     with pytest.raises(AlreadyExistsError, match="reply_bytes_kept"):
-        await host.learn("m", lesson(2), "r2")
-    assert (await host.peek("m")).view.learned == 100
-    assert not (await host.learn("m", lesson(0), "r0")).replayed
+        await host.learning.learn("m", lesson(2), "r2")
+    assert (await host.registry.peek("m")).view.learned == 100
+    assert not (await host.learning.learn("m", lesson(0), "r0")).replayed
 
 
 async def test_a_revision_gives_read_your_writes_and_others_follow_unasked(hosts, host):
     deaf, polling = await hosts.start({"poll_seconds": 600}), await hosts.start()
-    await deaf.learn("m", lesson(0))
-    await polling.peek("m")
-    written = await host.learn("m", lesson(1))
-    assert (await deaf.peek("m")).view.learned == 20
-    assert (await deaf.classify("m", lesson(2), min_revision=written.revision))[
+    await deaf.learning.learn("m", lesson(0))
+    await polling.registry.peek("m")
+    written = await host.learning.learn("m", lesson(1))
+    assert (await deaf.registry.peek("m")).view.learned == 20
+    assert (await deaf.classifying.classify("m", lesson(2), min_revision=written.revision))[
         1
     ] == written.revision
 
     async def followed():
-        return (await polling.peek("m")).revision == written.revision
+        return (await polling.registry.peek("m")).revision == written.revision
 
     await eventually(followed)
     for sequence in (1, 2, 3):
         with pytest.raises(RevisionLostError, match="failover"):
-            await host.peek("m", f"{written.revision[:16]}.{sequence}.{'f' * 16}")
+            await host.registry.peek("m", f"{written.revision[:16]}.{sequence}.{'f' * 16}")
     with pytest.raises(InputError, match="not a revision"):
-        await host.peek("m", "latest")
+        await host.registry.peek("m", "latest")
 
 
 async def test_an_entry_that_raises_is_skipped_by_every_server(hosts, host, caplog):
-    await host.learn("m", lesson(0))
+    await host.learning.learn("m", lesson(0))
     with poisonous_engine():
-        calls = [host.learn("m", batch) for batch in (lesson(1), poison(), lesson(2))]
+        calls = [host.learning.learn("m", batch) for batch in (lesson(1), poison(), lesson(2))]
         before, failure, after = await asyncio.gather(*calls, return_exceptions=True)
     assert isinstance(failure, QuarantinedError)
     assert (before.result.learned, after.result.learned) == (20, 20)
     assert "ZeroDivisionError" in caplog.text
     for server in (host, await hosts.start()):
-        assert (await server.read("m")).view.digest == digest_of(*map(lesson, range(3)))
-        assert server.figures().models[0].quarantined == 1
+        assert (await server.registry.read("m")).view.digest == digest_of(*map(lesson, range(3)))
+        assert server.registry.figures().models[0].quarantined == 1
 
 
 async def test_a_write_that_runs_out_of_memory_leaves_the_model_loadable(hosts, host, monkeypatch):
@@ -163,45 +165,47 @@ async def test_a_write_that_runs_out_of_memory_leaves_the_model_loadable(hosts, 
             raise MemoryError
         return learn(model, batch, *rest)
 
-    await host.learn("m", lesson(0))
+    await host.learning.learn("m", lesson(0))
     monkeypatch.setattr(Model, "learn", exhausted)
     with pytest.raises(QuarantinedError):
-        await host.learn("m", lesson(1, 7))
-    assert (await (await hosts.start()).read("m")).view.digest == digest_of(lesson(0))
+        await host.learning.learn("m", lesson(1, 7))
+    assert (await (await hosts.start()).registry.read("m")).view.digest == digest_of(lesson(0))
 
 
 async def test_a_write_of_which_nothing_is_learned_makes_no_model(host):
     xs = [{"a": float("inf")}] * 20
-    written = await host.learn("m", Batch.from_objects(xs, "p" * 20))
+    written = await host.learning.learn("m", Batch.from_objects(xs, "p" * 20))
     assert (len(written.result.rejections), written.revision) == (20, "")
-    assert await host.names() == []
-    assert (await host.learn("m", Batch.from_objects([*xs, {"a": 1.0}], "p" * 21))).revision
-    assert await host.names() == ["m"]
+    assert await host.models.names() == []
+    assert (
+        await host.learning.learn("m", Batch.from_objects([*xs, {"a": 1.0}], "p" * 21))
+    ).revision
+    assert await host.models.names() == ["m"]
 
 
 async def test_a_small_write_needs_no_thread_that_bulk_learning_holds(host, monkeypatch):
     names = [f"bulk{number}" for number in range(max(8, os.cpu_count()) + 1)]
     for name in names:
-        await host.create(name)
+        await host.models.create(name)
 
     async def all_wait():
-        return sum(model.lag for model in host.figures().models) == len(names)
+        return sum(model.lag for model in host.registry.figures().models) == len(names)
 
     with stalled(monkeypatch, rows=700):
-        bulk = asyncio.gather(*(host.learn(name, lesson(0, 700)) for name in names))
+        bulk = asyncio.gather(*(host.learning.learn(name, lesson(0, 700)) for name in names))
         await eventually(all_wait)
-        assert (await host.learn("small", lesson(1, 1))).result.learned == 1
+        assert (await host.learning.learn("small", lesson(1, 1))).result.learned == 1
         assert not bulk.done()
     await bulk
 
 
 async def test_a_slow_write_holds_up_neither_reads_nor_other_models(host, monkeypatch):
-    await host.learn("m", lesson(0))
+    await host.learning.learn("m", lesson(0))
     with stalled(monkeypatch, rows=7):
-        slow = asyncio.create_task(host.learn("m", lesson(1, 7)))
+        slow = asyncio.create_task(host.learning.learn("m", lesson(1, 7)))
         await backlog_forms(host)
-        assert len((await host.classify("m", lesson(2))).answers) == 20
-        assert (await host.learn("other", lesson(3))).result.learned == 20
+        assert len((await host.classifying.classify("m", lesson(2))).answers) == 20
+        assert (await host.learning.learn("other", lesson(3))).result.learned == 20
         assert not slow.done()
     assert (await slow).result.learned == 7
 
@@ -210,40 +214,42 @@ async def test_a_slow_write_holds_up_neither_reads_nor_other_models(host, monkey
     "limit", ["backlog_requests_max", "backlog_bytes_max", "server_backlog_bytes_max"]
 )
 async def test_a_full_backlog_refuses_by_name_and_then_clears(host, monkeypatch, limit):
-    await host.create("m")
+    await host.models.create("m")
     size = len(entries.learn(lesson(0, 7), "", 2**41))
     monkeypatch.setattr(limits, limit.upper(), size + 50 if "bytes" in limit else 1)
     with stalled(monkeypatch, rows=7):
-        slow = asyncio.create_task(host.learn("m", lesson(0, 7)))
+        slow = asyncio.create_task(host.learning.learn("m", lesson(0, 7)))
         await backlog_forms(host)
         with pytest.raises(BusyError, match=rf"\({limit}\)"):
-            await host.learn("m", lesson(1, 1))
+            await host.learning.learn("m", lesson(1, 1))
     await slow
-    await host.learn("m", lesson(1, 1))
-    assert (await host.peek("m")).view.learned == 8
+    await host.learning.learn("m", lesson(1, 1))
+    assert (await host.registry.peek("m")).view.learned == 8
 
 
 async def test_oversized_writes_are_refused_before_anything_is_made(host, monkeypatch):
     monkeypatch.setattr(limits, "ENTRY_BYTES_MAX", 1000)
     for limit, call in [
-        ("entry_bytes_max", host.learn("m", lesson(0, 100))),
-        ("request_id_length_max", host.learn("m", lesson(0, 1), "r" * 129)),
-        ("batch_rows_max", host.learn("m", Batch(100_001, {}))),
-        ("batch_rows_max", host.forget("m", [""] * 100_001)),
+        ("entry_bytes_max", host.learning.learn("m", lesson(0, 100))),
+        ("request_id_length_max", host.learning.learn("m", lesson(0, 1), "r" * 129)),
+        ("batch_rows_max", host.learning.learn("m", Batch(100_001, {}))),
+        ("batch_rows_max", host.learning.forget("m", [""] * 100_001)),
     ]:
         with pytest.raises(LimitError, match=limit):
             await call
-    assert await host.names() == []
+    assert await host.models.names() == []
 
 
 async def test_closing_finishes_accepted_writes_even_if_their_callers_left(hosts, host):
-    calls = [asyncio.create_task(host.learn("m", lesson(seed))) for seed in range(5)]
+    calls = [asyncio.create_task(host.learning.learn("m", lesson(seed))) for seed in range(5)]
     await asyncio.sleep(0)
     calls[2].cancel()
     await host.close()
     with pytest.raises(UnavailableError, match="shutting down"):
-        await host.learn("m", lesson(9))
-    assert (await (await hosts.start()).read("m")).view.digest == digest_of(*map(lesson, range(5)))
+        await host.learning.learn("m", lesson(9))
+    assert (await (await hosts.start()).registry.read("m")).view.digest == digest_of(
+        *map(lesson, range(5))
+    )
 
 
 async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
@@ -253,44 +259,44 @@ async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
         yield LearnRequest("no such name", lesson(0))
         yield LearnRequest("m", lesson(0))
 
-    stream = host.learn_stream(lessons())
+    stream = host.learning.learn_stream(lessons())
     assert sum([(await anext(stream)).result.learned for _ in range(600)]) == 600
     with pytest.raises(InputError, match="cannot name a model"):
         await anext(stream)
     expected = digest_of(*(lesson(seed, 1) for seed in range(600) if seed % 200))
-    assert (await host.read("m")).view.digest == expected
+    assert (await host.registry.read("m")).view.digest == expected
 
 
 async def test_a_crowd_shares_one_append_and_a_lone_writer_does_not_wait(hosts):
     calls = []
     pace = {"linger_seconds": 1.0, "lingers": 1}
     host = await hosts.start(pace, on_store_call=lambda name, *_: calls.append(name))
-    await host.learn("m", lesson(0, 2))
+    await host.learning.learn("m", lesson(0, 2))
     calls.clear()
-    writes = [asyncio.create_task(host.learn("m", lesson(seed, 2))) for seed in range(4)]
+    writes = [asyncio.create_task(host.learning.learn("m", lesson(seed, 2))) for seed in range(4)]
     await asyncio.sleep(0.02)
-    await asyncio.gather(*writes, host.learn("m", lesson(4, 2)))
+    await asyncio.gather(*writes, host.learning.learn("m", lesson(4, 2)))
     assert calls.count("append") == 1
 
     patient = await hosts.start({"linger_seconds": 3600})
-    await asyncio.wait_for(patient.learn("m", lesson(5, 2)), 60)
-    assert (await patient.read("m")).view.learned == 7 * 2
+    await asyncio.wait_for(patient.learning.learn("m", lesson(5, 2)), 60)
+    assert (await patient.registry.read("m")).view.learned == 7 * 2
 
 
 async def test_a_model_made_by_its_first_write_is_not_read_back(hosts):
     calls = []
     host = await hosts.start(on_store_call=lambda name, *_: calls.append(name))
-    await host.learn("m", lesson(0, 50))
+    await host.learning.learn("m", lesson(0, 50))
     assert "blobs" not in calls
     other = await hosts.start()
-    assert (await other.read("m")).view.digest == digest_of(lesson(0, 50))
+    assert (await other.registry.read("m")).view.digest == digest_of(lesson(0, 50))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives each thread a priority")
 async def test_bulk_learning_gives_way_to_small_writes_and_queries(host, monkeypatch):
-    await host.create("m")
+    await host.models.create("m")
     before, found, learn = os.nice(0), [], Model.learn
     monkeypatch.setattr(Model, "learn", lambda *given: found.append(os.nice(0)) or learn(*given))
     for rows in (2, 1000):
-        await host.learn("m", lesson(0, rows))
+        await host.learning.learn("m", lesson(0, rows))
     assert (os.nice(0), found) == (before, [before, min(19, before + 10)])

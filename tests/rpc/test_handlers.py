@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from hedgerow.data.batch import Batch
 from hedgerow.limits import FEATURES_MAX
 from hedgerow_service import limits
-from hedgerow_service.host import Host
+from hedgerow_service.host.operations.models import Models
 from hedgerow_service.v1 import objects_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS, SERVICE
@@ -210,7 +210,7 @@ def test_an_unexpected_failure_is_logged_and_not_shown(raw, name, monkeypatch, c
     async def fail(*_):
         raise KeyError("a private detail")
 
-    monkeypatch.setattr(Host, "delete", fail)
+    monkeypatch.setattr(Models, "delete", fail)
     with pytest.raises(grpc.RpcError) as caught:
         raw("DeleteModel", pb.DeleteModelRequest(model=name))
     assert caught.value.code() == grpc.StatusCode.INTERNAL

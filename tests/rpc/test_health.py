@@ -11,7 +11,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from hedgerow_service import HedgerowError, InputError, StoreFullError, connect
-from hedgerow_service.host import Host
+from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.server.health import MODELS, STORE
 from hedgerow_service.wire.methods import SERVICE
 from tests import redis_servers
@@ -84,9 +84,9 @@ def test_a_model_that_cannot_be_loaded_leaves_the_server_in_service(tmp_path):
 
 
 def test_a_server_whose_polling_has_stopped_is_out_of_service(tmp_path):
-    health = Host.health
+    health = Registry.health
     with running(tmp_path) as server, Probe(server.address) as probe:
-        with mock.patch.object(Host, "health", lambda host: health(host)._replace(polling=False)):
+        with mock.patch.object(Registry, "health", lambda it: health(it)._replace(polling=False)):
             assert probe.failing() == ["", SERVICE]
         with refused("NOT_FOUND"):
             probe.check("other")

@@ -8,7 +8,7 @@ from aiohttp.test_utils import make_mocked_request
 from google.protobuf import json_format
 
 from hedgerow_service import limits
-from hedgerow_service.host import Host
+from hedgerow_service.host.operations.models import Models
 from hedgerow_service.server import rpc_routes
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import SERVICE
@@ -130,7 +130,7 @@ def test_an_unexpected_failure_is_logged_and_not_shown(server, name, monkeypatch
     async def fail(*_):
         raise KeyError("a private detail")
 
-    monkeypatch.setattr(Host, "delete", fail)
+    monkeypatch.setattr(Models, "delete", fail)
     status, reply = post(server, "DeleteModel", {"model": name})
     assert (status, "private" in reply["error"]) == (500, False)
     assert "a private detail" in caplog.text

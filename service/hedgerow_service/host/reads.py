@@ -38,7 +38,11 @@ class Reads:
         self._lanes: dict[str, _Lane] = {}
 
     async def run(self, name: str, key: Hashable, work: Callable[[Proceed], Result]) -> Result:
-        """Run work when those before it in the lane `name` have ended. None is equal to no key."""
+        """Run reading that grows with a model, when the runs before it under `name` have ended.
+
+        Callers with an equal key, other than None, share one run. `work` gets a function to call
+        between small steps, which raises once they have all gone. It may raise `BusyError`.
+        """
         lane = self._lanes.setdefault(name, _Lane())
         key = object() if key is None else key
         run = lane.runs.get(key) or self._start(name, lane, key, work)

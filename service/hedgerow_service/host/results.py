@@ -42,7 +42,7 @@ class LearnRequest(NamedTuple):
     name: str
     batch: Batch
     request_id: str = ""
-    known: str | None = None  # as in `Host.learn`
+    known: str | None = None  # as in `Learning.learn`
 
 
 class Tried(NamedTuple):

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, TypeVar
 
+from hedgerow.data.batch import Batch
 from hedgerow_service import limits
 from hedgerow_service.errors import StoreFullError
 from hedgerow_service.host.results import Trouble
@@ -86,6 +87,13 @@ class Pace:
     @property
     def idle_seconds(self) -> float:
         return self.idle_polls * self.poll_seconds
+
+
+def batch_size(batch: Batch) -> tuple[int, int]:
+    """Its values that are Python objects, and its cells in arrays."""
+    texts = sum(len(column.texts) for column in batch.columns.values())
+    values = len(batch.objects) + sum(map(len, batch.objects)) + len(batch.columns) + texts
+    return values, batch.rows * len(batch.columns)
 
 
 def _give_way() -> None:

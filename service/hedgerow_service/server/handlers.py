@@ -52,12 +52,12 @@ class Handlers:
         call.grant.require(Role.WRITE, ask.model)
         kinds = mirror.enum_names(FeatureKind.DESCRIPTOR)
         declared = {name: kinds.get(kind, "") for name, kind in sorted(ask.declared.items())}
-        current = await self._host.create(ask.model, Settings.parse(ask.settings), declared)
+        current = await self._host.models.create(ask.model, Settings.parse(ask.settings), declared)
         return pb.CreateModelResponse(model=await self._slowly(replies.model, ask.model, current))
 
     async def get_model(self, call: Call, ask: pb.GetModelRequest) -> pb.GetModelResponse:
         call.grant.require(Role.READ, ask.model)
-        current = await self._host.read(ask.model, ask.min_revision)
+        current = await self._host.registry.read(ask.model, ask.min_revision)
         return pb.GetModelResponse(model=await self._slowly(replies.model, ask.model, current))
 
     async def list_models(self, call: Call, ask: pb.ListModelsRequest) -> pb.ListModelsResponse:
@@ -65,7 +65,7 @@ class Handlers:
         size, after = ask.page_size or limits.PAGE_SIZE_MAX, ask.page_token
         names: list[str] = []
         # The next page's token is a name, so it must be one that the caller may see.
-        while len(names) <= size and (page := await self._host.names(after)):
+        while len(names) <= size and (page := await self._host.models.names(after)):
             names += filter(call.grant.covers, page)
             after = page[-1]
         token = names[size - 1] if len(names) > size else ""
@@ -73,11 +73,11 @@ class Handlers:
 
     async def delete_model(self, call: Call, ask: pb.DeleteModelRequest) -> pb.DeleteModelResponse:
         call.grant.require(Role.ADMIN, ask.model)
-        await self._host.delete(ask.model)
+        await self._host.models.delete(ask.model)
         return pb.DeleteModelResponse()
 
     async def learn(self, call: Call, ask: pb.LearnRequest) -> pb.LearnResponse:
-        written = await self._host.learn(*await self._learn_request(call, ask))
+        written = await self._host.learning.learn(*await self._learn_request(call, ask))
         return pb.LearnResponse(acknowledgement=replies.acknowledgement(written))
 
     async def learn_stream(self, call: Stream) -> None:
@@ -85,7 +85,7 @@ class Handlers:
             async for message in call.requests():
                 yield await self._learn_request(call, message.request)
 
-        async with contextlib.aclosing(self._host.learn_stream(requests())) as stream:
+        async with contextlib.aclosing(self._host.learning.learn_stream(requests())) as stream:
             async for written in stream:
                 acknowledgement = replies.acknowledgement(written)
                 await call.reply(pb.LearnStreamResponse(acknowledgement=acknowledgement))
@@ -93,13 +93,13 @@ class Handlers:
     async def classify(self, call: Call, ask: pb.ClassifyRequest) -> pb.ClassifyResponse:
         host, name = self._host, ask.model
         call.grant.require(Role.READ, name)
-        current = await host.peek(name, ask.min_revision)
+        current = await host.registry.peek(name, ask.min_revision)
         marks = _check_question(ask, _count_rows(ask), current.view)
         batch = await self._batch(call, ask, labelled=False)
         if batch.ids is not None and any(batch.ids):
             call.grant.require(Role.WRITE, name)
         alpha, strategy = ask.alpha if ask.HasField("alpha") else None, ask.strategy or None
-        classified = await host.classify(name, batch, alpha, strategy, current=current)
+        classified = await host.classifying.classify(name, batch, alpha, strategy, current=current)
         write = functools.partial(replies.answers, classified, ask)
         values = len(classified.answers.rejections)
         if flagged := len(classified.answers.flagged):
@@ -107,11 +107,11 @@ class Handlers:
             values += call.request_bytes // _BYTES_PER_CELL * flagged // batch.rows
             values += len(current.view.frozen.feature_names) * _HINT_WEIGHT
         if ask.packed_answers:
-            return await host.run(write, values, marks)
-        reply = await host.run(write, values + marks)
+            return await host.runtime.run(write, values, marks)
+        reply = await host.runtime.run(write, values + marks)
         if ask.toward:
             add = functools.partial(replies.add_toward, reply, current.view, classified, ask)
-            await host.consult(name, None, add)
+            await host.reads.run(name, None, add)
         return reply
 
     async def classify_stream(self, call: Stream) -> None:
@@ -123,20 +123,24 @@ class Handlers:
         call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.labels), "labels")
         ids, labels = [one.id for one in ask.labels], [list(one.classes) for one in ask.labels]
-        written = await self._host.label(ask.model, ids, labels, ask.request_id, known=_known(ask))
+        written = await self._host.labelling.by_id(
+            ask.model, ids, labels, ask.request_id, known=_known(ask)
+        )
         return pb.LabelResponse(acknowledgement=replies.acknowledgement(written))
 
     async def label_older(self, call: Call, ask: pb.LabelOlderRequest) -> pb.LabelOlderResponse:
         call.grant.require(Role.WRITE, ask.model)
         if not ask.HasField("older_than_seconds"):
             raise InputError("give older_than_seconds; with 0, every waiting object is labelled")
-        settled = await self._host.label_older(ask.model, ask.older_than_seconds, list(ask.classes))
+        settled = await self._host.labelling.by_age(
+            ask.model, ask.older_than_seconds, list(ask.classes)
+        )
         return mirror.encode(settled, pb.LabelOlderResponse)
 
     async def forget(self, call: Call, ask: pb.ForgetRequest) -> pb.ForgetResponse:
         call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.ids), "ids")
-        written = await self._host.forget(
+        written = await self._host.learning.forget(
             ask.model, list(ask.ids), ask.request_id, known=_known(ask)
         )
         return pb.ForgetResponse(found=written.result, revision=written.revision)
@@ -148,7 +152,7 @@ class Handlers:
         orders = mirror.enum_names(pb.ReviewOrder.DESCRIPTOR)
         if ask.order not in orders:
             raise InputError(f"this server knows no review order {ask.order}")
-        queue = await self._host.review_queue(
+        queue = await self._host.review.queue(
             ask.model,
             ask.limit or _REVIEW_QUEUE_DEFAULT,
             by=orders[ask.order] or "doubt",
@@ -162,11 +166,11 @@ class Handlers:
         if ask.concept_tree or ask.HasField("class_tree"):
             if ask.class_name or ask.page_size or ask.page_token:
                 raise InputError("class_name and paging are for concepts, not for a tree")
-            current = await self._host.read(ask.model, ask.min_revision)
+            current = await self._host.registry.read(ask.model, ask.min_revision)
             return await self._shared(ask, current, functools.partial(replies.tree, current, ask))
         if ask.format:
             raise InputError("format is for a tree; ask for class_tree or concept_tree too")
-        page = await self._host.concepts(
+        page = await self._host.concepts.page(
             ask.model,
             ask.min_revision,
             class_name=ask.class_name,
@@ -177,14 +181,16 @@ class Handlers:
 
     async def get_stats(self, call: Call, ask: pb.GetStatsRequest) -> pb.GetStatsResponse:
         call.grant.require(Role.READ, ask.model)
-        current = await self._host.read(ask.model, ask.min_revision)
+        current = await self._host.registry.read(ask.model, ask.min_revision)
         return await self._shared(ask, current, lambda _: replies.stats(current, ask.history))
 
     async def watch_events(self, call: Stream, ask: pb.WatchEventsRequest) -> None:
         call.grant.require(Role.READ, ask.model)
-        await self._host.read(ask.model, ask.min_revision)
+        await self._host.registry.read(ask.model, ask.min_revision)
         after = ask.after_event if ask.HasField("after_event") else None
-        watching = self._host.watch(ask.model, after_event=after, after_revision=ask.after_revision)
+        watching = self._host.events.watch(
+            ask.model, after_event=after, after_revision=ask.after_revision
+        )
         async with contextlib.aclosing(watching):
             while changes := await call.unless_draining(lambda: anext(watching, None)):
                 await call.reply(await self._slowly(mirror.encode, changes, pb.WatchEventsResponse))
@@ -194,8 +200,10 @@ class Handlers:
     async def update_model(self, call: Call, ask: pb.UpdateModelRequest) -> pb.UpdateModelResponse:
         call.grant.require(Role.ADMIN, ask.model)
         update = await self._slowly(mirror.decode, ask.update, Update)
-        written = await self._host.update(ask.model, update, call.grant.name, ask.request_id)
-        current = await self._host.peek(ask.model, written.revision)
+        written = await self._host.steering.update(
+            ask.model, update, call.grant.name, ask.request_id
+        )
+        current = await self._host.registry.peek(ask.model, written.revision)
         return pb.UpdateModelResponse(
             model=await self._slowly(replies.model, ask.model, current),
             action=mirror.encode(written.result, Action),
@@ -205,34 +213,38 @@ class Handlers:
     async def trial_update(self, call: Call, ask: pb.TrialUpdateRequest) -> pb.TrialUpdateResponse:
         call.grant.require(Role.READ, ask.model)
         update = await self._slowly(mirror.decode, ask.update, Update)
-        tried = await self._host.trial(ask.model, update, ask.min_revision)
+        tried = await self._host.steering.trial(ask.model, update, ask.min_revision)
         return mirror.encode(tried, pb.TrialUpdateResponse)
 
     async def save_version(self, call: Call, ask: pb.SaveVersionRequest) -> pb.SaveVersionResponse:
         call.grant.require(Role.WRITE, ask.model)
-        version = await self._host.save(ask.model, ask.version, call.grant.name, ask.request_id)
+        version = await self._host.steering.save(
+            ask.model, ask.version, call.grant.name, ask.request_id
+        )
         return pb.SaveVersionResponse(version=mirror.encode(version, Version))
 
     async def list_versions(
         self, call: Call, ask: pb.ListVersionsRequest
     ) -> pb.ListVersionsResponse:
         call.grant.require(Role.READ, ask.model)
-        current = await self._host.read(ask.model)
-        versions = await self._host.versions(limits.split_version(ask.model)[0])
+        current = await self._host.registry.read(ask.model)
+        versions = await self._host.steering.versions(limits.split_version(ask.model)[0])
         return await self._slowly(replies.versions, versions, current)
 
     async def delete_version(
         self, call: Call, ask: pb.DeleteVersionRequest
     ) -> pb.DeleteVersionResponse:
         call.grant.require(Role.ADMIN, ask.model)
-        await self._host.delete_version(ask.model, ask.version, call.grant.name)
+        await self._host.steering.delete_version(ask.model, ask.version, call.grant.name)
         return pb.DeleteVersionResponse()
 
     async def rollback_model(
         self, call: Call, ask: pb.RollbackModelRequest
     ) -> pb.RollbackModelResponse:
         call.grant.require(Role.ADMIN, ask.model)
-        written = await self._host.rollback(ask.model, ask.version, call.grant.name, ask.request_id)
+        written = await self._host.steering.rollback(
+            ask.model, ask.version, call.grant.name, ask.request_id
+        )
         return pb.RollbackModelResponse(
             saved_as=written.result, revision=written.revision, duplicate=written.replayed
         )
@@ -241,21 +253,21 @@ class Handlers:
         self, call: Call, ask: pb.InspectModelRequest
     ) -> pb.InspectModelResponse:
         call.grant.require(Role.ADMIN, ask.model)
-        found = await self._host.inspect(ask.model)
+        found = await self._host.repairs.inspect(ask.model)
         return pb.InspectModelResponse(
             inspection=await self._slowly(mirror.encode, found, Inspection)
         )
 
     async def repair_model(self, call: Call, ask: pb.RepairModelRequest) -> pb.RepairModelResponse:
         call.grant.require(Role.ADMIN, ask.model)
-        found = await self._host.repair(ask.model, ask.skip, call.grant.name)
+        found = await self._host.repairs.repair(ask.model, ask.skip, call.grant.name)
         return pb.RepairModelResponse(
             inspection=await self._slowly(mirror.encode, found, Inspection)
         )
 
     async def export_model(self, call: Stream, ask: pb.ExportModelRequest) -> None:
         call.grant.require(Role.ADMIN, ask.model)
-        data, revision = await self._host.export_model(ask.model, ask.min_revision)
+        data, revision = await self._host.models.export_model(ask.model, ask.min_revision)
         for start in range(0, len(data), FILE_PIECE_BYTES):
             piece = data[start : start + FILE_PIECE_BYTES]
             await call.reply(pb.ExportModelResponse(data=piece, revision=revision))
@@ -268,7 +280,7 @@ class Handlers:
         async for piece in pieces:
             limits.check("import_bytes_max", len(data) + len(piece.data), "bytes")
             data += piece.data
-        current = await self._host.import_model(
+        current = await self._host.models.import_model(
             first.model, bytes(data), replace=first.replace, by=call.grant.name
         )
         return pb.ImportModelResponse(model=await self._slowly(replies.model, first.model, current))
@@ -286,9 +298,13 @@ class Handlers:
         if ask.HasField("packed"):
             read = functools.partial(read_packed, ask.packed, labelled=labelled)
             cells = call.request_bytes // _BYTES_PER_CELL
-            return await self._host.run(read, len(ask.packed.ids) + len(ask.packed.columns), cells)
+            return await self._host.runtime.run(
+                read, len(ask.packed.ids) + len(ask.packed.columns), cells
+            )
         read = functools.partial(read_objects, ask.objects, labelled=labelled)
-        return await self._host.run(read, len(ask.objects) + call.request_bytes // _BYTES_PER_VALUE)
+        return await self._host.runtime.run(
+            read, len(ask.objects) + call.request_bytes // _BYTES_PER_VALUE
+        )
 
     async def _shared(
         self,
@@ -299,10 +315,10 @@ class Handlers:
         """Build a heavy reply in the model's turn, once for all who ask the same just now."""
         ask.ClearField("min_revision")
         key = ask.DESCRIPTOR.name, ask.SerializeToString(), source.revision, source.stale
-        return await self._host.consult(ask.model, key, work)
+        return await self._host.reads.run(ask.model, key, work)
 
     async def _slowly(self, work: Callable[..., _T], *arguments: object) -> _T:
-        return await self._host.compute(functools.partial(work, *arguments))
+        return await self._host.runtime.compute(functools.partial(work, *arguments))
 
 
 def _count_rows(ask: pb.LearnRequest | pb.ClassifyRequest) -> int:

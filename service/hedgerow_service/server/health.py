@@ -52,7 +52,7 @@ class Health(health_pb2_grpc.HealthServicer):
                 await asyncio.wait_for(self._draining.wait(), _WATCH_SECONDS)
 
     def _status(self, service: str) -> HealthCheckResponse:
-        state = self._host.health()
+        state = self._host.registry.health()
         well = {
             "": state.polling,
             SERVICE: state.polling,

@@ -77,7 +77,7 @@ def _metrics_app(
 ) -> web.Application:
     async def scrape(request: web.Request) -> web.Response:
         access.authenticate(request.headers.get("Authorization")).require(Role.READ, None)
-        text = await asyncio.to_thread(Exposition(metrics.collect(host.figures())).text)
+        text = await asyncio.to_thread(Exposition(metrics.collect(host.registry.figures())).text)
         if worker and worker.of > 1:
             text = await with_other_workers(text, worker)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -56,12 +56,12 @@ class Api:
         names: list[str] = []
         after = ""
         while len(names) <= MODELS_LISTED:
-            page = await self._host.names(after, limits.PAGE_SIZE_MAX)
+            page = await self._host.models.names(after, limits.PAGE_SIZE_MAX)
             names += [name for name in page if grant.covers(name) and search in name.casefold()]
             if len(page) < limits.PAGE_SIZE_MAX:
                 break
             after = page[-1]
-        figures = self._host.figures()
+        figures = self._host.registry.figures()
         views = {model.name: model.view for model in figures.models}
 
         def item(name: str) -> panels.Json:
@@ -119,7 +119,7 @@ class Api:
         asked = request.match_info["model"]
         name, _ = limits.split_version(asked)
         self._grant(request).require(Role.READ, name)
-        return name, await self._host.peek(asked)
+        return name, await self._host.registry.peek(asked)
 
     async def _reply(
         self,
@@ -136,4 +136,4 @@ class Api:
             rest = max(_REST_SECONDS_MIN, (time.thread_time() - began) / cpu_share)
             return json.dumps(reply | {"rest_seconds": min(rest, _REST_SECONDS_MAX)})
 
-        return web.json_response(text=await self._host.consult(name, key, work))
+        return web.json_response(text=await self._host.reads.run(name, key, work))

@@ -52,10 +52,12 @@ class RpcRoutes:
             raise InputError(f"send the request as JSON, with the header 'Content-Type: {_JSON}'")
         data = await _body(request)
         read = functools.partial(read_json, data, method.request)
-        ask = await self._host.run(read, len(data) // _BYTES_PER_VALUE)
+        ask = await self._host.runtime.run(read, len(data) // _BYTES_PER_VALUE)
         call = Call(_Visitor(Role.READ) if foreign else grant, len(data))
         reply = await self._handlers[method.name](call, ask)
-        return await self._host.run(lambda: write_json(reply), reply.ByteSize() // _BYTES_PER_VALUE)
+        return await self._host.runtime.run(
+            lambda: write_json(reply), reply.ByteSize() // _BYTES_PER_VALUE
+        )
 
 
 class _Visitor(Grant):

@@ -68,7 +68,7 @@ async def serving(site: Site) -> AsyncIterator[None]:
         stack.push_async_callback(host.close)
         warnings = await host.start()
         if not site.worker:
-            _log.info("models are kept in %s", host.store_description)
+            _log.info("models are kept in %s", host.runtime.store.description)
             for warning in warnings:
                 _log.warning("%s", warning)
         if metrics:

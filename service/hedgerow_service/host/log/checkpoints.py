@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from hedgerow.model import Model
 from hedgerow_service import limits
 from hedgerow_service.errors import DamagedError, SnapshotError, not_found
-from hedgerow_service.host import entries
-from hedgerow_service.host.fold import Fold, Published
-from hedgerow_service.host.ledger import Ledger, action_fields, action_of
+from hedgerow_service.host.log import entries
+from hedgerow_service.host.log.fold import Fold, Published
+from hedgerow_service.host.log.ledger import Ledger, action_fields, action_of
 from hedgerow_service.host.runtime import Count, Runtime
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Checkpoint

@@ -11,7 +11,7 @@ from hedgerow.explain.answers import Answers
 from hedgerow.limits import NAME_LENGTH_MAX
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, LimitError
-from hedgerow_service.host import entries
+from hedgerow_service.host.log import entries
 from hedgerow_service.host.results import Pending
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held

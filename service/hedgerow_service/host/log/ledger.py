@@ -11,7 +11,7 @@ import msgpack
 from hedgerow.reports import Action, Moment
 from hedgerow.results import Learned, Rejection
 from hedgerow_service import limits
-from hedgerow_service.host.entries import pack
+from hedgerow_service.host.log.entries import pack
 
 Reply = Learned | list[bool] | Action | str
 

@@ -8,22 +8,23 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Learned, Outcome
 from hedgerow.sizing import Shape
+from hedgerow_service import limits
 from hedgerow_service.errors import InputError
-from hedgerow_service.host import entries, pending
-from hedgerow_service.host.entries import Kind
-from hedgerow_service.host.fold import LABELLED
-from hedgerow_service.host.registry import Registry
-from hedgerow_service.host.results import Current, Settled, Written
-from hedgerow_service.host.review import Review
+from hedgerow_service.host.log import entries, pending
+from hedgerow_service.host.log.entries import Kind
+from hedgerow_service.host.log.fold import LABELLED
+from hedgerow_service.host.operations.review import Review
+from hedgerow_service.host.replica.registry import Registry
+from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.results import Settled, Written
 from hedgerow_service.host.runtime import Runtime
-from hedgerow_service.host.writes import Terms
 from hedgerow_service.store.base import Held
 
 _LABELS_IN_ENTRY = 100  # of the largest objects, so many fit in an entry
 _BYTES_PER_VALUE = 16
 
 
-class Labeller:
+class Labelling:
     def __init__(
         self, runtime: Runtime, registry: Registry, area: pending.PendingArea, review: Review
     ) -> None:
@@ -31,14 +32,25 @@ class Labeller:
         self._pending, self._review = area, review
 
     async def by_id(
-        self, name: str, ids: Sequence[str], labels: Sequence[Sequence[str]], terms: Terms
+        self,
+        name: str,
+        ids: Sequence[str],
+        labels: Sequence[Sequence[str]],
+        request_id: str = "",
+        known: str | None = None,
     ) -> Written[Learned]:
+        """Learn the classes of objects that are pending or in the window. Others are rejections."""
+        limits.check("batch_rows_max", len(ids), "labels")
+        if len(ids) != len(labels):
+            raise InputError(f"there are {len(labels)} labels for {len(ids)} ids")
+        limits.check_model_name(name)
         held = await self._pending.find(name, ids)
-        return await self._label(name, ids, labels, held, terms, Kind.LABEL)
+        return await self._label(name, ids, labels, held, Terms.of(request_id, known), Kind.LABEL)
 
-    async def by_age(
-        self, name: str, current: Current, seconds: float, classes: Sequence[str]
-    ) -> Settled:
+    async def by_age(self, name: str, seconds: float, classes: Sequence[str]) -> Settled:
+        """Label the objects that have waited so long, oldest first. It is safe to repeat."""
+        limits.check_model_name(name)
+        current = await self._registry.read(name)
         if not 0 <= seconds < math.inf:
             raise InputError(f"an age must be 0 seconds or more, not {seconds}")
         runtime = self._runtime

@@ -19,9 +19,9 @@ from hedgerow_service.errors import (
     RequestReusedError,
     VersionError,
 )
-from hedgerow_service.host import entries, pending
-from hedgerow_service.host.entries import Entry, Kind
-from hedgerow_service.host.ledger import (
+from hedgerow_service.host.log import entries, pending
+from hedgerow_service.host.log.entries import Entry, Kind
+from hedgerow_service.host.log.ledger import (
     Ledger,
     Note,
     Refusal,

@@ -17,6 +17,7 @@ from hedgerow_service.errors import (
     NotFoundError,
     RevisionLostError,
     UnavailableError,
+    copy_of,
 )
 from hedgerow_service.host.results import LearnRequest, Written
 from hedgerow_service.host.runtime import Count, Runtime, log
@@ -63,11 +64,15 @@ class Terms(NamedTuple):
     """What must be checked before an entry is appended."""
 
     request_id: str = ""
-    known: str | None = None  # the incarnation that the caller knows, as in `Host.learn`
+    known: str | None = None  # the incarnation that the caller knows, as in `Learning.learn`
     shape: Shape | None = None  # of the rows that it adds
     settings: Settings | None = None  # that it gives the model
     # For a write that creates a missing model: its reply if a new one would learn nothing of it.
-    in_vain: Callable[[], Awaitable[Learned | None]] | None = None
+    reply_if_all_rejected: Callable[[], Awaitable[Learned | None]] | None = None
+
+    @classmethod
+    def of(cls, request_id: str, known_revision: str | None) -> "Terms":
+        return cls(request_id, known_revision and Revision.parse(known_revision).incarnation)
 
 
 class Write:
@@ -100,7 +105,7 @@ class Write:
     async def reply(self) -> Written[Any]:
         await self.finished.wait()
         if isinstance(self.outcome, HedgerowError):
-            raise anew(self.outcome)
+            raise copy_of(self.outcome)
         assert self.outcome is not None
         return self.outcome
 
@@ -248,8 +253,3 @@ async def pipeline(
         await feeder  # raises if `requests` ended by cancellation
     finally:
         feeder.cancel()
-
-
-def anew(error: HedgerowError) -> HedgerowError:
-    """A copy for one caller, since raising an error adds to its traceback."""
-    return type(error)(*error.args)

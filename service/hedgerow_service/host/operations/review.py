@@ -12,8 +12,9 @@ from hedgerow.names import known_class
 from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
-from hedgerow_service.host import pending
+from hedgerow_service.host.log import pending
 from hedgerow_service.host.reads import Kept, Proceed, Reads
+from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.results import Pending, Queue
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held
@@ -24,12 +25,30 @@ _RANKED_AHEAD = 10_000  # objects, so that most later pages need no new pass
 
 
 class Review:
-    def __init__(self, runtime: Runtime, reads: Reads) -> None:
-        self._runtime = runtime
-        self._reads = reads
+    def __init__(self, runtime: Runtime, registry: Registry, reads: Reads) -> None:
+        self._runtime, self._registry, self._reads = runtime, registry, reads
         self._rankings: Kept[tuple[list[_Place], bool]] = Kept(runtime)
 
-    async def in_order(
+    async def queue(
+        self,
+        name: str,
+        limit: int = 20,
+        *,
+        by: str = "doubt",
+        class_name: str = "",
+        page_token: str = "",
+    ) -> Queue:
+        """The objects that wait for a label: least sure, oldest, or by a class's present score."""
+        limits.check_page_size(limit)
+        view = (await self._registry.read(name)).view
+        if class_name:
+            return await self._by_score(name, view, class_name, limit, page_token)
+        if by not in ("doubt", "age"):
+            raise InputError(f"a review queue is by doubt, by age or by a class, not by {by!r:.80}")
+        model, _ = limits.split_version(name)
+        return await self._in_order(model, "age" if by == "age" else "doubt", limit, page_token)
+
+    async def _in_order(
         self, name: str, order: Literal["doubt", "age"], limit: int, token: str
     ) -> Queue:
         runtime, after = self._runtime, _place(order, token)
@@ -43,7 +62,7 @@ class Review:
             objects, _token(order, (last.doubt if order == "doubt" else last.expires_ms, last.id))
         )
 
-    async def by_score(
+    async def _by_score(
         self, name: str, view: View, class_name: str, limit: int, token: str
     ) -> Queue:
         """Highest first, by the score that the view gives now.

@@ -8,9 +8,9 @@ from hedgerow.settings import Settings
 from hedgerow.sizing import Shape
 from hedgerow_service import limits
 from hedgerow_service.errors import LimitError
-from hedgerow_service.host.fold import Published
+from hedgerow_service.host.log.fold import Published
+from hedgerow_service.host.replica.writes import Terms
 from hedgerow_service.host.runtime import Count, Runtime
-from hedgerow_service.host.writes import Terms
 
 _COPIES = 3  # the model, its views, and a checkpoint or an export that is being written
 _RESERVED_FROM = 4 << 20  # bytes of growth

@@ -1,13 +1,50 @@
 """What a watcher has had of a model's events and actions."""
 
+import asyncio
 import functools
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Self
 
-from hedgerow_service.errors import InputError
-from hedgerow_service.host.fold import Published
-from hedgerow_service.host.results import Changes
+from hedgerow_service import limits
+from hedgerow_service.errors import (
+    InputError,
+)
+from hedgerow_service.host.log.fold import Published
+from hedgerow_service.host.replica.registry import Registry
+from hedgerow_service.host.results import (
+    Changes,
+)
+from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.revision import Revision
+
+
+class Events:
+    def __init__(self, runtime: Runtime, registry: Registry) -> None:
+        self._runtime, self._registry = runtime, registry
+
+    async def watch(
+        self, name: str, *, after_event: int | None = None, after_revision: str = ""
+    ) -> AsyncGenerator[Changes, None]:
+        """The model's events, by default from now. The first item comes at once, even if empty.
+
+        It ends with `NotFoundError` if the model is deleted, and with `RevisionLostError` if the
+        history that it followed is gone. Close the generator when done.
+        """
+        published, _ = await self._registry.readable(name).reach(after_revision, latest=True)
+        start = functools.partial(Cursor.start, published, after_event, after_revision)
+        cursor, first = await self._runtime.compute(start), True
+        while True:
+            if first or cursor.is_behind(published):
+                yield await self._runtime.compute(
+                    functools.partial(cursor.advance, published, first)
+                )
+                first = False
+            if limits.split_version(name)[1]:
+                return  # a saved version never changes
+            await asyncio.sleep(self._runtime.pace.poll_seconds)  # lets events gather
+            await self._registry.get(name).change(published)
+            published, _ = await self._registry.get(name).reach(str(published.revision), False)
 
 
 @dataclass

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from hedgerow_service import limits
 from hedgerow_service.errors import HedgerowError, InputError
-from hedgerow_service.host.losses import Losses
-from hedgerow_service.host.replica import Replica
-from hedgerow_service.host.results import Figures, Health, ModelFigures
+from hedgerow_service.host.replica.losses import Losses
+from hedgerow_service.host.replica.pinned import Pinned
+from hedgerow_service.host.replica.replica import Replica
+from hedgerow_service.host.replica.writes import Terms, Write
+from hedgerow_service.host.results import Current, Figures, Health, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
-from hedgerow_service.host.versions import Pinned
-from hedgerow_service.host.writes import Terms, Write
 
 _PROBE = "probe"  # any name will do to learn whether the store answers
 _EVICTION_POLLS = 5
@@ -69,6 +69,21 @@ class Registry:
         self._pinned[name].used_at = self._runtime.now()
         return self._pinned[name]
 
+    async def read(self, name: str, min_revision: str = "") -> Current:
+        """The model with every write acknowledged so far, at the cost of asking the store.
+
+        If the store is out of reach, or catching up takes over a few seconds, it is marked stale.
+        """
+        return await self._reach(name, min_revision, latest=True)
+
+    async def peek(self, name: str, min_revision: str = "") -> Current:
+        """The model as this server has it, which may be a moment behind other servers' writes.
+
+        It does not wait, unless the model must be loaded, has not reached `min_revision`, or has
+        been idle and so not polled.
+        """
+        return await self._reach(name, min_revision, latest=False)
+
     def loaded(self, name: str) -> Replica | None:
         return self._replicas.get(name)
 
@@ -86,11 +101,13 @@ class Registry:
                 pinned.doubt()
 
     def health(self) -> Health:
+        """As `figures().health`, at a cost that does not grow with the models."""
         runtime = self._runtime
         store_up = self._store_up and not runtime.store_is_silent
         return Health(store_up, runtime.store_is_full, not runtime.failing, dict(runtime.troubles))
 
     def figures(self) -> Figures:
+        """This server's state now. It neither waits nor asks the store."""
         models = [
             ModelFigures(
                 name,
@@ -116,6 +133,10 @@ class Registry:
             {count.value: self._runtime.counts[count] for count in Count},
             health,
         )
+
+    async def _reach(self, name: str, min_revision: str, latest: bool) -> Current:
+        published, stale = await self.readable(name).reach(min_revision, latest)
+        return Current(published.view, str(published.revision), stale, published.actions)
 
     async def _until_quiet(self) -> None:
         while any(replica.working for replica in self._replicas.values()):

@@ -1,12 +1,10 @@
-"""What people do to a live model: update, try, save, roll back and repair it."""
+"""What people do to a live model: update it, try an update, save it and roll it back."""
 
-import contextlib
 import dataclasses
 import functools
 
 from hedgerow.reports import Action, Moment, Update, Version
 from hedgerow.trial import trial
-from hedgerow_service import limits
 from hedgerow_service.errors import (
     DamagedError,
     HedgerowError,
@@ -15,15 +13,16 @@ from hedgerow_service.errors import (
     NotFoundError,
     VersionError,
 )
-from hedgerow_service.host import entries, memory, repair
-from hedgerow_service.host.fold import Fold
+from hedgerow_service.host.log import entries
+from hedgerow_service.host.log.fold import Fold
+from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.reads import Reads
-from hedgerow_service.host.registry import Registry
+from hedgerow_service.host.replica import memory
+from hedgerow_service.host.replica.failures import StuckError
+from hedgerow_service.host.replica.registry import Registry
+from hedgerow_service.host.replica.writes import Terms
 from hedgerow_service.host.results import Tried, Written
 from hedgerow_service.host.runtime import Runtime, log
-from hedgerow_service.host.setbacks import StuckError
-from hedgerow_service.host.versions import Versions
-from hedgerow_service.host.writes import Terms
 
 _TRIALS = "a trial"  # one lane for all models, since each trial holds two more in memory
 
@@ -32,7 +31,10 @@ class Steering:
     def __init__(self, runtime: Runtime, registry: Registry, reads: Reads) -> None:
         self._runtime, self._registry, self._reads = runtime, registry, reads
 
-    async def update(self, name: str, update: Update, by: str, request_id: str) -> Written[Action]:
+    async def update(
+        self, name: str, update: Update, by: str, request_id: str = ""
+    ) -> Written[Action]:
+        """Change a live model, whole or not at all. A refusal is an `InputError`."""
         if update == Update():
             raise InputError("the update changes nothing: give a setting, a class or a feature")
         entry = entries.update(update, by, request_id, self._runtime.unix_ms())
@@ -43,7 +45,8 @@ class Steering:
             terms = Terms(request_id, settings=settings)
         return await self._registry.submit(name, entry, terms).reply()
 
-    async def trial(self, name: str, update: Update, min_revision: str) -> Tried:
+    async def trial(self, name: str, update: Update, min_revision: str = "") -> Tried:
+        """Backtest an update on the model's own window. It changes nothing."""
         published, stale = await self._registry.readable(name).reach(min_revision, latest=True)
         view, revision = published.view, str(published.revision)
         settings = await self._runtime.compute(lambda: view.check(update))
@@ -52,7 +55,8 @@ class Steering:
         result = await self._reads.run(_TRIALS, key, functools.partial(trial, view, update))
         return Tried(result, revision, stale)
 
-    async def save(self, name: str, version: str, by: str, request_id: str) -> Version:
+    async def save(self, name: str, version: str, by: str, request_id: str = "") -> Version:
+        """Keep the present state under a name, or raise `AlreadyExistsError`."""
         versions = Versions(self._runtime, name)
         entry = entries.action("save", by, version, request_id, self._runtime.unix_ms())
         view, revision, ledger, *_ = await self._registry.get(name).sync()
@@ -63,12 +67,22 @@ class Steering:
         await self._registry.submit(name, entry, Terms(request_id)).reply()
         return saved
 
+    async def versions(self, name: str) -> list[Version]:
+        """Oldest first."""
+        return await Versions(self._runtime, name).all()
+
     async def delete_version(self, name: str, version: str, by: str) -> None:
         await Versions(self._runtime, name).delete(version)
         self._registry.unpin(name)
-        await self._record(name, "delete version", by, version)
+        await self.record(name, "delete version", by, version)
 
-    async def rollback(self, name: str, version: str, by: str, request_id: str) -> Written[str]:
+    async def rollback(
+        self, name: str, version: str, by: str, request_id: str = ""
+    ) -> Written[str]:
+        """Go back to a version. The result is the name under which the present state is saved.
+
+        It is one more entry of the same history, so revisions, retries and pending objects hold.
+        """
         runtime, versions = self._runtime, Versions(self._runtime, name)
         entries.check_request_id(request_id)
         _, data, model = await versions.load(version)
@@ -91,15 +105,6 @@ class Steering:
             log.warning("model %s: %s may lack the latest rows: %s", name, saved_as, error)
         return written
 
-    async def repair(self, name: str, skip: int, by: str) -> None:
-        limits.check_model_name(name)
-        if skip:
-            await repair.skip(self._runtime, name, skip, self._registry.loaded(name))
-        with contextlib.suppress(StuckError, DamagedError, VersionError):  # the reply tells of it
-            await self._registry.get(name).repair()
-        if skip:
-            await self._record(name, "repair", by, f"skipped entry {skip}")
-
     async def save_before_import(self, name: str, fold: Fold, by: str) -> str:
         """Give the fold the present model's actions, and say what became of its state."""
         versions = Versions(self._runtime, name)
@@ -117,7 +122,7 @@ class Steering:
             return f"; the state before it could not be saved: {error}"  # importing is the remedy
         return f"; the state before it is saved as {saved_as}"
 
-    async def _record(self, name: str, kind: str, by: str, text: str) -> None:
+    async def record(self, name: str, kind: str, by: str, text: str) -> None:
         """Put among the actions something that is done, and stays done if this fails."""
         entry = entries.action(kind, by, text, "", self._runtime.unix_ms())
         try:

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from hedgerow_service.errors import DamagedError, HedgerowError, UnavailableError, VersionError
+from hedgerow_service.errors import (
+    DamagedError,
+    HedgerowError,
+    UnavailableError,
+    VersionError,
+    copy_of,
+)
 from hedgerow_service.host.results import Trouble
 from hedgerow_service.host.runtime import Count, Runtime, log
-from hedgerow_service.host.writes import anew
 from hedgerow_service.store.base import Head
 
 _DOUBLINGS = 5
@@ -59,7 +64,7 @@ class Setback:
         if not self.error or self.error.args != error.args:
             log.error("%s", error, exc_info=error.__cause__, extra={"model": self._name})
         runtime.troubles[self._name] = Trouble(_KINDS[type(error)], str(error))
-        self.error = anew(error)  # the traceback would keep the failed model in memory
+        self.error = copy_of(error)  # the traceback would keep the failed model in memory
         self.retry_at = runtime.now() + runtime.pace.retry_seconds * 2**self._tries
         self._tries, self._head = min(self._tries + 1, _DOUBLINGS), head
         return self.error

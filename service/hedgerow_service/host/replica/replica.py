@@ -13,14 +13,16 @@ from hedgerow_service.errors import (
     RevisionLostError,
     UnavailableError,
     VersionError,
+    copy_of,
 )
-from hedgerow_service.host import checkpoints, memory
-from hedgerow_service.host.fold import EntryFailedError, Fold, Published
-from hedgerow_service.host.losses import Losses
+from hedgerow_service.host.log import checkpoints
+from hedgerow_service.host.log.fold import EntryFailedError, Fold, Published
+from hedgerow_service.host.replica import memory
+from hedgerow_service.host.replica.failures import Setback, StuckError, stuck
+from hedgerow_service.host.replica.losses import Losses
+from hedgerow_service.host.replica.writes import Appender, Terms, Write
 from hedgerow_service.host.results import Written
 from hedgerow_service.host.runtime import Count, Runtime, log
-from hedgerow_service.host.setbacks import Setback, StuckError, stuck
-from hedgerow_service.host.writes import Appender, Terms, Write, anew
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Head, Record
 
@@ -118,7 +120,7 @@ class Replica:
             self._syncs.append(waiter)
             self._wake(ask=True)
             if error := await waiter:
-                raise anew(error)
+                raise copy_of(error)
             if self.published:
                 return self.published
 
@@ -180,7 +182,7 @@ class Replica:
                 incarnation = (await self.sync()).revision.incarnation
             except NotFoundError:
                 await self._losses.tell(self._name, terms.known, None)
-                if terms.in_vain is None:
+                if terms.reply_if_all_rejected is None:
                     raise
             else:
                 await self._losses.tell(self._name, terms.known, incarnation)
@@ -189,7 +191,7 @@ class Replica:
                 continue
             fold = checkpoints.first_fold(self._runtime, Model())
             memory.Check(self._runtime, self._name, fold.publish(), ())(terms)
-            if reply := await terms.in_vain():
+            if reply := await terms.reply_if_all_rejected():
                 return reply
             begun = await checkpoints.begin_history(self._runtime, self._name, fold, False)
             self._begun = fold if begun and not self._fold else None
