@@ -19,7 +19,7 @@ from hedgerow_service import (
     connect_async,
 )
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.server.access import Access, Grant, Role
+from hedgerow_service.server.access import ROLES, Access, Grant, Role
 from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS
@@ -86,6 +86,14 @@ def test_each_method_needs_the_same_role_over_http(server, name, method):
     for role, token in TOKENS.items():
         status, _ = post(server, method, body, Authorization=f"Bearer {token}")
         assert status in ({403} if role < NEEDS[method] else {200, 400, 404, 409}), role
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_that_is_missing_from_the_table_is_refused(server, raw, name, method, monkeypatch):
+    monkeypatch.delitem(ROLES, method)
+    assert outcome(raw, method, name, TOKENS[Role.ADMIN]) == "PERMISSION_DENIED"
+    if METHODS[method].shape == "unary_unary":
+        assert post(server, method, {}, Authorization=f"Bearer {TOKENS[Role.ADMIN]}")[0] == 403
 
 
 def test_each_request_of_a_stream_is_checked(raw, name):

@@ -3,10 +3,10 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from fnmatch import fnmatchcase
-from typing import Self
+from typing import Any, Self
 
 from hedgerow_service.errors import InputError, PermissionDeniedError, UnauthenticatedError
 
@@ -23,6 +23,36 @@ class Role(IntEnum):
     ADMIN = 3
 
 
+# The role that each RPC needs on the model that it names. An RPC that is missing is refused to all.
+ROLES: Mapping[str, Role] = {
+    "Classify": Role.READ,
+    "ClassifyStream": Role.READ,
+    "GetConcepts": Role.READ,
+    "GetModel": Role.READ,
+    "GetReviewQueue": Role.READ,
+    "GetStats": Role.READ,
+    "ListModels": Role.READ,
+    "ListVersions": Role.READ,
+    "TrialUpdate": Role.READ,
+    "WatchEvents": Role.READ,
+    "CreateModel": Role.WRITE,
+    "Forget": Role.WRITE,
+    "Label": Role.WRITE,
+    "LabelOlder": Role.WRITE,
+    "Learn": Role.WRITE,
+    "LearnStream": Role.WRITE,
+    "SaveVersion": Role.WRITE,
+    "DeleteModel": Role.ADMIN,
+    "DeleteVersion": Role.ADMIN,
+    "ExportModel": Role.ADMIN,
+    "ImportModel": Role.ADMIN,
+    "InspectModel": Role.ADMIN,
+    "RepairModel": Role.ADMIN,
+    "RollbackModel": Role.ADMIN,
+    "UpdateModel": Role.ADMIN,
+}
+
+
 @dataclass(frozen=True)
 class Grant:
     """What one caller may do."""
@@ -33,7 +63,7 @@ class Grant:
 
     @property
     def name(self) -> str:
-        """Who a change is put down to."""
+        """The name under which the caller's actions are recorded."""
         return self.label or self.role.name.lower()
 
     def covers(self, model: str) -> bool:
@@ -50,6 +80,15 @@ class Grant:
         if self.models and (model is None or not self.covers(model)):
             what = "the whole server" if model is None else f"model {model!r:.80}"
             raise PermissionDeniedError(f"the token does not cover {what}")
+
+    def authorize(self, method: str, request: Any) -> None:
+        """Refuse a request unless `ROLES` allows it."""
+        if method not in ROLES:
+            raise PermissionDeniedError(f"no role may call {method}")
+        if method == "ListModels":  # It names no model, and lists only those that are covered.
+            replace(self, models=()).require(ROLES[method], None)
+        else:  # A stream's message wraps the request of the unary call.
+            self.require(ROLES[method], getattr(request, "request", request).model)
 
 
 _EVERYTHING = Grant(Role.ADMIN)

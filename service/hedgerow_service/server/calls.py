@@ -47,11 +47,18 @@ class Stream(Call):
         self.starts = [] if method.shape == "stream_stream" else [perf_counter()]
 
     async def requests(self) -> AsyncIterator[Any]:
+        """The caller's requests, each authorized before the handler sees it."""
+        first = True
         while (data := await self.unless_draining(self._context.read)) is not grpc.aio.EOF:
             if self._method.shape == "stream_stream":
                 self.starts.append(perf_counter())
             self.request_bytes = len(data)
-            yield _decode(self._method, data)
+            request = _decode(self._method, data)
+            # The pieces of an upload belong to the model that the first one names.
+            if first or self._method.shape == "stream_stream":
+                self.grant.authorize(self._method.name, request)
+            first = False
+            yield request
 
     async def reply(self, message: Message) -> None:
         await self._context.write(message.SerializeToString())

@@ -1,4 +1,4 @@
-"""A handler for each RPC: check the role, decode, ask the host, encode."""
+"""A handler for each RPC: decode, ask the host, encode."""
 
 import contextlib
 import functools
@@ -45,20 +45,23 @@ class Handlers:
         self._host = host
 
     def by_method(self) -> dict[str, Handler]:
-        """GetModel is served by `get_model`, and so on."""
-        return {name: getattr(self, re.sub(r"\B([A-Z])", r"_\1", name).lower()) for name in METHODS}
+        """Each RPC's handler behind its role. GetModel is served by `get_model`, and so on."""
+        return {
+            name: _authorized(name, getattr(self, re.sub(r"\B([A-Z])", r"_\1", name).lower()))
+            for name in METHODS
+        }
 
     async def create_model(self, call: Call, ask: pb.CreateModelRequest) -> pb.CreateModelResponse:
-        call.grant.require(Role.WRITE, ask.model)
         kinds = mirror.enum_names(FeatureKind.DESCRIPTOR)
         declared = {name: kinds.get(kind, "") for name, kind in sorted(ask.declared.items())}
         current = await self._host.models.create(ask.model, Settings.parse(ask.settings), declared)
-        return pb.CreateModelResponse(model=await self._slowly(replies.model, ask.model, current))
+        return pb.CreateModelResponse(
+            model=await self._in_thread(replies.model, ask.model, current)
+        )
 
     async def get_model(self, call: Call, ask: pb.GetModelRequest) -> pb.GetModelResponse:
-        call.grant.require(Role.READ, ask.model)
         current = await self._host.registry.read(ask.model, ask.min_revision)
-        return pb.GetModelResponse(model=await self._slowly(replies.model, ask.model, current))
+        return pb.GetModelResponse(model=await self._in_thread(replies.model, ask.model, current))
 
     async def list_models(self, call: Call, ask: pb.ListModelsRequest) -> pb.ListModelsResponse:
         limits.check("page_size_max", ask.page_size, "models in a page")
@@ -72,7 +75,6 @@ class Handlers:
         return pb.ListModelsResponse(models=names[:size], next_page_token=token)
 
     async def delete_model(self, call: Call, ask: pb.DeleteModelRequest) -> pb.DeleteModelResponse:
-        call.grant.require(Role.ADMIN, ask.model)
         await self._host.models.delete(ask.model)
         return pb.DeleteModelResponse()
 
@@ -92,7 +94,6 @@ class Handlers:
 
     async def classify(self, call: Call, ask: pb.ClassifyRequest) -> pb.ClassifyResponse:
         host, name = self._host, ask.model
-        call.grant.require(Role.READ, name)
         current = await host.registry.peek(name, ask.min_revision)
         marks = _check_question(ask, _count_rows(ask), current.view)
         batch = await self._batch(call, ask, labelled=False)
@@ -120,16 +121,19 @@ class Handlers:
             await call.reply(pb.ClassifyStreamResponse(response=response))
 
     async def label(self, call: Call, ask: pb.LabelRequest) -> pb.LabelResponse:
-        call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.labels), "labels")
         ids, labels = [one.id for one in ask.labels], [list(one.classes) for one in ask.labels]
         written = await self._host.labelling.by_id(
-            ask.model, ids, labels, ask.request_id, known=_known(ask)
+            ask.model,
+            ids,
+            labels,
+            ask.request_id,
+            known=_known(ask),
+            only_if_pending=ask.only_if_pending,
         )
         return pb.LabelResponse(acknowledgement=replies.acknowledgement(written))
 
     async def label_older(self, call: Call, ask: pb.LabelOlderRequest) -> pb.LabelOlderResponse:
-        call.grant.require(Role.WRITE, ask.model)
         if not ask.HasField("older_than_seconds"):
             raise InputError("give older_than_seconds; with 0, every waiting object is labelled")
         settled = await self._host.labelling.by_age(
@@ -138,7 +142,6 @@ class Handlers:
         return mirror.encode(settled, pb.LabelOlderResponse)
 
     async def forget(self, call: Call, ask: pb.ForgetRequest) -> pb.ForgetResponse:
-        call.grant.require(Role.WRITE, ask.model)
         limits.check("batch_rows_max", len(ask.ids), "ids")
         written = await self._host.learning.forget(
             ask.model, list(ask.ids), ask.request_id, known=_known(ask)
@@ -148,7 +151,6 @@ class Handlers:
     async def get_review_queue(
         self, call: Call, ask: pb.GetReviewQueueRequest
     ) -> pb.GetReviewQueueResponse:
-        call.grant.require(Role.READ, ask.model)
         orders = mirror.enum_names(pb.ReviewOrder.DESCRIPTOR)
         if ask.order not in orders:
             raise InputError(f"this server knows no review order {ask.order}")
@@ -159,10 +161,9 @@ class Handlers:
             class_name=ask.by_class,
             page_token=ask.page_token,
         )
-        return await self._slowly(replies.review_queue, queue)
+        return await self._in_thread(replies.review_queue, queue)
 
     async def get_concepts(self, call: Call, ask: pb.GetConceptsRequest) -> pb.GetConceptsResponse:
-        call.grant.require(Role.READ, ask.model)
         if ask.concept_tree or ask.HasField("class_tree"):
             if ask.class_name or ask.page_size or ask.page_token:
                 raise InputError("class_name and paging are for concepts, not for a tree")
@@ -180,12 +181,10 @@ class Handlers:
         return await self._shared(ask, page, functools.partial(replies.concepts, page, ask))
 
     async def get_stats(self, call: Call, ask: pb.GetStatsRequest) -> pb.GetStatsResponse:
-        call.grant.require(Role.READ, ask.model)
         current = await self._host.registry.read(ask.model, ask.min_revision)
         return await self._shared(ask, current, lambda _: replies.stats(current, ask.history))
 
     async def watch_events(self, call: Stream, ask: pb.WatchEventsRequest) -> None:
-        call.grant.require(Role.READ, ask.model)
         await self._host.registry.read(ask.model, ask.min_revision)
         after = ask.after_event if ask.HasField("after_event") else None
         watching = self._host.events.watch(
@@ -193,31 +192,30 @@ class Handlers:
         )
         async with contextlib.aclosing(watching):
             while changes := await call.unless_draining(lambda: anext(watching, None)):
-                await call.reply(await self._slowly(mirror.encode, changes, pb.WatchEventsResponse))
+                await call.reply(
+                    await self._in_thread(mirror.encode, changes, pb.WatchEventsResponse)
+                )
                 if ask.once:
                     return
 
     async def update_model(self, call: Call, ask: pb.UpdateModelRequest) -> pb.UpdateModelResponse:
-        call.grant.require(Role.ADMIN, ask.model)
-        update = await self._slowly(mirror.decode, ask.update, Update)
+        update = await self._in_thread(mirror.decode, ask.update, Update)
         written = await self._host.steering.update(
             ask.model, update, call.grant.name, ask.request_id
         )
         current = await self._host.registry.peek(ask.model, written.revision)
         return pb.UpdateModelResponse(
-            model=await self._slowly(replies.model, ask.model, current),
+            model=await self._in_thread(replies.model, ask.model, current),
             action=mirror.encode(written.result, Action),
             duplicate=written.replayed,
         )
 
     async def trial_update(self, call: Call, ask: pb.TrialUpdateRequest) -> pb.TrialUpdateResponse:
-        call.grant.require(Role.READ, ask.model)
-        update = await self._slowly(mirror.decode, ask.update, Update)
+        update = await self._in_thread(mirror.decode, ask.update, Update)
         tried = await self._host.steering.trial(ask.model, update, ask.min_revision)
         return mirror.encode(tried, pb.TrialUpdateResponse)
 
     async def save_version(self, call: Call, ask: pb.SaveVersionRequest) -> pb.SaveVersionResponse:
-        call.grant.require(Role.WRITE, ask.model)
         version = await self._host.steering.save(
             ask.model, ask.version, call.grant.name, ask.request_id
         )
@@ -226,22 +224,19 @@ class Handlers:
     async def list_versions(
         self, call: Call, ask: pb.ListVersionsRequest
     ) -> pb.ListVersionsResponse:
-        call.grant.require(Role.READ, ask.model)
         current = await self._host.registry.read(ask.model)
         versions = await self._host.steering.versions(limits.split_version(ask.model)[0])
-        return await self._slowly(replies.versions, versions, current)
+        return await self._in_thread(replies.versions, versions, current)
 
     async def delete_version(
         self, call: Call, ask: pb.DeleteVersionRequest
     ) -> pb.DeleteVersionResponse:
-        call.grant.require(Role.ADMIN, ask.model)
         await self._host.steering.delete_version(ask.model, ask.version, call.grant.name)
         return pb.DeleteVersionResponse()
 
     async def rollback_model(
         self, call: Call, ask: pb.RollbackModelRequest
     ) -> pb.RollbackModelResponse:
-        call.grant.require(Role.ADMIN, ask.model)
         written = await self._host.steering.rollback(
             ask.model, ask.version, call.grant.name, ask.request_id
         )
@@ -252,21 +247,18 @@ class Handlers:
     async def inspect_model(
         self, call: Call, ask: pb.InspectModelRequest
     ) -> pb.InspectModelResponse:
-        call.grant.require(Role.ADMIN, ask.model)
         found = await self._host.repairs.inspect(ask.model)
         return pb.InspectModelResponse(
-            inspection=await self._slowly(mirror.encode, found, Inspection)
+            inspection=await self._in_thread(mirror.encode, found, Inspection)
         )
 
     async def repair_model(self, call: Call, ask: pb.RepairModelRequest) -> pb.RepairModelResponse:
-        call.grant.require(Role.ADMIN, ask.model)
         found = await self._host.repairs.repair(ask.model, ask.skip, call.grant.name)
         return pb.RepairModelResponse(
-            inspection=await self._slowly(mirror.encode, found, Inspection)
+            inspection=await self._in_thread(mirror.encode, found, Inspection)
         )
 
     async def export_model(self, call: Stream, ask: pb.ExportModelRequest) -> None:
-        call.grant.require(Role.ADMIN, ask.model)
         data, revision = await self._host.models.export_model(ask.model, ask.min_revision)
         for start in range(0, len(data), FILE_PIECE_BYTES):
             piece = data[start : start + FILE_PIECE_BYTES]
@@ -274,8 +266,9 @@ class Handlers:
 
     async def import_model(self, call: Stream) -> pb.ImportModelResponse:
         pieces = call.requests()
-        first = await anext(pieces, pb.ImportModelRequest())
-        call.grant.require(Role.ADMIN, first.model)
+        first = await anext(pieces, None)
+        if first is None:
+            raise InputError("the import has no message, and so names no model")
         data = bytearray(first.data)
         async for piece in pieces:
             limits.check("import_bytes_max", len(data) + len(piece.data), "bytes")
@@ -283,10 +276,11 @@ class Handlers:
         current = await self._host.models.import_model(
             first.model, bytes(data), replace=first.replace, by=call.grant.name
         )
-        return pb.ImportModelResponse(model=await self._slowly(replies.model, first.model, current))
+        return pb.ImportModelResponse(
+            model=await self._in_thread(replies.model, first.model, current)
+        )
 
     async def _learn_request(self, call: Call, ask: pb.LearnRequest) -> LearnRequest:
-        call.grant.require(Role.WRITE, ask.model)
         _count_rows(ask)
         batch = await self._batch(call, ask, labelled=True)
         return LearnRequest(ask.model, batch, ask.request_id, _known(ask))
@@ -317,8 +311,17 @@ class Handlers:
         key = ask.DESCRIPTOR.name, ask.SerializeToString(), source.revision, source.stale
         return await self._host.reads.run(ask.model, key, work)
 
-    async def _slowly(self, work: Callable[..., _T], *arguments: object) -> _T:
+    async def _in_thread(self, work: Callable[..., _T], *arguments: object) -> _T:
         return await self._host.runtime.compute(functools.partial(work, *arguments))
+
+
+def _authorized(method: str, handler: Handler) -> Handler:
+    async def serve(call: Call, *requests: object) -> object:
+        for request in requests:  # With a stream of them, `Stream.requests` authorizes each.
+            call.grant.authorize(method, request)
+        return await handler(call, *requests)
+
+    return serve
 
 
 def _count_rows(ask: pb.LearnRequest | pb.ClassifyRequest) -> int:

@@ -681,9 +681,14 @@ class LabelRequest(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     KNOWN_REVISION_FIELD_NUMBER: _builtins.int
+    ONLY_IF_PENDING_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     request_id: _builtins.str
     known_revision: _builtins.str
+    only_if_pending: _builtins.bool
+    """Reject each id that no longer waits for a label, instead of correcting its row. Of two callers
+    who label one waiting object, the first in the log wins.
+    """
     @_builtins.property
     def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Label]: ...
     def __init__(
@@ -693,10 +698,11 @@ class LabelRequest(_message.Message):
         labels: _abc.Iterable[Global___Label] | None = ...,
         request_id: _builtins.str = ...,
         known_revision: _builtins.str | None = ...,
+        only_if_pending: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision", "labels", b"labels", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision", "known_revision", b"known_revision", "labels", b"labels", "model", b"model", "only_if_pending", b"only_if_pending", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__known_revision: _TypeAlias = _typing.Literal["known_revision"]  # noqa: Y015
     _WhichOneofArgType__known_revision: _TypeAlias = _typing.Literal["_known_revision", b"_known_revision"]  # noqa: Y015
@@ -739,7 +745,9 @@ class LabelOlderRequest(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     older_than_seconds: _builtins.float
-    """Only objects that were classified at least this long ago. It must be given."""
+    """Only objects that were classified at least this long ago. It must be given, and be less than
+    the time for which objects wait.
+    """
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -831,20 +839,28 @@ class ForgetResponse(_message.Message):
 
     FOUND_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    VERSIONS_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     @_builtins.property
     def found(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """For each id, whether the window held it."""
+
+    @_builtins.property
+    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The saved versions that still hold a row with one of the ids, oldest first. Delete them to
+        erase it. A retry lists those that hold one by then.
+        """
 
     def __init__(
         self,
         *,
         found: _abc.Iterable[_builtins.bool] | None = ...,
         revision: _builtins.str = ...,
+        versions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "revision", b"revision", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1093,10 +1109,16 @@ class GetStatsResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    EXPIRED_FIELD_NUMBER: _builtins.int
     revision: _builtins.str
     digest: _builtins.str
     """As in Model."""
     stale: _builtins.bool
+    pending: _builtins.int
+    """Objects that wait for a label."""
+    expired: _builtins.int
+    """Objects whose wait ended without a label, since the model was created."""
     @_builtins.property
     def stats(self) -> _stats_pb2.Stats: ...
     def __init__(
@@ -1106,10 +1128,12 @@ class GetStatsResponse(_message.Message):
         revision: _builtins.str = ...,
         digest: _builtins.str = ...,
         stale: _builtins.bool = ...,
+        pending: _builtins.int = ...,
+        expired: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["stats", b"stats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "revision", b"revision", "stale", b"stale", "stats", b"stats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "expired", b"expired", "pending", b"pending", "revision", b"revision", "stale", b"stale", "stats", b"stats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -38,6 +38,7 @@ class Kind(IntEnum):
     UPDATE = 5
     ROLLBACK = 6
     ACTION = 7  # changes nothing, and records something that was done outside the log
+    LABEL_PENDING = 8  # as LABEL, but only of objects that still wait
 
 
 class Entry(NamedTuple):

@@ -38,6 +38,7 @@ _UNKNOWN = (
     "unknown or expired id: no object with it is waiting for a label or is in the window;"
     " classify the object with this id first, or learn it with its features"
 )
+_NOT_PENDING = "it no longer waits for a label: it was labelled or forgotten, or has expired"
 LABELLED = "it has a label already"
 _ACTION_TEXT_LENGTH = 1000
 _RENUMBERING = ("update", "rollback", "import")  # actions that may give classes other codes
@@ -157,7 +158,7 @@ class Fold:
         match Kind(entry.kind):
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
                 return self.model.learn(entry.batch(), at)
-            case Kind.LABEL | Kind.LABEL_UNDISPUTED:
+            case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:
                 return self.model.forget(entry.fields(), at)
@@ -198,7 +199,9 @@ class Fold:
         read = pending.reader(self.model.class_names, renumbered)
         for row, (its_id, held) in enumerate(zip(ids, entry.held, strict=True)):
             features, receipt = read(held) if held else (self.model.features_of([its_id])[0], b"")
-            if features is None:
+            if entry.kind == Kind.LABEL_PENDING and not held:
+                left_out.append(Rejection(row, "id", _NOT_PENDING))
+            elif features is None:
                 left_out.append(Rejection(row, "id", _UNKNOWN))
             elif entry.kind == Kind.LABEL_UNDISPUTED and self.model.features_of([its_id]) != [None]:
                 left_out.append(Rejection(row, "id", LABELLED))

@@ -38,6 +38,8 @@ class Labelling:
         labels: Sequence[Sequence[str]],
         request_id: str = "",
         known: str | None = None,
+        *,
+        only_if_pending: bool = False,
     ) -> Written[Learned]:
         """Learn the classes of objects that are pending or in the window. Others are rejections."""
         limits.check("batch_rows_max", len(ids), "labels")
@@ -45,7 +47,8 @@ class Labelling:
             raise InputError(f"there are {len(labels)} labels for {len(ids)} ids")
         limits.check_model_name(name)
         held = await self._pending.find(name, ids)
-        return await self._label(name, ids, labels, held, Terms.of(request_id, known), Kind.LABEL)
+        kind = Kind.LABEL_PENDING if only_if_pending else Kind.LABEL
+        return await self._label(name, ids, labels, held, Terms.of(request_id, known), kind)
 
     async def by_age(self, name: str, seconds: float, classes: Sequence[str]) -> Settled:
         """Label the objects that have waited so long, oldest first. It is safe to repeat."""
