@@ -1,8 +1,13 @@
 """`hedgerow consume`, on a real Redis Stream and a real server."""
 
+import contextlib
 import json
+import socket
+import socketserver
 import subprocess
 import sys
+import threading
+import time
 import uuid
 from unittest import mock
 
@@ -13,6 +18,7 @@ from hedgerow.model import Model as Engine
 from hedgerow_service import LimitError, Model, connect
 from hedgerow_service.cli import consumer, main
 from hedgerow_service.errors import UnavailableError
+from hedgerow_service.store import redis_stream
 from hedgerow_service.store.redis_stream import Stream
 from tests import redis_servers
 from tests.faults.server_processes import Server
@@ -26,6 +32,35 @@ class CrashError(Exception):
 
 def messages(rows, seed=0):
     return [x | {"label": label} for x, label in zip(*payments(rows, seed), strict=True)]
+
+
+def report(**counts):
+    return dict.fromkeys(["learned", "skipped", "rejected", "trimmed", "lag"], 0) | counts
+
+
+@contextlib.contextmanager
+def slow_link(redis, bytes_per_second):
+    """The URL of a relay that passes Redis's replies on slowly."""
+
+    def copy(source, target, pause):
+        with contextlib.suppress(OSError):
+            while data := source.recv(4096):
+                target.sendall(data)
+                time.sleep(pause * len(data))
+            target.shutdown(socket.SHUT_RDWR)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((redis_servers.HOST, redis.port)) as upstream:
+                threading.Thread(target=copy, args=[self.request, upstream, 0]).start()
+                copy(upstream, self.request, 1 / bytes_per_second)
+
+    with socketserver.ThreadingTCPServer((redis_servers.HOST, 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=[0.01]).start()
+        try:
+            yield f"redis://{redis_servers.HOST}:{relay.server_address[1]}"
+        finally:
+            relay.shutdown()
 
 
 class Line:
@@ -48,9 +83,9 @@ class Line:
         """The last report, or what it complained of."""
         with pytest.raises(SystemExit) as stopped:
             main([*self.arguments, "--once", *flags])
-        out, err = self._capsys.readouterr()
-        assert stopped.value.code == status, err
-        return err if status else json.loads(out.splitlines()[-1])
+        out, self.warnings = self._capsys.readouterr()
+        assert stopped.value.code == status, self.warnings
+        return self.warnings if status else json.loads(out.splitlines()[-1])
 
     def crash_in(self, kind, method, after=False):
         """Consume, and end as if killed just before or just after the first call of a method."""
@@ -93,7 +128,7 @@ def line(redis, server, capsys):
 def test_fields_and_json_are_learned_in_order_and_a_second_run_goes_on(line):
     rows = messages(300)
     line.add(*rows[:200])
-    assert line.consume() == {"learned": 200, "skipped": 0, "rejected": 0, "lag": 0}
+    assert line.consume() == report(learned=200)
     line.add(*({"data": json.dumps(row)} for row in rows[200:]))
     assert line.consume()["learned"] == 100
     engine = Engine()
@@ -113,7 +148,7 @@ def test_a_bad_message_becomes_one_dead_letter_with_its_cause(line):
     ids = line.add(*bad)
     line.add(*messages(5))
     line.crash_in(Stream, "finish")
-    assert line.consume() == {"learned": 0, "skipped": 55, "rejected": 4, "lag": 0}
+    assert line.consume() == report(skipped=55, rejected=4)
     letters = line.dead_letters()
     assert ([letter["id"] for letter in letters], line.learned()) == (ids, 55)
     for letter, words in zip(letters, ["'amount'", "'label'", "JSON", "utf-8"], strict=True):
@@ -178,6 +213,91 @@ def test_a_delivery_whose_reply_was_lost_is_found_again(line, monkeypatch):
     assert (line.consume()["learned"], line.learned()) == (10, 10)
 
 
+def test_a_backlog_gets_through_a_link_that_is_too_slow_for_the_timeout(line):
+    line.add(*(row | {"padding": "x" * 10_000} for row in messages(120)))
+    with slow_link(line.redis, 1_000_000) as url:
+        counts = line.consume("--from", f"{url}?timeout=0.8", "--ignore", "padding")
+    assert (counts, line.learned()) == (report(learned=120), 120)
+
+
+@pytest.mark.parametrize("left_unfinished", [False, True])
+def test_a_backlog_is_fetched_once_in_batches_of_bounded_size(line, monkeypatch, left_unfinished):
+    monkeypatch.setattr(redis_stream, "BATCH_BYTES_MAX", 100_000)
+    rows = [row | {"padding": "x" * 30_000 * (n >= 20)} for n, row in enumerate(messages(40))]
+    line.add(*rows)
+    if left_unfinished:
+        group = f"hedgerow-{line.key}"
+        line.redis.call("XGROUP", "CREATE", line.key, group, 0)
+        line.redis.call("XREADGROUP", "GROUP", group, "batch-1", "STREAMS", line.key, ">")
+    before = line.redis.call("INFO")["total_net_output_bytes"]
+    assert line.consume("--ignore", "padding") == report(learned=40)
+    assert line.redis.call("INFO")["total_net_output_bytes"] - before < 1.5 * 20 * 30_000
+    engine = Engine()
+    engine.learn(Batch.from_objects(*payments(40)))
+    assert line.model.info().digest == engine.view().digest
+
+
+def test_a_message_past_the_limit_is_a_dead_letter_and_stops_no_other(line):
+    huge = {"country": "x" * (34 << 20), "label": "fraud"}
+    ids = line.add(*messages(30), huge, *messages(30))
+    assert line.consume() == report(learned=60, rejected=1)
+    [letter] = line.dead_letters()
+    assert (letter["id"], "message_bytes_max" in letter["cause"]) == (ids[30], True)
+    line.redis.call("DEL", line.key)
+
+
+def test_it_starts_and_starts_again_on_a_full_redis(line):
+    for run in range(2):
+        line.add(*messages(10, run), {"amount": 1})
+        line.redis.call("CONFIG", "SET", "maxmemory", 1)
+        try:
+            assert line.consume() == report(learned=10, rejected=1)
+        finally:
+            line.redis.call("CONFIG", "SET", "maxmemory", 0)
+
+
+def as_user(line, *denied):
+    """The flags for a user with the rights that the manual lists."""
+    rights = f"~{line.key} ~{line.key}:dead +@stream +eval +type".split()
+    line.redis.call("ACL", "SETUSER", line.key, "reset", "on", ">pw", *rights, *denied)
+    return "--from", line.redis.url.replace("//", f"//{line.key}:pw@")
+
+
+def test_the_documented_rights_suffice_and_a_missing_one_is_named_at_the_start(line):
+    line.add(*messages(10), {"amount": 1})
+    for command in "xreadgroup", "xadd", "xclaim", "eval":
+        assert command in line.consume(*as_user(line, f"-{command}"), status=1).lower()
+    assert line.consume(*as_user(line)) == report(learned=10, rejected=1)
+
+
+@pytest.mark.parametrize("command", ["xreadgroup", "xpending"])
+def test_a_right_that_is_withdrawn_ends_the_run(line, command):
+    take = Stream.take
+
+    async def withdrawing(*arguments):
+        line.redis.call("ACL", "SETUSER", line.key, f"-{command}")
+        return await take(*arguments)
+
+    line.add(*messages(10))
+    with mock.patch.object(Stream, "take", withdrawing):
+        assert "ACL" in line.consume(*as_user(line), status=1)
+    assert (line.consume()["lag"], line.learned()) == (0, 10)
+
+
+@pytest.mark.parametrize("kept", [0, 5])
+def test_messages_trimmed_before_delivery_are_reported_once_and_are_no_lag(line, kept):
+    line.add(*messages(10))
+    line.redis.call("XTRIM", line.key, "MAXLEN", 4)  # These went before the group existed.
+    assert line.consume() == report(learned=4)
+    line.add(*messages(20))
+    line.redis.call("XTRIM", line.key, "MAXLEN", kept)
+    assert line.consume() == report(learned=kept, trimmed=20 - kept)
+    assert f"{20 - kept} messages" in line.warnings
+    line.redis.call("XTRIM", line.key, "MAXLEN", 0)  # These were finished.
+    line.add(*messages(3))
+    assert line.consume() == report(learned=3)
+
+
 def test_what_is_wrong_with_the_source_is_named(line):
     line.redis.call("SET", "text", "")
     assert "holds a string" in line.consume("--stream", "text", status=1)
@@ -233,8 +353,8 @@ def test_two_consumers_learn_each_message_once_through_kill_9_of_everything(tmp_
             feed_until_busy()
             line.consume()
             second.terminate()
-            report = json.loads(second.communicate()[0].splitlines()[-1])
-            assert (second.returncode, report["lag"], line.learned()) == (0, 0, len(sent))
+            last = json.loads(second.communicate()[0].splitlines()[-1])
+            assert (second.returncode, last["lag"], line.learned()) == (0, 0, len(sent))
         finally:
             for process in started:
                 with process:
