@@ -1,5 +1,8 @@
 """How a server is set up. This module stays light, because `hedgerow --help` imports it."""
 
+import contextlib
+import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +20,7 @@ class ServerConfig:
     listen: str = "127.0.0.1:50051"
     http: str | None = None
     health: str | None = None
-    store: str | None = field(default=None, repr=False)  # a URL may hold a password
+    store: str | None = field(default=None, repr=False)  # A URL may hold a password.
     store_password_file: Path | None = None
     wait_replicas: int = 0
     workers: int = 1
@@ -49,6 +52,25 @@ class ServerConfig:
             raise InputError("--tls-cert and --tls-key go together")
         if self.tls_client_ca and not self.tls_cert:
             raise InputError("--tls-client-ca needs --tls-cert and --tls-key")
+
+
+def usable_cpus(root: Path = Path("/")) -> int:
+    """The processors that this process may use, by its affinity and its container's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    counts = [len(affinity(0)) if affinity else os.cpu_count() or 1]
+    own = root / "proc/self/cgroup"
+    for line in own.read_text().splitlines() if own.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        # Version 1 of cgroups names its controllers, and version 2 does not.
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        group = Path(path.lstrip("/"))
+        for level in group, *group.parents:  # A parent's quota binds its children too.
+            folder = root / "sys/fs/cgroup" / controllers / level
+            with contextlib.suppress(OSError, ValueError):  # No quota is "max", or -1.
+                quota, period = " ".join((folder / file).read_text() for file in files).split()
+                if int(quota) > 0:
+                    counts.append(math.ceil(int(quota) / int(period)))
+    return min(counts)
 
 
 def split_address(address: str, flag: str) -> tuple[str, int]:

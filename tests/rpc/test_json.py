@@ -1,15 +1,19 @@
 """The RPCs over HTTP, as curl and a browser send them."""
 
+import contextlib
 import gzip
 import json
+import random
+import threading
+import tracemalloc
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
 from google.protobuf import json_format
 
-from hedgerow_service import limits
+from hedgerow_service import LimitError, limits
 from hedgerow_service.host.operations.models import Models
-from hedgerow_service.server import rpc_routes
+from hedgerow_service.server import json_body, rpc_routes
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import SERVICE
 from tests.monitoring.support import Scrape, fetch
@@ -57,7 +61,7 @@ def test_a_bad_row_stops_no_other(server, name):
     [
         ("Classify", b"{", 400, "not JSON"),
         ("Classify", b"\xff", 400, "not JSON"),
-        ("Classify", b"[" * 100_000, 400, "not JSON"),
+        ("Classify", b"[" * 100_000, 400, "json_depth_max"),
         ("Classify", b"[1]", 400, "JSON object"),
         ("Classify", b'{"model": "a", "model": "b"}', 400, "'model' is given twice"),
         ("Classify", {"modle": "m"}, 400, "modle"),
@@ -92,6 +96,71 @@ def test_a_message_past_the_limit_is_refused_however_it_is_sent(server, monkeypa
     body = b"{}" + b" " * 2000
     for data, headers in (body, {}), (gzip.compress(body), {"Content-Encoding": "gzip"}):
         assert "message_bytes_max" in post(server, "ListModels", data, **headers)[1]["error"]
+
+
+@pytest.mark.parametrize(
+    ("start", "part", "times", "limit"),
+    [
+        (b'{"objects": [{"features": {"x": [', b"0,", 10**6, "batch_rows_max"),
+        (b'{"objects": [', b"{},", 10**7, "batch_rows_max"),
+        (b'{"objects": [', b'",",', 10**6, "batch_rows_max"),
+        (b"{", b'"a":0,', 10**6, "batch_rows_max"),
+        (b'{"objects": [', b"[" + b"0," * 9999 + b"0],", 1000, "json_items_max"),
+        (b"", b'{"a":[', 10**6, "json_depth_max"),
+    ],
+    ids=lambda value: f"{value!a:.20}",
+)
+def test_a_small_body_that_inflates_is_refused_unparsed_and_off_the_loop(
+    server, monkeypatch, start, part, times, limit
+):
+    threads = []
+
+    def check_shape(data):
+        threads.append(threading.current_thread().name)
+        tracemalloc.start()
+        try:
+            json_body.check_shape(data)
+        finally:
+            threads.append(tracemalloc.get_traced_memory()[1] < 3 * len(data))
+            tracemalloc.stop()
+
+    monkeypatch.setattr(rpc_routes, "check_shape", check_shape)
+    monkeypatch.setattr(rpc_routes, "read_json", None)
+    body = gzip.compress(start + part * times, 1)
+    status, reply = post(server, "Learn", body, **{"Content-Encoding": "gzip"})
+    assert (status, limit in reply["error"]) == (400, True), reply
+    assert (threads[0].startswith("hedgerow-request"), threads[1]) == (True, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_only_the_shape_counts_whatever_the_strings_hold(monkeypatch, encoding):
+    def text():
+        return "".join(rng.choices('[]{},"\\:a\u225b', k=rng.randrange(6)))
+
+    def value(depth):
+        """A value, and the most entries in any of its lists or objects."""
+        if not depth:
+            return text(), 0
+        parts = [value(rng.randrange(depth)) for _ in range(rng.randrange(6))]
+        widest = max([len(parts), *(width for _, width in parts)])
+        if rng.random() < 0.5:
+            return [part for part, _ in parts], widest
+        return {f"{n}{text()}": part for n, (part, _) in enumerate(parts)}, widest
+
+    rng = random.Random(0)
+    monkeypatch.setattr(limits, "BATCH_ROWS_MAX", 4)
+    for _ in range(300):
+        made, widest = value(3)
+        data = json.dumps(made, ensure_ascii=False).encode(encoding)
+        with pytest.raises(LimitError) if widest > 4 else contextlib.nullcontext():
+            json_body.check_shape(data)
+
+
+def test_the_largest_batch_passes_and_one_more_row_does_not():
+    row = {"id": "a", "features": {"x": 1, "y": "a, b"}, "classes": ["a", "b", "c"]}
+    json_body.check_shape(json.dumps({"objects": [row] * limits.BATCH_ROWS_MAX}).encode())
+    with pytest.raises(LimitError, match="batch_rows_max"):
+        json_body.check_shape(json.dumps({"objects": [0] * (limits.BATCH_ROWS_MAX + 1)}).encode())
 
 
 def test_only_post_is_taken(server):

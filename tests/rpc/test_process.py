@@ -1,6 +1,8 @@
 """`hedgerow serve` as a process: ports, signals, crashes and workers."""
 
 import contextlib
+import http.client
+import json
 import os
 import queue
 import signal
@@ -16,10 +18,11 @@ import pytest
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
-from hedgerow_service.config import ServerConfig
+from hedgerow_service.config import ServerConfig, usable_cpus
 from hedgerow_service.server import workers
 from hedgerow_service.server.credentials import Credentials
 from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.wire.methods import SERVICE
 from tests import redis_servers
 from tests.rpc.support import (
     FRAUD,
@@ -85,6 +88,62 @@ def test_sigterm_answers_what_is_under_way_and_waits_for_no_idle_stream(tmp_path
         assert "Traceback" not in server.log
     with running(tmp_path) as again, connect(again.address) as client:
         assert client.model("m").info().learned == acknowledged
+
+
+def begin_upload(server):
+    """A Learn over HTTP that the server has begun to serve, and the body that it waits for."""
+    body = json.dumps({"model": "m", "objects": [{"features": FRAUD, "classes": ["a"]}]}).encode()
+    connection = http.client.HTTPConnection(server.http_address, timeout=PATIENCE)
+    headers = {"Content-Type": "application/json", "Content-Length": len(body)}
+    connection.request("POST", f"/{SERVICE}/Learn", headers=headers | {"Expect": "100-continue"})
+    assert b"100 Continue" in connection.sock.recv(100)
+    return connection, body
+
+
+def test_sigterm_lets_http_calls_finish_and_takes_no_new_one(tmp_path):
+    with ServerProcess(tmp_path, "--http", ANY_PORT, "--drain-seconds", 100_000) as server:
+        (first, body), (second, _) = begin_upload(server), begin_upload(server)
+        server.process.terminate()
+        wait_for(lambda: is_closed(server.http_address), "the listener to close")
+        first.send(body)
+        assert "acknowledgement" in json.load(first.getresponse())
+        first.request("POST", f"/{SERVICE}/Learn", body, {"Content-Type": "application/json"})
+        assert first.getresponse().status == 503
+        wait_for(lambda: is_closed(server.address), "gRPC to end")
+        second.send(body)
+        assert second.getresponse().status == 200
+        assert server.process.wait(PATIENCE) == 0
+        first.close(), second.close()
+    with connected(tmp_path) as client:
+        assert client.model("m").info().learned == 2
+
+
+def test_an_http_call_is_cut_off_after_the_drain_seconds(tmp_path):
+    with running(tmp_path, http=ANY_PORT, drain_seconds=0.05) as server:
+        connection, _ = begin_upload(server)
+    with contextlib.closing(connection), pytest.raises(ConnectionError):
+        connection.getresponse()
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        (None, {}, 8),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "6400000 100000"}, 8),
+        ("0::/pod/app", {"pod/cpu.max": "50000 100000", "pod/app/cpu.max": "max 100000"}, 1),
+        ("4:cpu:/docker/a", {"cpu/cpu.cfs_quota_us": "300", "cpu/cpu.cfs_period_us": "100"}, 3),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 8),
+    ],
+)
+def test_a_containers_cpu_limit_is_respected(tmp_path, monkeypatch, groups, files, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert usable_cpus(tmp_path) == expected
 
 
 def test_every_call_of_a_burst_is_served(tmp_path):

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import socket
 import ssl
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -18,18 +19,46 @@ from hedgerow_service.monitoring.metrics import Metrics
 from hedgerow_service.monitoring.scrape import Exposition, Worker, with_other_workers
 from hedgerow_service.server.access import Access, Role
 from hedgerow_service.server.calls import Calls
-from hedgerow_service.server.page_routes import Api
+from hedgerow_service.server.page_routes import PageRoutes
 from hedgerow_service.server.rpc_routes import LOCAL_NAME, RpcRoutes
 from hedgerow_service.wire import status
 
 _STATIC = Path(__file__).parents[1] / "monitoring" / "static"
-_SHUTDOWN_SECONDS = 2
+_CLOSE_SECONDS = 1  # Connections get this long to close, once no call is left.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class _Requests:
+    """The requests under way, which a shutdown lets finish."""
+
+    def __init__(self) -> None:
+        self.sites: list[web.BaseSite] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._draining = False
+
+    @web.middleware
+    async def track(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._draining:  # It came on a connection that was open already.
+            raise errors.UnavailableError("the server is shutting down")
+        task = asyncio.current_task()  # aiohttp's task for one request also sends the reply.
+        assert task
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await handler(request)
+
+    async def drain(self, seconds: float) -> None:
+        self._draining = True
+        for site in self.sites:
+            await site.stop()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        for task in self._tasks:
+            task.cancel()
 
 
 @contextlib.asynccontextmanager
@@ -41,35 +70,41 @@ async def serving(
     tls: ssl.SSLContext | None = None,
     worker: Worker | None = None,
     grpc_address: str = "",
-) -> AsyncIterator[None]:
-    """Serve on bound sockets. Workers after the first only hand their metrics to the first."""
-    async with contextlib.AsyncExitStack() as stack:
+) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
+    """Serve on bound sockets, and yield the function that drains within so many seconds.
 
-        async def start(app: web.Application) -> web.AppRunner:
-            runner = web.AppRunner(
-                app,
-                access_log=None,
-                shutdown_timeout=_SHUTDOWN_SECONDS,
-                handler_cancellation=True,  # work whose caller has gone stops
-            )
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            return runner
-
-        if worker and worker.number:
-            runner = await start(_metrics_app(host, metrics, Access(), None))
-            await web.UnixSite(runner, worker.socket(worker.number)).start()
-        else:
-            app = _metrics_app(host, metrics, access, worker)
-            app.add_routes([web.get("/", _page), web.static("/static", _STATIC)])
-            app.add_routes(Api(host, access, grpc_address).routes())
-            app.add_routes(RpcRoutes(host, Calls(access, metrics.observe_rpc)).routes())
-            if access.open and all(ip_address(s.getsockname()[0]).is_loopback for s in sockets):
-                app.middlewares.append(_refuse_foreign_names)
-            runner = await start(app)
-            for bound in sockets:
-                await web.SockSite(runner, bound, ssl_context=tls).start()
-        yield
+    Workers after the first only hand their metrics to the first.
+    """
+    requests, private_socket = _Requests(), None
+    if worker and worker.number:
+        app, private_socket = (
+            _metrics_app(host, metrics, Access(), None),
+            worker.socket(worker.number),
+        )
+    else:
+        app = _metrics_app(host, metrics, access, worker)
+        app.add_routes([web.get("/", _page), web.static("/static", _STATIC)])
+        app.add_routes(PageRoutes(host, access, grpc_address).routes())
+        app.add_routes(RpcRoutes(host, Calls(access, metrics.observe_rpc)).routes())
+        if access.open and all(ip_address(s.getsockname()[0]).is_loopback for s in sockets):
+            app.middlewares.append(_refuse_foreign_names)
+    app.middlewares.append(requests.track)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        shutdown_timeout=_CLOSE_SECONDS,
+        handler_cancellation=True,  # Work stops when its caller has gone.
+    )
+    await runner.setup()
+    try:
+        if private_socket:
+            requests.sites.append(web.UnixSite(runner, private_socket))
+        requests.sites += [web.SockSite(runner, bound, ssl_context=tls) for bound in sockets]
+        for site in requests.sites:
+            await site.start()
+        yield requests.drain
+    finally:
+        await runner.cleanup()
 
 
 def _metrics_app(

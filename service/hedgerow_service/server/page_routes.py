@@ -31,7 +31,7 @@ _PANELS = {
 }
 
 
-class Api:
+class PageRoutes:
     def __init__(self, host: Host, access: Access, grpc_address: str) -> None:
         self._host, self._access, self._grpc_address = host, access, grpc_address
         self._states = WeakKeyDictionary[View, str]()

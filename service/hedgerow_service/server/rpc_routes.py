@@ -1,26 +1,27 @@
 """Every unary RPC as HTTP with JSON, served by the handlers that serve gRPC."""
 
 import asyncio
-import functools
 import re
 from time import perf_counter
+from typing import Any
 
 from aiohttp import web
 
-from hedgerow_service import limits
 from hedgerow_service.errors import InputError, NotFoundError, PermissionDeniedError
 from hedgerow_service.host import Host
 from hedgerow_service.server.access import Grant, Role
 from hedgerow_service.server.calls import Call, Calls
 from hedgerow_service.server.handlers import Handlers
+from hedgerow_service.server.json_body import check_shape, read_body
 from hedgerow_service.wire.as_json import read_json, write_json
 from hedgerow_service.wire.methods import METHODS, SERVICE, Method
 
-# Names that no web site can point at this server.
+# No web site can point one of these names at this server.
 LOCAL_NAME = re.compile(r"(localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 
 _JSON = "application/json"
-_BYTES_PER_VALUE = 4  # protobuf converts JSON in Python, several times slower than we read a map
+# Protobuf converts JSON in Python, so a few bytes of it cost as much as a value sent by gRPC.
+_BYTES_PER_VALUE = 4
 
 
 class RpcRoutes:
@@ -50,17 +51,21 @@ class RpcRoutes:
         # A browser sends this type to another site only with that site's consent, never given here.
         if request.content_type != _JSON:
             raise InputError(f"send the request as JSON, with the header 'Content-Type: {_JSON}'")
-        data = await _body(request)
-        read = functools.partial(read_json, data, method.request)
+        data = await read_body(request)
+
+        def read() -> Any:
+            check_shape(data)
+            return read_json(data, method.request)
+
         ask = await self._host.runtime.run(read, len(data) // _BYTES_PER_VALUE)
-        call = Call(_Visitor(Role.READ) if foreign else grant, len(data))
+        call = Call(_CrossSiteGrant(Role.READ) if foreign else grant, len(data))
         reply = await self._handlers[method.name](call, ask)
         return await self._host.runtime.run(
             lambda: write_json(reply), reply.ByteSize() // _BYTES_PER_VALUE
         )
 
 
-class _Visitor(Grant):
+class _CrossSiteGrant(Grant):
     """What a server without tokens allows a page that may not be its own."""
 
     def require(self, role: Role, model: str | None) -> None:
@@ -74,7 +79,7 @@ class _Visitor(Grant):
 def _may_be_from_another_site(request: web.Request) -> bool:
     """Browsers add both headers, and a page can change neither. Other programs send none."""
     origin, site = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site")
-    if site is not None:  # sent only over TLS and to localhost, where a name cannot be rebound
+    if site is not None:  # It is sent only over TLS and to localhost, where no name is rebound.
         return site != "same-origin"
     if origin is None:
         return False
@@ -88,15 +93,3 @@ def _unary(name: str) -> Method:
     if METHODS[name].shape != "unary_unary":
         raise InputError(f"{name} streams, so it is served only over gRPC")
     return METHODS[name]
-
-
-async def _body(request: web.Request) -> bytes:
-    limits.check("message_bytes_max", request.content_length or 0, "bytes")
-    data = bytearray()
-    try:
-        async for piece in request.content.iter_any():  # chunked or compressed, it may be longer
-            limits.check("message_bytes_max", len(data) + len(piece), "bytes")
-            data += piece
-    except (web.RequestPayloadError, ConnectionError):
-        raise InputError("the request's body is cut short, or not in its stated encoding") from None
-    return bytes(data)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hedgerow_service.config import ServerConfig
 from hedgerow_service.errors import InputError
-from hedgerow_service.server import logs
+from hedgerow_service.server import allocator, logs
 from hedgerow_service.server.site import prepared, run
 
 
@@ -22,6 +22,7 @@ class Running(NamedTuple):
 
 def run_server(config: ServerConfig) -> None:
     """Serve until SIGTERM or Ctrl-C, then let the calls under way finish."""
+    allocator.configure()
     logs.configure(config.log_format, config.log_level)
     with prepared(config) as site:
         if config.workers > 1:

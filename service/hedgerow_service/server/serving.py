@@ -40,8 +40,9 @@ _OPTIONS = {
     "grpc.server_max_unrequested_time_in_server": 24 * 3600,
 }
 _SWITCH_SECONDS = 0.0002
-_YOUNG_COLLECTIONS = 500  # to a full one, which stalls every call while it walks a large reply
-_LAST_WATCH_SECONDS = 1
+# A full garbage collection stalls every call while it walks a large reply, so it is made rare.
+_YOUNG_COLLECTIONS_PER_FULL = 500
+_PROBE_DRAIN_SECONDS = 1
 
 
 @contextlib.asynccontextmanager
@@ -71,6 +72,7 @@ async def serving(site: Site) -> AsyncIterator[None]:
             _log.info("models are kept in %s", host.runtime.store.description)
             for warning in warnings:
                 _log.warning("%s", warning)
+        drains = []
         if metrics:
             from hedgerow_service.monitoring.scrape import Worker
             from hedgerow_service.server import http
@@ -79,15 +81,19 @@ async def serving(site: Site) -> AsyncIterator[None]:
             worker = Worker(site.worker, config.workers, folder) if folder else None
             ports.share(site.http, socket.SO_REUSEADDR)
             access, tls = credentials.access, tls_context(config)
-            await stack.enter_async_context(
-                http.serving(host, metrics, access, site.http, tls, worker, site.address)
-            )
+            listener = http.serving(host, metrics, access, site.http, tls, worker, site.address)
+            drains.append(await stack.enter_async_context(listener))
         calls = Calls(credentials.access, metrics.observe_rpc if metrics else None)
         checker = Health(host)
         if config.health:
             await stack.enter_async_context(_probe_server(site, config.health, checker))
-        await stack.enter_async_context(_grpc_server(site, host, calls, checker))
-        yield
+        server = await _start_grpc(site, host, calls, checker)
+        try:
+            yield
+        finally:
+            checker.drain()
+            calls.drain()
+            await asyncio.gather(*(drain(config.drain_seconds) for drain in [*drains, server.stop]))
 
 
 @contextlib.asynccontextmanager
@@ -103,18 +109,15 @@ async def _probe_server(site: Site, address: str, checker: Health) -> AsyncItera
     try:
         yield
     finally:
-        await server.stop(_LAST_WATCH_SECONDS)
+        await server.stop(_PROBE_DRAIN_SECONDS)
 
 
 def _new_server(site: Site) -> grpc.aio.Server:
-    shared = site.config.workers > 1  # otherwise gRPC would share a taken port in silence
+    shared = site.config.workers > 1  # By default gRPC would share a taken port in silence.
     return grpc.aio.server(options=[*_OPTIONS.items(), ("grpc.so_reuseport", int(shared))])
 
 
-@contextlib.asynccontextmanager
-async def _grpc_server(
-    site: Site, host: Host, calls: Calls, checker: Health
-) -> AsyncIterator[None]:
+async def _start_grpc(site: Site, host: Host, calls: Calls, checker: Health) -> grpc.aio.Server:
     server = _new_server(site)
     handlers = Handlers(host).by_method()
     wrapped = {name: calls.wrap(method, handlers[name]) for name, method in METHODS.items()}
@@ -125,12 +128,7 @@ async def _grpc_server(
     )
     _listen(server, site)
     await server.start()
-    try:
-        yield
-    finally:
-        checker.drain()
-        calls.drain()
-        await server.stop(site.config.drain_seconds)
+    return server
 
 
 def _listen(server: grpc.aio.Server, site: Site) -> None:
@@ -141,7 +139,7 @@ def _listen(server: grpc.aio.Server, site: Site) -> None:
         tls = grpc.ssl_server_credentials([pair], authority, authority is not None)
     for bound in site.grpc:
         address = ports.address_of(bound)
-        bound.close()  # gRPC makes its own socket; among workers, the parent keeps the claim
+        bound.close()  # gRPC makes its own socket. The workers' parent keeps the port bound.
         try:
             server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
         except RuntimeError:
@@ -154,10 +152,10 @@ async def serve_until_stopped(site: Site, ready: Callable[[], None], parent: int
         stop = stop_signal()
         if parent is not None:
             asyncio.get_running_loop().add_reader(parent, stop.set)
-        # While the applier's thread holds the interpreter, a call waits this long at each step.
+        # While a learning thread holds the interpreter, a call waits this long at each step.
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # or each full collection would walk every module, and stall every call
-        gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
+        gc.freeze()  # Otherwise each full collection would walk every module.
+        gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_PER_FULL)
         ready()
         await stop.wait()
         if parent is None:

@@ -22,12 +22,12 @@ _log = logging.getLogger(__name__)
 class Site:
     config: ServerConfig
     credentials: Credentials
-    grpc: Sequence[socket.socket]  # bound, and not yet listening
+    grpc: Sequence[socket.socket]  # These are bound, and not yet listening.
     http: Sequence[socket.socket]
     address: str
     http_address: str | None
     worker: int = 0
-    folder: Path | None = None  # where workers meet, if there are several
+    folder: Path | None = None  # It holds the workers' sockets, if there are several.
 
     def announce(self) -> None:
         secure = self.config.tls_cert is not None

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hedgerow_service.errors import HedgerowError, InputError
-from hedgerow_service.server import logs, ports
+from hedgerow_service.server import allocator, logs, ports
 from hedgerow_service.server.site import Site, run, stop_signal
 
 _log = logging.getLogger(__name__)
@@ -35,19 +35,19 @@ async def supervise(site: Site) -> None:
             _Worker(dataclasses.replace(site, worker=number, folder=Path(folder)))
             for number in range(site.config.workers)
         ]
-        keeping = asyncio.create_task(_keep(site, workers))
-        keeping.add_done_callback(lambda _: stop.set())
+        running = asyncio.create_task(_run_workers(site, workers))
+        running.add_done_callback(lambda _: stop.set())
         await stop.wait()
-        if keeping.cancel():
+        if running.cancel():
             _log.info("draining")
-        await asyncio.wait([keeping])
+        await asyncio.wait([running])
         await asyncio.gather(*(worker.stop() for worker in workers))
-        if not keeping.cancelled():
-            keeping.result()
+        if not running.cancelled():
+            running.result()
 
 
-async def _keep(site: Site, workers: Sequence["_Worker"]) -> None:
-    await workers[0].start()  # alone, so that the store is made only once
+async def _run_workers(site: Site, workers: Sequence["_Worker"]) -> None:
+    await workers[0].start()  # It starts alone, so that the store is made only once.
     await asyncio.gather(*(worker.start() for worker in workers[1:]))
     site.announce()
     await asyncio.gather(*(worker.keep_alive() for worker in workers))
@@ -68,7 +68,7 @@ class _Worker:
             stdin=pipe,
             stdout=pipe,
             pass_fds=[*grpc, *http],
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops us in order
+            start_new_session=True,  # Ctrl-C goes to the parent, which then stops each worker.
         )
         assert process.stdin
         assert process.stdout
@@ -84,7 +84,7 @@ class _Worker:
             await asyncio.sleep(_RESTART_PAUSE_SECONDS)
             try:
                 await self.start()
-            except (HedgerowError, OSError) as error:  # the other workers must go on
+            except (HedgerowError, OSError) as error:  # The other workers must go on.
                 _log.error("worker %d did not start: %s", self._site.worker, error)
 
     async def stop(self) -> None:
@@ -94,6 +94,7 @@ class _Worker:
 
 
 def work() -> None:
+    allocator.configure()
     from hedgerow_service.server.serving import serve_until_stopped
 
     site, *descriptors = pickle.load(sys.stdin.buffer)
@@ -101,11 +102,11 @@ def work() -> None:
     site = dataclasses.replace(site, grpc=grpc, http=http)
     logs.configure(site.config.log_format, site.config.log_level)
     try:
-        run(serve_until_stopped(site, lambda: _tell(_READY), sys.stdin.fileno()))
+        run(serve_until_stopped(site, lambda: _tell_parent(_READY), sys.stdin.fileno()))
     except HedgerowError as error:
-        _tell(f"{error}\n".encode(errors="replace"))
+        _tell_parent(f"{error}\n".encode(errors="replace"))
         sys.exit(1)
 
 
-def _tell(line: bytes) -> None:
+def _tell_parent(line: bytes) -> None:
     os.write(sys.stdout.fileno(), line)
