@@ -56,12 +56,12 @@ __all__ = [
     "connect_async",
 ]
 
-# Searched on first use, so that `hedgerow --help` pays for neither gRPC nor numpy.
-_HOMES = ("errors", "client.channel", "client.asynchronous", "client.blocking")
+# These are imported on first use, so that `hedgerow --help` loads neither gRPC nor numpy.
+_MODULES = ("errors", "client.channel", "client.asynchronous", "client.blocking")
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'hedgerow_service' has no attribute {name!r}")
-    homes = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES)
-    return next(getattr(home, name) for home in homes if hasattr(home, name))
+    modules = (importlib.import_module(f"{__name__}.{module}") for module in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

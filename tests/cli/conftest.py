@@ -66,8 +66,7 @@ def folder(tmp_path, files, monkeypatch):
     """A working folder with those files, and none of the user's own options."""
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("HEDGEROW_")]:
-        if "CACHE" not in name:
-            monkeypatch.delenv(name)
+        monkeypatch.delenv(name)
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     return tmp_path
 

@@ -16,13 +16,14 @@ def printing(pattern, log, *arguments):
     """Start a command, and wait until it has printed the pattern."""
 
     def find():
-        assert process.poll() is None, log.read_text()
         return re.search(pattern, log.read_text())
 
     with log.open("w") as out:
         process = subprocess.Popen([*COMMAND, *arguments], stdout=out, stderr=out)
     try:
-        yield process, wait_for(find, pattern)
+        wait_for(lambda: find() or process.poll() is not None, pattern)
+        assert find(), log.read_text()
+        yield process, find()
     finally:
         process.kill()
         process.wait()

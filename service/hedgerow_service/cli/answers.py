@@ -17,8 +17,8 @@ def show_answer(answer: Answer) -> None:
         return
     terminal.out.print(headline(answer))
     terminal.out.print(marks_table(answer.marks.values()))
-    if (advice := advice_table(answer)).rows:
-        terminal.out.print("", advice)
+    if (clues := clues_table(answer)).rows:
+        terminal.out.print("", clues)
     if answer.toward:
         _show_toward(answer.toward)
     if answer.omitted:
@@ -76,7 +76,7 @@ def _evidence(mark: Mark) -> Text:
     return Text("\n").join(lines)
 
 
-def advice_table(answer: Answer) -> Table:
+def clues_table(answer: Answer) -> Table:
     """The words and values that weighed most, and the nearest labelled objects."""
     best = class_text(answer.best or "")
     clues = sorted(answer.clues, key=lambda clue: -abs(clue.weight))

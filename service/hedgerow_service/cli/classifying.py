@@ -6,26 +6,35 @@ import io
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from rich.text import Text
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
 from hedgerow.results import Answer
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.answers import show_answer
-from hedgerow_service.cli.files import writer
 from hedgerow_service.cli.files.options import STDIN, Dialect, Output, Roles
-from hedgerow_service.cli.files.reader import Reader, read_object
-from hedgerow_service.cli.files.source import Source
-from hedgerow_service.cli.flags import pairs
-from hedgerow_service.cli.intake import Rejections, compare_columns
+from hedgerow_service.cli.flags import (
+    Ignore,
+    Layout,
+    ModelOrVersion,
+    Query,
+    Remote,
+    explicit_option,
+    option,
+    pairs,
+)
 from hedgerow_service.cli.models import banned_features, feature_kinds
 from hedgerow_service.cli.terminal import class_list, plain
+
+if TYPE_CHECKING:
+    from hedgerow_service import Model
+    from hedgerow_service.cli.files.writer import CsvAnswers, JsonLinesAnswers
 
 _ROWS_SHOWN = 20
 _MARKS_A_CALL = 50_000
@@ -33,70 +42,97 @@ _EXPLAINED_MARKS_A_CALL = 1000
 _SEARCHES_A_CALL = 50
 
 
-@dataclass(frozen=True)
-class Asking:
-    alpha: float | None
-    strategy: str | None
-    explain: bool
-    all_marks: bool
-    toward: str | None
+@dataclasses.dataclass
+class Question(Query):
+    """The keyword arguments of `Model.classify`."""
+
+    explain: Annotated[
+        bool,
+        option(
+            "--explain", "Give the evidence, the weightiest words and values, and the nearest rows."
+        ),
+    ] = False
+    toward: Annotated[
+        str | None, option("--toward", "Find the smallest change that earns it a yes.", "CLASS")
+    ] = None
+    all_marks: Annotated[bool, option("--all-marks", "List every class, however many.")] = False
 
 
 def classify(
-    model: Model,
-    objects: Sequence[str],
-    dialect: Dialect,
-    roles: Roles,
-    asking: Asking,
-    output: Output,
+    name: ModelOrVersion,
+    objects: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE|NAME=VALUE...", help="A file, or one object's features."),
+    ],
+    *,
+    question: Question,
+    id: Annotated[
+        str | None,
+        explicit_option(
+            "--id", "The object's id, or a file's column of ids, for `label` later.", "ID|COL"
+        ),
+    ] = None,
+    ignore: Ignore = None,
+    path: Annotated[Path | None, option("--output", "Write a .csv or .jsonl.", "FILE")] = None,
+    as_json: Annotated[bool, option("--json", "Print JSON; for a file, JSON Lines.")] = False,
+    layout: Layout,
+    remote: Remote,
 ) -> None:
-    first = objects[0]
-    if len(objects) == 1 and ("=" not in first or _is_file(first)):
-        if output.path and first != STDIN and output.path.resolve() == Path(first).resolve():
-            raise InputError("--output would overwrite the file that is being classified")
-        _classify_file(model, Source(first, dialect), roles, asking, output)
-        return
-    texts = {k: v for k, v in pairs(objects, "an object").items() if k not in roles.ignore}
-    features = read_object(texts, feature_kinds(model.info()), dialect)
-    answer = model.classify(features, id=roles.id, **dataclasses.asdict(asking))
-    if output.path:
-        with _destination(output, asking) as (rows, _):
-            rows.write(1, roles.id, answer, "")
-    elif output.as_json:
-        terminal.print_json(writer.answer_json(answer))
+    from hedgerow_service.cli.files.reader import read_object
+    from hedgerow_service.cli.files.writer import answer_json
+
+    first, roles, output = objects[0], Roles(id=id, ignore=ignore or ()), Output(path, as_json)
+    with remote.model(name) as model:
+        if len(objects) == 1 and ("=" not in first or _is_file(first)):
+            _classify_file(model, first, layout.dialect(), roles, question, output)
+            return
+        texts = {k: v for k, v in pairs(objects, "an object").items() if k not in roles.ignore}
+        features = read_object(texts, feature_kinds(model.info()), layout.dialect())
+        answer = model.classify(features, id=id, **dataclasses.asdict(question))
+    if path:
+        with _destination(output, question) as (rows, _):
+            rows.write(1, id, answer, "")
+    elif as_json:
+        terminal.print_json(answer_json(answer))
     else:
         show_answer(answer)
 
 
 def _is_file(name: str) -> bool:
-    with contextlib.suppress(OSError):  # a long NAME=VALUE is too long for a path
+    with contextlib.suppress(OSError):  # A NAME=VALUE may be too long for a path.
         return Path(name).is_file()
     return False
 
 
 def _classify_file(
-    model: Model, source: Source, roles: Roles, asking: Asking, output: Output
+    model: "Model", file: str, dialect: Dialect, roles: Roles, question: Question, output: Output
 ) -> None:
-    info = model.info()
+    from hedgerow_service.cli.files.reader import Reader
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import Rejections, compare_columns
+
+    if output.path and file != STDIN and output.path.resolve() == Path(file).resolve():
+        raise InputError("--output would overwrite the file that is being classified")
+    source, info = Source(file, dialect), model.info()
     known = feature_kinds(info)
     reader = Reader(source, roles, terminal.warn, known=known)
-    marks = _EXPLAINED_MARKS_A_CALL if asking.explain else _MARKS_A_CALL
-    step = _SEARCHES_A_CALL if asking.toward else max(1, marks // max(1, len(info.classes)))
+    marks = _EXPLAINED_MARKS_A_CALL if question.explain else _MARKS_A_CALL
+    step = _SEARCHES_A_CALL if question.toward else max(1, marks // max(1, len(info.classes)))
     rejections = Rejections(roles)
     seen: Counter[str] = Counter()
     prints_as_it_goes = (
         terminal.out.is_terminal and (output.as_json or source.live) and not output.path
     )
     pieces = iter(reader)
-    first = next(pieces)  # so that a file that cannot be read leaves --output alone
+    first = next(pieces)  # A file that cannot be read must leave --output as it was.
     with (
-        _destination(output, asking, source.live) as (destination, flush),
+        _destination(output, question, source.live) as (destination, flush),
         terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
     ):
         for piece in itertools.chain([first], pieces):
             for start in range(0, piece.batch.rows, step):
                 batch, rows = piece.batch.take(start, start + step), piece.rows[start:]
-                answers = model.classify_many(batch, **dataclasses.asdict(asking))
+                answers = model.classify_many(batch, **dataclasses.asdict(question))
                 rejections.add(answers.rejections, rows)
                 errors = {r.row: rejections.describe(r, rows[r.row]) for r in answers.rejections}
                 for place, answer in enumerate(answers):
@@ -108,7 +144,7 @@ def _classify_file(
                 flush()
                 seen["rows"] += batch.rows
                 advance(batch.rows, source.share_read)
-        rejections.conclude(seen["rows"])
+        rejections.summarise(seen["rows"])
     if info.learned:
         compare_columns(known, reader.kinds, banned_features(info))
     else:
@@ -125,13 +161,15 @@ def _classify_file(
 class _Preview:
     """The first rows as a table, for a person at a terminal."""
 
-    def __init__(self, asking: Asking) -> None:
-        asked = ["why"] * asking.explain + ["toward a yes"] * bool(asking.toward)
+    def __init__(self, question: Question) -> None:
+        asked = ["why"] * question.explain + ["toward a yes"] * bool(question.toward)
         self.table = terminal.table(">row", "id", "best", "mark", ">p", "set", *asked)
         self.rows = 0
-        self._asking = asking
+        self._question = question
 
     def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
+        from hedgerow_service.cli.files.writer import toward_text
+
         self.rows += 1
         if self.rows > _ROWS_SHOWN:
             return
@@ -146,19 +184,21 @@ class _Preview:
                 Text(best.mark, terminal.MARK_STYLES[best.mark]),
                 terminal.p_value(best.p_value),
                 plain(class_list(answer.classes)),
-                *[plain(best.why)] * self._asking.explain,
-                *[plain(writer.toward_text(answer.toward))] * bool(self._asking.toward),
+                *[plain(best.why)] * self._question.explain,
+                *[plain(toward_text(answer.toward))] * bool(self._question.toward),
             ]
         self.table.add_row(str(row), plain(id or ""), *cells)
 
 
 @contextlib.contextmanager
 def _destination(
-    output: Output, asking: Asking, live: bool = False
-) -> Iterator[tuple[writer.CsvAnswers | writer.JsonLinesAnswers | _Preview, Callable[[], None]]]:
+    output: Output, question: Question, live: bool = False
+) -> Iterator[tuple["CsvAnswers | JsonLinesAnswers | _Preview", Callable[[], None]]]:
     """Give a writer and its flush. A live source may never end, so its answers cannot wait."""
+    from hedgerow_service.cli.files import writer
+
     if terminal.out.is_terminal and not (output.path or output.as_json or live):
-        yield (preview := _Preview(asking)), sys.stdout.flush
+        yield (preview := _Preview(question)), sys.stdout.flush
         terminal.out.print(preview.table)
         if preview.rows > _ROWS_SHOWN:
             terminal.note(f"These are the first {_ROWS_SHOWN}; --output answers.csv saves all.")
@@ -173,4 +213,4 @@ def _destination(
         if output.is_json:
             yield writer.JsonLinesAnswers(out), out.flush
         else:
-            yield writer.CsvAnswers(out, asking.explain, bool(asking.toward)), out.flush
+            yield writer.CsvAnswers(out, question.explain, bool(question.toward)), out.flush

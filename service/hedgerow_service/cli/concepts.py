@@ -2,25 +2,49 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
 from rich.table import Table
 from rich.text import Text
 
 from hedgerow.explain import render
 from hedgerow.explain.render import class_text, counted, factored_text
 from hedgerow.reports import Concept
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.flags import AsJson, ModelOrVersion, Remote, option
 from hedgerow_service.cli.terminal import plain, some
 
+if TYPE_CHECKING:
+    from hedgerow_service import Model
 
-def show_rules(model: Model, only: str | None, limit: int, factored: bool, as_json: bool) -> None:
-    concepts = model.concepts(only)
+
+def concepts(
+    name: ModelOrVersion,
+    *,
+    only: Annotated[str | None, option("--class", "Only this class.", "NAME")] = None,
+    limit: Annotated[
+        int, option("--limit", "Rules shown for each class; 0 is all.", "N", min=0)
+    ] = 10,
+    factored: Annotated[bool, option("--factored", "Show the factored form.")] = False,
+    tree: Annotated[
+        bool, option("--tree", "Show the concept tree, or with --class that class's tree.")
+    ] = False,
+    dot: Annotated[bool, option("--dot", "Print that tree for Graphviz.")] = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    if (dot and as_json) or (factored and (tree or dot)):
+        raise typer.BadParameter("--dot goes without --json, and --factored without a tree")
+    with remote.model(name) as model:
+        if tree or dot:
+            _show_tree(model, only, dot, as_json)
+            return
+        concepts = model.concepts(only)
     if as_json:
         terminal.print_json({"concepts": [_as_json(concept, factored) for concept in concepts]})
     elif not concepts:
-        terminal.say(f"{model.name} has no concepts yet; `hedgerow learn` gives it some.")
+        terminal.say(f"{name} has no concepts yet; `hedgerow learn` gives it some.")
     elif factored:
         for concept in concepts:
             _show_factored(concept)
@@ -77,12 +101,12 @@ def _no_rule(concept: Concept) -> str:
     return f"no rule yet for its {counted(concept.rows, 'row')}: nowhere is it the majority"
 
 
-def show_tree(model: Model, only: str | None, dot: bool, as_json: bool) -> None:
+def _show_tree(model: "Model", only: str | None, dot: bool, as_json: bool) -> None:
     tree = model.concept_tree() if only is None else model.class_tree(only)
     if as_json or dot:
         print(render.tree_json(tree) if as_json else render.tree_dot(tree))
     else:
-        print(terminal.in_order(render.tree_text(tree)))
+        print(terminal.isolate_right_to_left(render.tree_text(tree)))
     if only is None:
         classes = model.stats(history=False).classes
         if left_out := [class_text(one.name) for one in classes if not one.complexes]:

@@ -3,6 +3,7 @@
 import os
 from typing import Annotated
 
+from hedgerow.errors import InputError
 from hedgerow_service.cli.flags import AsJson, ModelName, Notation, Remote, Training, option
 
 
@@ -23,11 +24,7 @@ def consume(
     notation: Notation,
     remote: Remote,
 ) -> None:
-    """Learn from a Redis Stream, each message exactly once, until stopped.
-
-    A message has a field for each column, or one field that holds a JSON object.
-    """
-    from hedgerow.errors import InputError
+    """A message has a field for each column, or one field that holds a JSON object."""
     from hedgerow_service.cli.consumer import Consumer
     from hedgerow_service.store.redis_stream import Stream
     from hedgerow_service.store.redis_url import parse

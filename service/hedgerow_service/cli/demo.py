@@ -8,21 +8,23 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
-from river.datasets import synth
 
 from hedgerow.results import Answer
-from hedgerow_service import Model, connect
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.answers import advice_table, headline, marks_table
+from hedgerow_service.cli.answers import clues_table, headline, marks_table
 from hedgerow_service.cli.concepts import rules_table
+from hedgerow_service.cli.flags import option
 from hedgerow_service.cli.stats import outcomes_table, rebuild_rates
 from hedgerow_service.cli.terminal import out, percent
 from hedgerow_service.cli.tickets import Ticket, tickets
+from hedgerow_service.cli.watch import watch
 from hedgerow_service.config import ServerConfig
-from hedgerow_service.server.run import background_server
+
+if TYPE_CHECKING:
+    from hedgerow_service import Model
 
 _LEARNED = 4000
 _HELD_BACK = 300
@@ -35,9 +37,24 @@ _POLICY_ROWS = 8000
 _POLICIES = {0: "age alone", 1: "age and salary", 2: "age and education"}  # Agrawal's functions
 
 
+def demo(
+    live: Annotated[bool, option("--watch", "Keep running on a stream that drifts.")] = False,
+    http: Annotated[
+        str, option("--http", "Where --watch serves the web page.", "HOST:PORT")
+    ] = "127.0.0.1:0",
+) -> None:
+    if live:
+        _drift(http)
+    else:
+        _tour()
+
+
 @contextlib.contextmanager
-def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model, Any]]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is removed
+def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple["Model", Any]]:
+    from hedgerow_service import connect
+    from hedgerow_service.server.run import background_server
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # The store is then removed too.
     with tempfile.TemporaryDirectory(prefix="hedgerow-demo-") as folder:
         # Nothing here is kept, so another terminal's client must not hold up Ctrl-C.
         config = ServerConfig(listen="127.0.0.1:0", http=http, store=folder, drain_seconds=0)
@@ -45,7 +62,7 @@ def _temporary_model(name: str, http: str | None = None) -> Iterator[tuple[Model
             yield client.model(name), server
 
 
-def tour() -> None:
+def _tour() -> None:
     out.print(Text.assemble(("Hedgerow", "bold green"), " learns rules from a stream of objects."))
     rows = list(tickets(_LEARNED + _HELD_BACK))
     with _temporary_model("triage") as (model, server):
@@ -84,7 +101,7 @@ def _features(ticket: Mapping[str, object]) -> dict[str, object]:
     return {name: ticket[name] for name in _FEATURES}
 
 
-def _show_answers(model: Model, unseen: Sequence[Ticket]) -> None:
+def _show_answers(model: "Model", unseen: Sequence[Ticket]) -> None:
     answered = list(zip(model.classify_many(map(_features, unseen)), unseen, strict=True))
     right = sum(answer.best == ticket["team"] for answer, ticket in answered)
     sure = [ticket["team"] in answer.yes for answer, ticket in answered if answer.yes]
@@ -95,21 +112,21 @@ def _show_answers(model: Model, unseen: Sequence[Ticket]) -> None:
         " were right. Here are two, with the words behind each answer:",
     )
     _show_answer(model, {"message": _STOLEN, "amount": 120, "account_days": 400})
-    _, unsure = min(answered, key=lambda pair: _sureness(pair[0]))
+    _, unsure = min(answered, key=lambda pair: _confidence(pair[0]))
     out.print()
     _show_answer(model, _features(unsure))
 
 
-def _sureness(answer: Answer) -> tuple[bool, bool, float]:
+def _confidence(answer: Answer) -> tuple[bool, bool, float]:
     return bool(answer.yes), not answer.unknown, answer[answer.best].score
 
 
-def _show_answer(model: Model, ticket: Mapping[str, object]) -> None:
+def _show_answer(model: "Model", ticket: Mapping[str, object]) -> None:
     answer = model.classify(ticket, explain=True)
     out.print(Text(f'"{ticket["message"]}"', "italic"))
     out.print(headline(answer))
     shown = [one for one in answer.marks.values() if one.mark != "no" or one.name == answer.best]
-    out.print(marks_table(replace(one, explanation=None) for one in shown), advice_table(answer))
+    out.print(marks_table(replace(one, explanation=None) for one in shown), clues_table(answer))
 
 
 def _show_next_steps() -> None:
@@ -131,9 +148,7 @@ def _section(title: str, text: str) -> None:
     out.print(text, end="\n\n")
 
 
-def drift(http: str) -> None:
-    from hedgerow_service.cli.watch import watch
-
+def _drift(http: str) -> None:
     with _temporary_model("loans", http) as (model, server), ThreadPoolExecutor(1) as pool:
         model.create()
         out.print(
@@ -153,7 +168,9 @@ def drift(http: str) -> None:
         feeding.result()
 
 
-def _feed(model: Model, stop: threading.Event) -> None:
+def _feed(model: "Model", stop: threading.Event) -> None:
+    from river.datasets import synth
+
     for turn, (function, policy) in enumerate(itertools.cycle(_POLICIES.items())):
         terminal.say(f"Row {turn * _POLICY_ROWS:,}: loans now depend on {policy}.", "yellow")
         applications = iter(synth.Agrawal(classification_function=function, seed=turn))

@@ -6,48 +6,60 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.table import Table
 
-from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
-from hedgerow.evaluate import Backtest, Report
 from hedgerow.explain.render import class_text, counted
 from hedgerow.results import Rejection
 from hedgerow.settings import Settings
-from hedgerow_service.cli import plot, terminal
-from hedgerow_service.cli.files.options import STDIN, Dialect, Roles
-from hedgerow_service.cli.files.reader import Piece, Reader
-from hedgerow_service.cli.files.source import Source
-from hedgerow_service.cli.flags import Query, Training, pairs
-from hedgerow_service.cli.intake import Rejections, compare_columns, show_kinds
+from hedgerow_service.cli import terminal
+from hedgerow_service.cli.files.options import STDIN, Roles
+from hedgerow_service.cli.flags import AsJson, DataFile, Layout, Query, Training, option, pairs
 from hedgerow_service.cli.stats import outcomes_table, show_causes
 from hedgerow_service.cli.terminal import percent, plain
+
+if TYPE_CHECKING:
+    from hedgerow.data.batch import Batch
+    from hedgerow.evaluate import Report
+    from hedgerow_service.cli.files.reader import Piece
+    from hedgerow_service.cli.files.source import Source
 
 _SPARKLINE_STEPS = 50
 
 
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    delay: int
-    test: str | None
-    plot: Path | None
-
-
 def evaluate(
-    file: str, dialect: Dialect, training: Training, query: Query, plan: Plan, as_json: bool
+    file: DataFile,
+    *,
+    training: Training,
+    delay: Annotated[int, option("--delay", "Labels come this many rows late.", "N", min=0)] = 0,
+    query: Query,
+    test_file: Annotated[
+        str | None, option("--test", "After learning, score this labelled file instead.", "FILE")
+    ] = None,
+    picture: Annotated[Path | None, option("--plot", "Draw a .png, .svg or .pdf.", "FILE")] = None,
+    as_json: AsJson = False,
+    layout: Layout,
 ) -> None:
+    """Each row is classified before it is learned."""
+    from hedgerow.evaluate import Backtest
+    from hedgerow_service.cli import plot
+    from hedgerow_service.cli.files.reader import Reader
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import compare_columns, show_kinds
+
     roles, settings = training.roles(), Settings.parse(pairs(training.settings, "--set"))
     alpha, strategy = settings.query(query.alpha, query.strategy)
-    if plan.plot:
-        plot.check(plan.plot)
-    test = Source(plan.test, dialect) if plan.test else None
-    if plan.test == file == STDIN:
+    if picture:
+        plot.check(picture)
+    test = Source(test_file, layout.dialect()) if test_file else None
+    if test_file == file == STDIN:
         raise InputError("only one of the two files can be standard input")
-    if plan.test and plan.test != STDIN:
-        Path(plan.test).stat()  # a slip in its name should not cost a whole backtest
+    if test_file and test_file != STDIN:
+        Path(test_file).stat()  # A mistyped name should fail before the backtest.
     reader = Reader(
-        Source(file, dialect),
+        Source(file, layout.dialect()),
         roles,
         terminal.warn,
         multilabel=settings.multilabel,
@@ -57,56 +69,59 @@ def evaluate(
     first = next(pieces)
     show_kinds(reader.kinds)
     backtest = Backtest(
-        settings, plan.delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
+        settings, delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
     )
     pieces = itertools.chain([first], pieces)
     rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles)
-    about_files = {"kinds": reader.kinds} | rejections.as_json()
+    about_files = {"kinds": reader.kinds} | rejections
     if test:
         tests = Reader(
             test, roles, terminal.warn, known=reader.kinds, multilabel=settings.multilabel
         )
         rejections = _feed("Testing", backtest.test, tests, test, roles)
         compare_columns(reader.kinds, tests.kinds)
-        about_files |= {f"test_{key}": value for key, value in rejections.as_json().items()}
+        about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()
     if as_json:
         figures = dataclasses.asdict(dataclasses.replace(report, curves={}))
-        del figures["curves"]  # hundreds of points a class, which only the plot needs
+        del figures["curves"]  # They have hundreds of points, which only the plot needs.
         terminal.print_json(figures | about_files)
     else:
-        terminal.say(_title(report, plan.delay), "bold")
+        terminal.say(_title(report, delay), "bold")
         _show(report, settings.multilabel, f"alpha {alpha:g}, strategy {strategy.name.lower()}")
-    if plan.plot:
-        plot.draw(report, _baselines(report), plan.plot)
-        terminal.note(f"Drew {plan.plot}.")
+    if picture:
+        plot.draw(report, _baselines(report), picture)
+        terminal.note(f"Drew {picture}.")
 
 
 def _feed(
     doing: str,
-    take: Callable[[Batch], Sequence[Rejection]],
-    pieces: Iterable[Piece],
-    source: Source,
+    take: Callable[["Batch"], Sequence[Rejection]],
+    pieces: Iterable["Piece"],
+    source: "Source",
     roles: Roles,
-) -> Rejections:
+) -> dict[str, Any]:
+    """Pass every batch to `take`, and return its rejections as JSON."""
+    from hedgerow_service.cli.intake import Rejections
+
     rejections, rows = Rejections(roles), 0
     with terminal.progress(doing) as advance:
         for piece in pieces:
             rejections.add(take(piece.batch), piece.rows)
             rows += piece.batch.rows
             advance(piece.batch.rows, source.share_read)
-    rejections.conclude(rows, may_retype=True, file=source.name)
-    return rejections
+    rejections.summarise(rows, may_retype=True, file=source.name)
+    return rejections.as_json()
 
 
-def _title(report: Report, delay: int) -> str:
+def _title(report: "Report", delay: int) -> str:
     if report.tested:
         return f"{counted(report.rows, 'test row')}, classified after learning {report.learned:,}"
     lateness = f"learned {counted(delay, 'row')} later" if delay else "then learned"
     return f"{counted(report.rows, 'row')}, each classified and {lateness}"
 
 
-def _show(report: Report, multilabel: bool, level: str) -> None:
+def _show(report: "Report", multilabel: bool, level: str) -> None:
     accuracy = terminal.table("", ">accuracy", "")
     for name, share in {"Hedgerow": report.accuracy, **_baselines(report)}.items():
         accuracy.add_row(name, percent(share), terminal.bar(share or 0))
@@ -138,12 +153,12 @@ def _show(report: Report, multilabel: bool, level: str) -> None:
     terminal.say(f"Engine speed: {report.rows_per_second or 0:,.0f} rows/s", "dim")
 
 
-def _baselines(report: Report) -> dict[str, float]:
+def _baselines(report: "Report") -> dict[str, float]:
     previous = {} if report.tested else {"the previous label": report.previous_label_accuracy}
     return {"the majority class": report.majority_accuracy} | previous
 
 
-def _by_class(report: Report) -> Table:
+def _by_class(report: "Report") -> Table:
     table = terminal.table(
         "class", ">rows", ">precision", ">recall", ">average precision", ">ROC AUC"
     )

@@ -1,26 +1,79 @@
 """`hedgerow label`, `forget` and `review`."""
 
 import dataclasses
+import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
 from hedgerow.names import canonical, category_name
-from hedgerow_service import Model, limits
+from hedgerow_service import limits
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
-from hedgerow_service.cli.files.reader import Piece, Reader
-from hedgerow_service.cli.files.source import Source
-from hedgerow_service.cli.intake import Rejections
+from hedgerow_service.cli.flags import AsJson, Layout, ModelName, Remote, explicit_option, option
 from hedgerow_service.cli.terminal import class_list, plain, some
-from hedgerow_service.client.results import ModelInfo, Pending
 
+if TYPE_CHECKING:
+    from hedgerow_service import Model
+    from hedgerow_service.cli.files.reader import Piece
+    from hedgerow_service.client.results import ModelInfo, Pending
+
+IdColumn = Annotated[str, explicit_option("--id", "The file's column of ids.", "COL")]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _ABSENT_IDS_KEPT = 1000
 _VALUE_WIDTH = 100
 
 
-def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> None:
+def label(
+    name: ModelName,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID CLASS...]", help="An id and its classes.")
+    ] = None,
+    *,
+    file: Annotated[
+        str | None, explicit_option("--file", "A file of ids and classes.", "FILE")
+    ] = None,
+    id: IdColumn = "id",
+    target: Annotated[
+        str, explicit_option("--target", "The file's column of classes.", "COL")
+    ] = "class",
+    older_than: Annotated[
+        str | None,
+        explicit_option("--older-than", "Label all that have waited this long: 7d.", "AGE"),
+    ] = None,
+    as_class: Annotated[
+        str | None, explicit_option("--as", "The class for --older-than.", "CLASS")
+    ] = None,
+    as_json: AsJson = False,
+    layout: Layout,
+    remote: Remote,
+) -> None:
+    if bool(words) + bool(file) + (older_than is not None) != 1:
+        raise typer.BadParameter("give an id and its class, or --file, or --older-than")
+    if (older_than is None) != (as_class is None):
+        raise typer.BadParameter("--older-than and --as go together")
+    with remote.model(name) as model:
+        if older_than is not None and as_class is not None:
+            _label_older(model, _seconds(older_than), as_class, as_json)
+        elif file:
+            _label_file(model, file, layout.dialect(), Roles(target, id), as_json)
+        elif words:
+            _label_one(model, words[0], words[1:], as_json)
+
+
+def _seconds(age: str) -> float:
+    """Read an age such as 7d. A bare number is refused: a wrong unit would mislabel many rows."""
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
+        raise InputError(f"an age is a number and s, m, h, d or w, such as 7d; not {age!r:.40}")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def _label_one(model: "Model", id: str, words: Sequence[str], as_json: bool) -> None:
     info = model.info()
     if len(words) != 1 and not info.settings.multilabel:
         raise InputError(f"{model.name} takes one class: hedgerow label {model.name} ID CLASS")
@@ -28,16 +81,17 @@ def label_one(model: Model, id: str, words: Sequence[str], as_json: bool) -> Non
     reply = model.label_many({id: classes})
     for rejection in reply.rejections:
         raise InputError(f"cannot label {id}: {rejection.cause}")
-    _point_out_strange(model, info, classes, lambda _: f"label {id} again")
+    _report_unknown_classes(model, info, classes, lambda _: f"label {id} again")
     if as_json:
-        _print_json(model, 1, reply.replaced, Rejections(Roles()))
+        counts = {"labelled": 1, "replaced": reply.replaced, "revision": model.revision}
+        terminal.print_json(counts | {"rejected": 0, "rejections": []})
     else:
         outcome = max(reply.counts, key=reply.counts.__getitem__)
         verb = "Relabelled" if reply.replaced else "Labelled"
         terminal.say(f"{verb} {id} as {class_list(classes) or 'no class'} (outcome: {outcome}).")
 
 
-def label_older(model: Model, seconds: float, word: str, as_json: bool) -> None:
+def _label_older(model: "Model", seconds: float, word: str, as_json: bool) -> None:
     info = model.info()
     classes = _classes([word], info)
     if not classes and not info.settings.multilabel:
@@ -55,31 +109,35 @@ def label_older(model: Model, seconds: float, word: str, as_json: bool) -> None:
         terminal.warn(f"{counted(settled.rejected, 'object')} could not be learned")
     if settled.learned:
         rename = f"hedgerow update {model.name} --rename-class"
-        _point_out_strange(
+        _report_unknown_classes(
             model, info, classes, lambda name: f"run `{rename} {shlex.quote(name)}=CLASS`"
         )
 
 
-def _point_out_strange(
-    model: Model, before: ModelInfo, given: Sequence[str], remedy: Callable[[str], str]
+def _report_unknown_classes(
+    model: "Model", before: "ModelInfo", given: Sequence[str], remedy: Callable[[str], str]
 ) -> None:
     """Say what became of labels that named none of the model's classes."""
-    strange = [name for name in given if before.classes and name not in before.classes]
-    now = model.info().classes if strange else ()
-    for name in strange:
+    unknown = [name for name in given if before.classes and name not in before.classes]
+    now = model.info().classes if unknown else ()
+    for name in unknown:
         if name in now:
             terminal.warn(f"{name!r} is a new class; if that is a slip, {remedy(name)}")
         else:
             terminal.note(f"{name!r} was renamed or merged, so its new name was learned.")
 
 
-def _classes(words: Sequence[str], info: ModelInfo) -> list[str]:
+def _classes(words: Sequence[str], info: "ModelInfo") -> list[str]:
     if info.settings.multilabel:
         words = [name for word in words for name in word.split(LABEL_SEPARATOR)]
     return [name for name in map(category_name, words) if name]
 
 
-def label_file(model: Model, file: str, dialect: Dialect, roles: Roles, as_json: bool) -> None:
+def _label_file(model: "Model", file: str, dialect: Dialect, roles: Roles, as_json: bool) -> None:
+    from hedgerow_service.cli.files.reader import Reader
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import Rejections
+
     source, multilabel = Source(file, dialect), model.info().settings.multilabel
     rejections = Rejections(roles)
     labelled = replaced = 0
@@ -95,25 +153,25 @@ def label_file(model: Model, file: str, dialect: Dialect, roles: Roles, as_json:
                 labelled += reply.learned
                 replaced += reply.replaced
             advance(piece.batch.rows, source.share_read)
-    rejections.conclude(labelled + rejections.count)
+    rejections.summarise(labelled + rejections.count)
     if as_json:
-        _print_json(model, labelled, replaced, rejections)
+        counts = {"labelled": labelled, "replaced": replaced, "revision": model.revision}
+        terminal.print_json(counts | rejections.as_json())
     else:
         terminal.say(f"Labelled {counted(labelled, 'object')}; {replaced:,} had a label before.")
 
 
-def _last_places(piece: Piece) -> dict[str, int]:
+def _last_places(piece: "Piece") -> dict[str, int]:
     """Where each id last stands among the rows that could be read."""
     faulty = {fault.row for fault in piece.batch.unreadable}
     return {id: place for place, id in enumerate(piece.batch.ids or ()) if place not in faulty}
 
 
-def _print_json(model: Model, labelled: int, replaced: int, rejections: Rejections) -> None:
-    counts = {"labelled": labelled, "replaced": replaced, "revision": model.revision}
-    terminal.print_json(counts | rejections.as_json())
+def _ids_in(file: str, dialect: Dialect, column: str) -> Iterator[list[str]]:
+    from hedgerow_service.cli.files.reader import Reader
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import Rejections
 
-
-def ids_in(file: str, dialect: Dialect, column: str) -> Iterator[list[str]]:
     roles = Roles(id=column)
     rejections = Rejections(roles)
     for piece in Reader(Source(file, dialect), roles, terminal.warn, features=False):
@@ -121,15 +179,29 @@ def ids_in(file: str, dialect: Dialect, column: str) -> Iterator[list[str]]:
         yield list(_last_places(piece))
 
 
-def forget(model: Model, groups: Iterable[Sequence[str]], as_json: bool) -> None:
+def forget(
+    name: ModelName,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="Rows' ids.")] = None,
+    *,
+    file: Annotated[
+        str | None, explicit_option("--file", "A file with a column of ids.", "FILE")
+    ] = None,
+    id: IdColumn = "id",
+    as_json: AsJson = False,
+    layout: Layout,
+    remote: Remote,
+) -> None:
+    if bool(ids) == bool(file):
+        raise typer.BadParameter("give either ids or --file")
     asked = forgotten = 0
     absent: list[str] = []
-    for ids in filter(None, groups):
-        found = model.forget_many(ids)
-        asked += len(ids)
-        forgotten += sum(found)
-        absent += (id for id, was in zip(ids, found, strict=True) if not was)
-        del absent[_ABSENT_IDS_KEPT:]
+    with remote.model(name) as model:
+        for group in filter(None, _ids_in(file, layout.dialect(), id) if file else [ids or []]):
+            found = model.forget_many(group)
+            asked += len(group)
+            forgotten += sum(found)
+            absent += (one for one, was in zip(group, found, strict=True) if not was)
+            del absent[_ABSENT_IDS_KEPT:]
     if as_json:
         terminal.print_json(
             {"forgotten": forgotten, "not_found": asked - forgotten, "not_found_ids": absent}
@@ -138,11 +210,22 @@ def forget(model: Model, groups: Iterable[Sequence[str]], as_json: bool) -> None
         terminal.say(f"Forgot {counted(forgotten, 'row')}.")
     if absent:
         missed = counted(asked - forgotten, "id")
-        terminal.warn(f"{missed} not among {model.name}'s learned rows: {some(absent)}")
+        terminal.warn(f"{missed} not among {name}'s learned rows: {some(absent)}")
 
 
-def review(model: Model, by: str, limit: int, page: int, as_json: bool) -> None:
-    queue = model.review_queue(limit * page + 1, by=by)
+def review(
+    name: ModelName,
+    *,
+    by: Annotated[
+        str, option("--by", "Least sure, oldest or likeliest CLASS first.", "doubt|age|CLASS")
+    ] = "doubt",
+    limit: Annotated[int, option("--limit", "How many to a page.", "N", min=1)] = 20,
+    page: Annotated[int, option("--page", "Which page to list.", "N", min=1)] = 1,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    with remote.model(name) as model:
+        queue = model.review_queue(limit * page + 1, by=by)
     shown, more = queue[limit * (page - 1) : limit * page], len(queue) > limit * page
     if as_json:
         terminal.print_json({"pending": list(map(dataclasses.asdict, shown)), "more": more})
@@ -154,11 +237,11 @@ def review(model: Model, by: str, limit: int, page: int, as_json: bool) -> None:
         rank = {"doubt": ">doubt", "age": ">classified"}.get(by, f">{plain(class_text(by))} score")
         table = terminal.table("id", rank, "best", "set", "features")
         for pending in shown:
-            features = [f"{name}={_brief(value)}" for name, value in pending.features.items()]
+            features = [f"{key}={_brief(value)}" for key, value in pending.features.items()]
             cells = class_text(pending.best or ""), class_list(pending.classes), some(features)
             table.add_row(plain(pending.id), _rank(pending, by), *map(plain, cells))
         terminal.out.print(table)
-        live, _ = limits.split_version(model.name)
+        live, _ = limits.split_version(name)
         terminal.note("Best and set are as they were when each object was classified.")
         terminal.note(
             f"Answer one with: hedgerow label {live} ID CLASS"
@@ -166,7 +249,7 @@ def review(model: Model, by: str, limit: int, page: int, as_json: bool) -> None:
         )
 
 
-def _rank(pending: Pending, by: str) -> str:
+def _rank(pending: "Pending", by: str) -> str:
     if by == "age":
         return terminal.local_time(pending.classified_unix_ms)
     return f"{pending.doubt if pending.score is None else pending.score:.2f}"

@@ -1,11 +1,11 @@
 """Options that several commands share. Nothing heavy is imported until a command runs."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,9 +17,7 @@ from hedgerow_service.cli.files.options import Dialect, Format, Roles
 from hedgerow_service.config import ServerConfig
 
 if TYPE_CHECKING:
-    from hedgerow_service import Client
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+    from hedgerow_service import Client, Model
 
 
 def option(flag: str, help: str, metavar: str | None = None, **more: Any) -> Any:
@@ -28,6 +26,11 @@ def option(flag: str, help: str, metavar: str | None = None, **more: Any) -> Any
     return typer.Option(
         flag, help=help, metavar=metavar, envvar=variable, show_envvar=False, **more
     )
+
+
+def explicit_option(flag: str, help: str, metavar: str | None = None, **more: Any) -> Any:
+    """An option that changes a live model or confirms a change, and therefore has no variable."""
+    return typer.Option(flag, help=help, metavar=metavar, **more)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -66,19 +69,11 @@ def pairs(texts: Sequence[str] | None, what: str) -> dict[str, str]:
     return found
 
 
-def seconds(age: str) -> float:
-    """Read an age such as 7d. A bare number is refused, since a wrong unit mislabels much."""
-    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
-        raise InputError(f"an age is a number and s, m, h, d or w, such as 7d; not {age!r:.40}")
-    return float(found[1]) * _SECONDS[found[2]]
-
-
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
 ModelOrVersion = Annotated[
     str, typer.Argument(metavar="MODEL", help="The model's name, or MODEL@VERSION.")
 ]
-VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="The version's name.")]
-Yes = Annotated[bool, option("--yes", "Do not ask first.")]
+Yes = Annotated[bool, explicit_option("--yes", "Do not ask first.")]
 DataFile = Annotated[
     str,
     typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
@@ -129,6 +124,11 @@ class Remote:
         if self.tls or self.ca_file or self.cert_file or self.key_file:
             tls = Tls(ca_file=self.ca_file, cert_file=self.cert_file, key_file=self.key_file)
         return connect(self.server, token=token.strip() or None, tls=tls, timeout=self.timeout)
+
+    @contextlib.contextmanager
+    def model(self, name: str) -> Iterator["Model"]:
+        with self.connect() as client:
+            yield client.model(name)
 
 
 @dataclass
@@ -205,34 +205,6 @@ class Training:
             text=self.text or (),
             time=self.time or (),
         )
-
-
-@dataclass
-class Change:
-    """What `update` does and `trial` tries. Each option is repeatable."""
-
-    settings: Annotated[
-        list[str] | None, option("--set", "Change a setting, such as window=10000.", "KEY=VALUE")
-    ] = None
-    rename: Annotated[
-        list[str] | None,
-        option("--rename-class", "Rename a class; if NEW exists, merge them.", "OLD=NEW"),
-    ] = None
-    drop: Annotated[list[str] | None, option("--drop-class", "Remove a class.", "CLASS")] = None
-    ban: Annotated[list[str] | None, option("--ban", "Stop using a feature.", "COL")] = None
-    allow: Annotated[list[str] | None, option("--allow", "Lift a feature's ban.", "COL")] = None
-
-    def arguments(self) -> dict[str, Any]:
-        if not any(dataclasses.astuple(self)):
-            raise typer.BadParameter("give --set, --rename-class, --drop-class, --ban or --allow")
-        renames = pairs(self.rename, "--rename-class")
-        return {
-            "settings": pairs(self.settings, "--set"),
-            "rename": {old: new.strip() for old, new in renames.items()},
-            "drop": self.drop or (),
-            "ban": self.ban or (),
-            "allow": self.allow or (),
-        }
 
 
 @dataclass

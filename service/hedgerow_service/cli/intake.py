@@ -29,8 +29,8 @@ def compare_columns(
     known: Collection[str], read: Collection[str], banned: Collection[str] = ()
 ) -> None:
     """Warn where a file to be answered has other columns than the model learned from."""
-    if strange := [name for name in read if name not in known]:
-        warn(f"the model has never seen {some(strange)}; check the spelling, or --ignore")
+    if unknown := [name for name in read if name not in known]:
+        warn(f"the model has never seen {some(unknown)}; check the spelling, or --ignore")
     if absent := [name for name in known if name not in read and name not in banned]:
         warn(f"the file lacks {some(absent)}, taken as missing")
 
@@ -42,7 +42,7 @@ class Rejections:
         self.count = 0
         self._kept: list[dict[str, Any]] = []
         self._columns = {"label": roles.target, "id": roles.id}
-        self._dirty: Counter[str] = Counter()
+        self._bad_cells: Counter[str] = Counter()
 
     def add(self, rejections: Iterable[Rejection], rows: Sequence[int]) -> None:
         for rejection in rejections:
@@ -54,7 +54,7 @@ class Rejections:
                 column = self._column(rejection) or None
                 self._kept.append({"row": row, "column": column, "cause": rejection.cause})
             if rejection.cause.endswith(_BAD_CELL):
-                self._dirty[rejection.field] += 1
+                self._bad_cells[rejection.field] += 1
 
     def describe(self, rejection: Rejection, row: int) -> str:
         if rejection.field == WHOLE_ROW:
@@ -66,15 +66,15 @@ class Rejections:
             return rejection.field
         return self._columns.get(rejection.field) or rejection.field
 
-    def conclude(self, rows: int, may_retype: bool = False, file: str = "") -> None:
-        """Sum up, and fail if none of the `rows` was of use."""
+    def summarise(self, rows: int, may_retype: bool = False, file: str = "") -> None:
+        """Say how many rows were rejected, and fail if all the `rows` were."""
         if not self.count:
             return
         summary = f"{counted(self.count, 'row')} of {rows:,} rejected" + f" in {file}" * bool(file)
         if self.count > _REJECTIONS_SHOWN:
             summary += f"; the first {_REJECTIONS_SHOWN} are named above"
-        if may_retype and self._dirty:
-            [(name, _)] = self._dirty.most_common(1)
+        if may_retype and self._bad_cells:
+            [(name, _)] = self._bad_cells.most_common(1)
             summary += f"; if {name!r} holds categories, start with --nominal {shlex.quote(name)}"
         if self.count == rows:
             raise InputError(summary)

@@ -5,29 +5,40 @@ import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
 
-from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.reports import Tally
 from hedgerow.settings import Settings
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.files.options import Dialect
-from hedgerow_service.cli.files.reader import Piece, Reader
-from hedgerow_service.cli.files.source import Source
-from hedgerow_service.cli.flags import Training, pairs
-from hedgerow_service.cli.intake import Rejections, show_kinds
+from hedgerow_service.cli.flags import (
+    AsJson,
+    DataFile,
+    Layout,
+    ModelName,
+    Remote,
+    Training,
+    explicit_option,
+    pairs,
+)
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
-from hedgerow_service.client.results import ModelInfo
 from hedgerow_service.errors import AlreadyExistsError, NotFoundError, RequestReusedError, not_found
+
+if TYPE_CHECKING:
+    from hedgerow.data.batch import Batch
+    from hedgerow_service import Model
+    from hedgerow_service.cli.files.reader import Piece
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import Rejections
+    from hedgerow_service.client.results import ModelInfo
 
 
 class Destination:
     """The model that rows will be learned into, which may not exist yet."""
 
-    def __init__(self, model: Model, training: Training) -> None:
+    def __init__(self, model: "Model", training: Training) -> None:
         self._model = model
         self._asked = pairs(training.settings, "--set")
         self._declared = training.roles().declared
@@ -37,20 +48,20 @@ class Destination:
         try:
             self._adopt(model.info())
         except NotFoundError as error:
-            if error.args != not_found(model.name).args:  # the server says what became of it
+            if error.args != not_found(model.name).args:  # The server says that it was lost.
                 self._loss = str(error)
 
     def create(self) -> None:
         """Make it, unless it exists or the first rows would make the same model."""
         if self.kinds is None and (self._asked or self._declared):
             try:
-                self._adopt(self._model.create(self.settings, self._declared))
+                self._adopt(self._model.create(self._asked, self._declared))
             except AlreadyExistsError:
                 self._adopt(self._model.info())
             if self._loss:
                 terminal.warn(f"{self._loss}. A new model has taken its place")
 
-    def _adopt(self, info: ModelInfo) -> None:
+    def _adopt(self, info: "ModelInfo") -> None:
         for key, text in self._asked.items():
             if getattr(self.settings, key) != getattr(info.settings, key):
                 raise InputError(
@@ -61,42 +72,57 @@ class Destination:
 
 
 def learn(
-    model: Model, file: str, dialect: Dialect, training: Training, again: bool, as_json: bool
+    name: ModelName,
+    file: DataFile,
+    *,
+    training: Training,
+    again: Annotated[
+        bool, explicit_option("--again", "Learn rows that were learned before.")
+    ] = False,
+    as_json: AsJson = False,
+    layout: Layout,
+    remote: Remote,
 ) -> None:
-    roles, destination = training.roles(), Destination(model, training)
-    reader = Reader(
-        Source(file, dialect),
-        roles,
-        terminal.warn,
-        known=destination.kinds,
-        multilabel=destination.settings.multilabel,
-        advisers=destination.settings.advisers,
-    )
-    pieces = iter(reader)
-    first = next(pieces)  # so that a file that cannot be read creates no model
-    show_kinds(reader.kinds)
-    destination.create()
-    upload = _Upload(model, Rejections(roles))
-    try:
-        upload.run(itertools.chain([first], pieces), reader.source, again)
-    except RequestReusedError:
-        raise InputError(
-            f"{model.name} was already given these rows, read with other options. To start afresh,"
-            f" `hedgerow delete {model.name}`; to learn them a second time, add --again"
-        ) from None
-    except BaseException:
-        if upload.learned:
-            advice = "" if again or reader.source.live else " Run it again to learn the rest."
-            terminal.note(f"Stopped after {counted(upload.rows, 'row')}.{advice}")
-        raise
-    upload.rejections.conclude(upload.rows, may_retype=True)
+    """If it is interrupted, run it again: rows already learned are skipped."""
+    from hedgerow_service.cli.files.reader import Reader
+    from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.intake import Rejections, show_kinds
+
+    with remote.model(name) as model:
+        roles, destination = training.roles(), Destination(model, training)
+        reader = Reader(
+            Source(file, layout.dialect()),
+            roles,
+            terminal.warn,
+            known=destination.kinds,
+            multilabel=destination.settings.multilabel,
+            advisers=destination.settings.advisers,
+        )
+        pieces = iter(reader)
+        first = next(pieces)  # A file that cannot be read must create no model.
+        show_kinds(reader.kinds)
+        destination.create()
+        upload = _Upload(model, Rejections(roles))
+        try:
+            upload.run(itertools.chain([first], pieces), reader.source, again)
+        except RequestReusedError:
+            raise InputError(
+                f"{name} was already given these rows, read with other options. To start afresh,"
+                f" `hedgerow delete {name}`; to learn them a second time, add --again"
+            ) from None
+        except BaseException:
+            if upload.learned:
+                advice = "" if again or reader.source.live else " Run it again to learn the rest."
+                terminal.note(f"Stopped after {counted(upload.rows, 'row')}.{advice}")
+            raise
+    upload.rejections.summarise(upload.rows, may_retype=True)
     if as_json:
         terminal.print_json(upload.as_json() | {"kinds": reader.kinds})
     else:
         upload.show()
     if upload.skipped:
         terminal.warn(
-            f"skipped {counted(upload.skipped, 'row')} that {model.name} had already learned;"
+            f"skipped {counted(upload.skipped, 'row')} that {name} had already learned;"
             " --again learns them a second time"
         )
     elif upload.rejections.count and not roles.id:
@@ -106,22 +132,22 @@ def learn(
 
 
 class _Upload:
-    def __init__(self, model: Model, rejections: Rejections) -> None:
+    def __init__(self, model: "Model", rejections: "Rejections") -> None:
         self.rejections = rejections
         self.rows = self.learned = self.skipped = self._replaced = 0
         self._model = model
         self._outcomes: Counter[str] = Counter()
         self._seconds = 0.0
 
-    def run(self, pieces: Iterable[Piece], source: Source, again: bool) -> None:
+    def run(self, pieces: Iterable["Piece"], source: "Source", again: bool) -> None:
         unanswered: deque[Sequence[int]] = deque()
 
-        def requests() -> Iterator[tuple[Batch, str]]:
+        def requests() -> Iterator[tuple["Batch", str]]:
             for piece in pieces:
                 unanswered.append(piece.rows)
                 yield piece.batch, uuid.uuid4().hex if again else piece.request_id
 
-        if source.live:  # a stream reads ahead, so a reply would wait for the pipe's next rows
+        if source.live:  # A stream reads ahead, so a reply would wait for the pipe's next rows.
             replies = (self._model.learn_many(batch, request_id=id) for batch, id in requests())
         else:
             replies = self._model.learn_stream(requests())

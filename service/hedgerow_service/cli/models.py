@@ -2,43 +2,71 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
-from hedgerow.explain.times import time_text
 from hedgerow.reports import Feature
 from hedgerow.settings import Settings
-from hedgerow_service import Client, Model
 from hedgerow_service.cli import terminal
-from hedgerow_service.cli.files.options import STDIN, TIME
-from hedgerow_service.cli.files.writer import replacing
-from hedgerow_service.cli.flags import pairs
+from hedgerow_service.cli.files.options import STDIN, TIME, Roles
+from hedgerow_service.cli.flags import (
+    AsJson,
+    ModelName,
+    ModelOrVersion,
+    Nominal,
+    Numeric,
+    Remote,
+    Set,
+    Texts,
+    Times,
+    Yes,
+    explicit_option,
+    pairs,
+)
 from hedgerow_service.cli.terminal import class_list, plain, some
-from hedgerow_service.client.results import ModelInfo
 from hedgerow_service.errors import AlreadyExistsError
 
+if TYPE_CHECKING:
+    from hedgerow_service.client.results import ModelInfo
 
-def feature_kinds(info: ModelInfo) -> dict[str, str]:
+ModelFile = Annotated[Path, typer.Argument(metavar="FILE", help="A model file; - is a pipe.")]
+
+
+def feature_kinds(info: "ModelInfo") -> dict[str, str]:
     return dict(info.declared) | {feature.name: feature.kind for feature in info.features}
 
 
-def banned_features(info: ModelInfo) -> set[str]:
+def banned_features(info: "ModelInfo") -> set[str]:
     return {feature.name for feature in info.features if feature.banned}
 
 
 def create(
-    model: Model, settings: Sequence[str] | None, declared: Mapping[str, str], as_json: bool
+    name: ModelName,
+    *,
+    nominal: Nominal = None,
+    numeric: Numeric = None,
+    text: Texts = None,
+    time: Times = None,
+    settings: Set = None,
+    as_json: AsJson = False,
+    remote: Remote,
 ) -> None:
-    info = model.create(Settings.parse(pairs(settings, "--set")), declared)
+    roles = Roles(nominal=nominal or (), numeric=numeric or (), text=text or (), time=time or ())
+    with remote.model(name) as model:
+        info = model.create(pairs(settings, "--set"), roles.declared)
     if as_json:
-        describe(info, as_json)
+        show_info(info, as_json)
     else:
-        terminal.say(f"Created {model.name}.")
+        terminal.say(f"Created {name}.")
 
 
-def show_names(names: Sequence[str], as_json: bool) -> None:
+def list_models(*, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.connect() as client:
+        names = client.list_models()
     if as_json:
         terminal.print_json({"models": names})
         return
@@ -48,7 +76,12 @@ def show_names(names: Sequence[str], as_json: bool) -> None:
         terminal.note("No models yet; `hedgerow learn MODEL FILE --target COL` makes one.")
 
 
-def describe(info: ModelInfo, as_json: bool) -> None:
+def describe(name: ModelOrVersion, *, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.model(name) as model:
+        show_info(model.info(), as_json)
+
+
+def show_info(info: "ModelInfo", as_json: bool) -> None:
     if as_json:
         terminal.print_json(dataclasses.asdict(info))
         return
@@ -69,6 +102,8 @@ def describe(info: ModelInfo, as_json: bool) -> None:
 
 
 def _values_seen(feature: Feature) -> str:
+    from hedgerow.explain.times import time_text
+
     if feature.low is None:
         return some([category[:40] for category in feature.categories])
     if feature.kind == TIME and feature.high is not None:
@@ -76,44 +111,61 @@ def _values_seen(feature: Feature) -> str:
     return f"{feature.low:g} to {feature.high:g}"
 
 
-def delete(client: Client, name: str, confirmed: bool, as_json: bool) -> None:
+def delete(
+    name: ModelOrVersion, *, yes: Yes = False, as_json: AsJson = False, remote: Remote
+) -> None:
     base, at, version = name.partition("@")
-    if not confirmed:
+    if not yes:
         what = f"the saved version {name}" if at else f"{name}, its versions and all it has learned"
         terminal.confirm(f"Delete {what}?", f"deleting {name} cannot be undone")
-    if at:
-        client.model(base).delete_version(version)
-    else:
-        client.model(name).delete()
+    with remote.model(base) as model:
+        if at:
+            model.delete_version(version)
+        else:
+            model.delete()
     if as_json:
         terminal.print_json({"deleted": name})
     else:
         terminal.say(f"Deleted {name}.")
 
 
-def export(model: Model, file: Path, as_json: bool) -> None:
+def export(
+    name: ModelOrVersion, file: ModelFile, *, as_json: AsJson = False, remote: Remote
+) -> None:
+    from hedgerow_service.cli.files.writer import replacing
+
     if str(file) == STDIN:
         if sys.stdout.isatty():
             raise InputError("a model file is binary; name a file, or pipe it somewhere")
-        model.export_to(sys.stdout.buffer)
+        with remote.model(name) as model:
+            model.export_to(sys.stdout.buffer)
         return
-    with replacing(file) as draft, draft.open("wb") as out:
+    with remote.model(name) as model, replacing(file) as draft, draft.open("wb") as out:
         revision = model.export_to(out)
     if as_json:
         terminal.print_json({"file": str(file), "revision": revision})
     else:
-        terminal.say(f"Wrote {model.name} at revision {revision} to {file}.")
+        terminal.say(f"Wrote {name} at revision {revision} to {file}.")
 
 
-def import_file(model: Model, file: Path, replace: bool, as_json: bool) -> None:
+def import_model(
+    name: ModelName,
+    file: ModelFile,
+    *,
+    replace: Annotated[bool, explicit_option("--replace", "Replace a model of that name.")] = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
     try:
-        with sys.stdin.buffer if str(file) == STDIN else file.open("rb") as source:
-            info = model.import_from(source, replace=replace)
+        with remote.model(name) as model:
+            info = model.import_from(
+                sys.stdin.buffer if str(file) == STDIN else file, replace=replace
+            )
     except AlreadyExistsError:
-        raise InputError(f"{model.name} exists; use another name, or add --replace") from None
+        raise InputError(f"{name} exists; use another name, or add --replace") from None
     if as_json:
-        describe(info, as_json)
+        show_info(info, as_json)
     else:
-        terminal.say(f"Imported {model.name}, with {counted(info.learned, 'row')} learned.")
+        terminal.say(f"Imported {name}, with {counted(info.learned, 'row')} learned.")
     if replace:
-        terminal.note(f"`hedgerow versions {model.name}` lists any state that it replaced.")
+        terminal.note(f"`hedgerow versions {name}` lists any state that it replaced.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SUFFIXES = (".png", ".svg", ".pdf")
-_CLASSES_DRAWN = 10  # as many as matplotlib has colours
+_CLASSES_DRAWN = 10  # matplotlib has this many colours.
 _GREEN, _AMBER = "#2f7d4f", "#d08a2e"
 
 

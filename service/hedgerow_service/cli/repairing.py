@@ -1,33 +1,48 @@
 """`hedgerow inspect` and `repair`, for a model that a server cannot load."""
 
 import dataclasses
+from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 
 from hedgerow.errors import HedgerowError
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.flags import AsJson, ModelName, Remote, Yes, explicit_option
 from hedgerow_service.cli.terminal import local_time, plain
-from hedgerow_service.client.results import Inspection
+
+if TYPE_CHECKING:
+    from hedgerow_service.client.results import Inspection
 
 
-def inspect(model: Model, as_json: bool) -> None:
-    _show(model.name, model.inspect(), as_json)
+def inspect(name: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.model(name) as model:
+        _show(name, model.inspect(), as_json)
 
 
-def repair(model: Model, skip: int | None, confirmed: bool, as_json: bool) -> None:
-    if skip and not confirmed:
+def repair(
+    name: ModelName,
+    *,
+    skip: Annotated[
+        int | None,
+        explicit_option("--skip", "Drop this entry of the log for good.", "ENTRY", min=1),
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    if skip and not yes:
         terminal.confirm(
-            f"Skip entry {skip} of {model.name} on every server, and lose what it holds?",
+            f"Skip entry {skip} of {name} on every server, and lose what it holds?",
             f"skipping entry {skip} loses what it holds for good",
         )
-    found = model.repair(skip or 0)
-    _show(model.name, found, as_json)
+    with remote.model(name) as model:
+        found = model.repair(skip or 0)
+    _show(name, found, as_json)
     if found.trouble:
-        raise HedgerowError(f"{model.name} still cannot be loaded")
+        raise HedgerowError(f"{name} still cannot be loaded")
 
 
-def _show(name: str, found: Inspection, as_json: bool) -> None:
+def _show(name: str, found: "Inspection", as_json: bool) -> None:
     if as_json:
         terminal.print_json(dataclasses.asdict(found))
         return

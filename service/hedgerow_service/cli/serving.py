@@ -57,8 +57,7 @@ def serve(
         str, option("--log-level", "debug, info, warning or error.", "LEVEL")
     ] = ServerConfig.log_level,
 ) -> None:
-    """Run the service."""
-    config = ServerConfig(**locals())  # the parameters are exactly its fields
+    config = ServerConfig(**locals())  # The parameters are exactly its fields.
     from hedgerow_service.server.run import run_server
 
     run_server(config)

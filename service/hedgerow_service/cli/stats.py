@@ -2,16 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from rich.table import Table
 from rich.text import Text
 
 from hedgerow.explain.render import counted
 from hedgerow.reports import Action, ClassStats, Period, Stats
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
+from hedgerow_service.cli.flags import AsJson, ModelOrVersion, Remote, option
 from hedgerow_service.cli.terminal import percent, plain
 from hedgerow_service.cli.watch import action_text, look, watch
+
+if TYPE_CHECKING:
+    from hedgerow_service import Model
 
 _OUTCOMES = {
     "covered": "fitted a concept already",
@@ -31,7 +36,20 @@ _SPARKLINE_STEPS = 50
 _ACTIONS_SHOWN = 10
 
 
-def show(model: Model, live: bool, as_json: bool) -> None:
+def stats(
+    name: ModelOrVersion,
+    *,
+    live: Annotated[bool, option("--watch", "Keep the view live until Ctrl-C.")] = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    if live and as_json:
+        raise typer.BadParameter("--watch is for people; poll --json instead")
+    with remote.model(name) as model:
+        show(model, live, as_json)
+
+
+def show(model: "Model", live: bool, as_json: bool) -> None:
     if live:
         watch(model, terminal.out)
         return
@@ -127,7 +145,7 @@ def rebuild_rates(periods: Sequence[Period], steps: int) -> dict[range, float]:
     size = -(-len(periods) // steps) or 1
     groups = [periods[first : first + size] for first in range(0, len(periods), size)]
     if len(groups) > 1 and 2 * _rows(groups[-1]) < _rows(groups[-2]):
-        groups[-2:] = [groups[-2] + groups[-1]]  # a few rows alone would look like a spike
+        groups[-2:] = [groups[-2] + groups[-1]]  # A few rows alone would look like a spike.
     rates = {}
     for group in groups:
         rows = range(group[0].start, group[0].start + _rows(group))

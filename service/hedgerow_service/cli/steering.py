@@ -1,20 +1,32 @@
 """`hedgerow update`, `trial`, `save`, `versions` and `rollback`."""
 
 import dataclasses
+from dataclasses import dataclass
+from typing import Annotated, Any
 
+import typer
 from rich.text import Text
 
 from hedgerow.explain.render import counted
 from hedgerow.reports import Difference
-from hedgerow_service import Model
 from hedgerow_service.cli import models, terminal
-from hedgerow_service.cli.flags import Change
+from hedgerow_service.cli.flags import (
+    AsJson,
+    ModelName,
+    ModelOrVersion,
+    Remote,
+    Yes,
+    explicit_option,
+    pairs,
+)
 from hedgerow_service.cli.stats import actions_table
 from hedgerow_service.cli.terminal import local_time, plain
 from hedgerow_service.errors import NotFoundError
 
+VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="The version's name.")]
+
 _ACTIONS_SHOWN = 20
-# For each of a trial's figures: its name, its format, and what a rise and a fall are called.
+# Each of a trial's figures has a name, a format, and words for a rise and for a fall.
 _FIGURES = {
     "accuracy": ("accuracy", ".1%", "better", "worse"),
     "log_loss": ("log-loss", ".3f", "worse", "better"),
@@ -24,24 +36,61 @@ _FIGURES = {
 }
 
 
-def update(model: Model, change: Change, as_json: bool) -> None:
-    info = model.update(**change.arguments())
+@dataclass
+class Change:
+    """What `update` does and `trial` tries. Each option is repeatable."""
+
+    settings: Annotated[
+        list[str] | None,
+        explicit_option("--set", "Change a setting, such as window=10000.", "KEY=VALUE"),
+    ] = None
+    rename: Annotated[
+        list[str] | None,
+        explicit_option("--rename-class", "Rename a class; if NEW exists, merge them.", "OLD=NEW"),
+    ] = None
+    drop: Annotated[
+        list[str] | None, explicit_option("--drop-class", "Remove a class.", "CLASS")
+    ] = None
+    ban: Annotated[list[str] | None, explicit_option("--ban", "Stop using a feature.", "COL")] = (
+        None
+    )
+    allow: Annotated[
+        list[str] | None, explicit_option("--allow", "Lift a feature's ban.", "COL")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        if not any(dataclasses.astuple(self)):
+            raise typer.BadParameter("give --set, --rename-class, --drop-class, --ban or --allow")
+        renames = pairs(self.rename, "--rename-class")
+        return {
+            "settings": pairs(self.settings, "--set"),
+            "rename": {old: new.strip() for old, new in renames.items()},
+            "drop": self.drop or (),
+            "ban": self.ban or (),
+            "allow": self.allow or (),
+        }
+
+
+def update(name: ModelName, *, change: Change, as_json: AsJson = False, remote: Remote) -> None:
+    """Each of those options is repeatable, and all apply at once or not at all."""
+    with remote.model(name) as model:
+        info = model.update(**change.arguments())
     if not as_json:
-        terminal.say(f"Updated {model.name}.")
-    models.describe(info, as_json)
+        terminal.say(f"Updated {name}.")
+    models.show_info(info, as_json)
 
 
-def trial(model: Model, change: Change, as_json: bool) -> None:
-    with terminal.err.status("Backtesting both ways"):
+def trial(name: ModelOrVersion, *, change: Change, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.model(name) as model, terminal.err.status("Backtesting both ways"):
         tried = model.trial(**change.arguments())
     if as_json:
         terminal.print_json(dataclasses.asdict(tried))
         return
-    terminal.say(f"Backtested on the {counted(tried.rows, 'row')} in {model.name}'s window", "bold")
+    terminal.say(f"Backtested on the {counted(tried.rows, 'row')} in {name}'s window", "bold")
     table = terminal.table("", ">present", ">proposed", ">difference", ">95% margin", "")
-    for key, (name, *manner) in _FIGURES.items():
+    for key, (title, *wording) in _FIGURES.items():
         if difference := getattr(tried, key):
-            table.add_row(name, *_compared(difference, *manner))
+            table.add_row(title, *_compared(difference, *wording))
     terminal.out.print(table)
     terminal.note("Nothing was changed. `hedgerow update` takes the same options.")
 
@@ -58,17 +107,19 @@ def _compared(figure: Difference, form: str, rise: str, fall: str) -> list[str |
     ]
 
 
-def save(model: Model, version: str, as_json: bool) -> None:
-    saved = model.save(version)
+def save(name: ModelName, version: VersionName, *, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.model(name) as model:
+        saved = model.save(version)
     if as_json:
         terminal.print_json(dataclasses.asdict(saved))
     else:
         learned = counted(saved.learned, "row")
-        terminal.say(f"Saved {model.name}@{saved.name}, with {learned} learned.")
+        terminal.say(f"Saved {name}@{saved.name}, with {learned} learned.")
 
 
-def versions(model: Model, as_json: bool) -> None:
-    saved, actions = model.versions(), model.actions()
+def versions(name: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:
+    with remote.model(name) as model:
+        saved, actions = model.versions(), model.actions()
     if as_json:
         terminal.print_json(
             {
@@ -83,25 +134,33 @@ def versions(model: Model, as_json: bool) -> None:
     if saved:
         terminal.out.print(table)
     else:
-        terminal.say(f"No versions yet; `hedgerow save {model.name} VERSION` makes one.")
+        terminal.say(f"No versions yet; `hedgerow save {name} VERSION` makes one.")
     if actions:
         terminal.out.print("", actions_table(actions[-_ACTIONS_SHOWN:]))
     if len(actions) > _ACTIONS_SHOWN:
         terminal.note(f"These are the last {_ACTIONS_SHOWN} changes; --json has {len(actions):,}.")
 
 
-def rollback(model: Model, version: str, confirmed: bool, as_json: bool) -> None:
-    if not confirmed:
-        saved = {one.name: one for one in model.versions()}
-        if version not in saved:
-            advice = f"`hedgerow versions {model.name}` lists them"
-            raise NotFoundError(f"{model.name} has no version {version!r}; {advice}")
-        terminal.confirm(
-            f"Take {model.name} back to {version}, of {local_time(saved[version].unix_ms)}?",
-            f"a rollback changes {model.name}'s answers at once",
-        )
-    before = model.rollback(version)
+def rollback(
+    name: ModelName,
+    version: VersionName,
+    *,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    with remote.model(name) as model:
+        if not yes:
+            saved = {one.name: one for one in model.versions()}
+            if version not in saved:
+                advice = f"`hedgerow versions {name}` lists them"
+                raise NotFoundError(f"{name} has no version {version!r}; {advice}")
+            terminal.confirm(
+                f"Take {name} back to {version}, of {local_time(saved[version].unix_ms)}?",
+                f"a rollback changes {name}'s answers at once",
+            )
+        before = model.rollback(version)
     if as_json:
         terminal.print_json({"version": version, "saved_as": before, "revision": model.revision})
     else:
-        terminal.say(f"{model.name} is back at {version}. Its last state is {model.name}@{before}.")
+        terminal.say(f"{name} is back at {version}. Its last state is {name}@{before}.")

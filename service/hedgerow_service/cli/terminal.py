@@ -20,7 +20,7 @@ MARK_STYLES = {"yes": "bold green", "no": "dim", "unknown": "yellow"}
 
 _PIPE_WIDTH = 120
 _NAMES_SHOWN = 12
-# Unicode's blocks for Hebrew, Arabic and the other scripts that run from right to left.
+# These are Unicode's blocks for Hebrew, Arabic and the other scripts that run from right to left.
 _RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 _RTL_PHRASE = re.compile(rf"[{_RTL}](?:[{_RTL}\d_]|[ -](?=[{_RTL}]))*")
 _LEFT_TO_RIGHT_MARK = "\u200e"
@@ -39,13 +39,13 @@ err = _console(stderr=True)
 
 def plain(text: object) -> str:
     """Users' text, with anything that a terminal would act on spelt out."""
-    return in_order(printable(str(text)))
+    return isolate_right_to_left(printable(str(text)))
 
 
-def in_order(text: str) -> str:
-    """Fence each right-to-left phrase, or a terminal reverses the signs and numbers beside it.
+def isolate_right_to_left(text: str) -> str:
+    """Put direction marks around each such phrase, or a terminal reverses the numbers beside it.
 
-    A pipe gets no fences, so that a program there finds names as they are.
+    A pipe gets no marks, so that a program that reads it finds names unchanged.
     """
     if not out.is_terminal:
         return text
@@ -64,7 +64,7 @@ def warn(text: str) -> None:
     err.print(Text.assemble(("warning: ", "yellow"), plain(text)), soft_wrap=True)
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), plain(text)), soft_wrap=True)
 
 

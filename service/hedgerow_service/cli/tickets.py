@@ -62,7 +62,7 @@ _CHOICES = re.compile(r"\{(.*?)\}")
 
 class Ticket(TypedDict):
     id: str
-    topic: str  # what the message is about, which a real desk would not know
+    topic: str  # A real help desk would not know this of a new ticket.
     message: str
     channel: str
     amount: float | None
@@ -71,25 +71,25 @@ class Ticket(TypedDict):
 
 
 def tickets(count: int, seed: int = 1) -> Iterator[Ticket]:
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     for number in range(1, count + 1):
-        topic = dice.choice(list(_COMPLAINTS))
-        amount = None if topic in ("login", "bug") else round(dice.expovariate(1 / 350), 2)
-        account_days = int(dice.expovariate(1 / 250))
+        topic = rng.choice(list(_COMPLAINTS))
+        amount = None if topic in ("login", "bug") else round(rng.expovariate(1 / 350), 2)
+        account_days = int(rng.expovariate(1 / 250))
         yield Ticket(
             id=f"T-{number}",
             topic=topic,
-            message=_message(topic, dice),
-            channel=dice.choice(["email", "chat", "phone"]),
+            message=_message(topic, rng),
+            channel=rng.choice(["email", "chat", "phone"]),
             amount=amount,
             account_days=account_days,
-            team=_team(topic, amount, account_days, dice),
+            team=_team(topic, amount, account_days, rng),
         )
 
 
-def _team(topic: str, amount: float | None, account_days: int, dice: random.Random) -> str:
-    if dice.random() < _MISROUTED_SHARE:
-        return dice.choice(TEAMS)
+def _team(topic: str, amount: float | None, account_days: int, rng: random.Random) -> str:
+    if rng.random() < _MISROUTED_SHARE:
+        return rng.choice(TEAMS)
     if amount is None:
         return "tech"
     if topic == "dispute" or (amount > 500 and account_days < 90):
@@ -97,12 +97,12 @@ def _team(topic: str, amount: float | None, account_days: int, dice: random.Rand
     return "shipping" if topic == "delivery" else "billing"
 
 
-def _message(topic: str, dice: random.Random) -> str:
+def _message(topic: str, rng: random.Random) -> str:
     def filled(pattern: str) -> str:
-        return _CHOICES.sub(lambda choices: dice.choice(choices[1].split("|")), pattern)
+        return _CHOICES.sub(lambda choices: rng.choice(choices[1].split("|")), pattern)
 
-    text = filled(dice.choice(_VAGUE if dice.random() < _VAGUE_SHARE else _COMPLAINTS[topic]))
-    if dice.random() < _TYPO_SHARE:
-        lost = dice.randrange(len(text))
+    text = filled(rng.choice(_VAGUE if rng.random() < _VAGUE_SHARE else _COMPLAINTS[topic]))
+    if rng.random() < _TYPO_SHARE:
+        lost = rng.randrange(len(text))
         text = text[:lost] + text[lost + 1 :]
     return f"{filled(_GREETING)}{text[0].upper()}{text[1:]}.{filled(_CLOSING)}"

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.live import Live
@@ -13,16 +14,18 @@ from rich.text import Text
 from hedgerow.explain.render import class_text, counted
 from hedgerow.limits import EVENTS_KEPT
 from hedgerow.reports import Action, Complex, Event, Rule, Stats
-from hedgerow_service import Model
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import percent, plain
-from hedgerow_service.client.results import ModelStats
 from hedgerow_service.errors import BusyError, UnavailableError
 from hedgerow_service.monitoring.stability import PRESENT_RULES, Stability, assess
 
-_REST_SECONDS_MIN = 0.5
-_REST_SECONDS_MAX = 10
-_REST_FACTOR = 20  # statistics that are costly to make are asked for less often
+if TYPE_CHECKING:
+    from hedgerow_service import Model
+    from hedgerow_service.client.results import ModelStats
+
+_PAUSE_SECONDS_MIN = 0.5
+_PAUSE_SECONDS_MAX = 10
+_PAUSE_FACTOR = 20  # Statistics that are costly to compute are requested less often.
 _CHART_LINES = 4
 _AXIS_WIDTH = 7
 _CHANGES_SHOWN = 5
@@ -35,7 +38,7 @@ _QUALITY = {
 }
 
 
-def watch(model: Model, console: Console) -> None:
+def watch(model: "Model", console: Console) -> None:
     """Show the model until Ctrl-C. Into a pipe or a file, write a line whenever it has changed."""
     with contextlib.suppress(KeyboardInterrupt):
         if console.is_terminal and not console.is_dumb_terminal:
@@ -49,26 +52,26 @@ def watch(model: Model, console: Console) -> None:
                     console.print(Text(last := line), soft_wrap=True)
 
 
-def screens(model: Model) -> Iterator["Screen"]:
-    """Ask for ever. Once the service has answered, an outage is shown and waited out."""
+def screens(model: "Model") -> Iterator["Screen"]:
+    """Poll without end. After the first reply, an outage shows as a warning and is no error."""
     screen = None
     while True:
         began = time.monotonic()
         try:
             screen = look(model, screen)
-            rest = _REST_FACTOR * (time.monotonic() - began)
+            pause = _PAUSE_FACTOR * (time.monotonic() - began)
         except (UnavailableError, BusyError) as error:
             if screen is None:
                 raise
-            screen, rest = replace(screen, trouble=f"{error}; trying again"), 0
+            screen, pause = replace(screen, trouble=f"{error}; trying again"), 0
         yield screen
-        time.sleep(min(max(rest, _REST_SECONDS_MIN), _REST_SECONDS_MAX))
+        time.sleep(min(max(pause, _PAUSE_SECONDS_MIN), _PAUSE_SECONDS_MAX))
 
 
-def look(model: Model, last: "Screen | None" = None) -> "Screen":
+def look(model: "Model", last: "Screen | None" = None) -> "Screen":
     """The model now. Events that the `last` look has are not asked for again."""
     stats, actions = model.stats(), model.actions()
-    events = list(last.events) if last and last.leads_to(stats, actions) else []
+    events = list(last.events) if last and last.has_same_history(stats, actions) else []
     if stats.events > (after := events[-1].number if events else 0):
         events += [event for event in model.events(after) if event.number <= stats.events]
     stability = assess(stats, events)
@@ -82,15 +85,15 @@ def look(model: Model, last: "Screen | None" = None) -> "Screen":
 @dataclass(frozen=True)
 class Screen:
     name: str
-    stats: ModelStats
+    stats: "ModelStats"
     events: Sequence[Event]
     actions: Sequence[Action]
     stability: Stability
     present: Sequence[Complex]  # the largest rules of the class that the verdict names
     trouble: str
 
-    def leads_to(self, stats: ModelStats, actions: Sequence[Action]) -> bool:
-        """Whether its events still stand: a new history or a rollback numbers them afresh."""
+    def has_same_history(self, stats: "ModelStats", actions: Sequence[Action]) -> bool:
+        """Whether its events are still valid. A new history or a rollback renumbers them."""
         ours, theirs = (its.revision.partition(".")[0] for its in (self.stats, stats))
         return ours == theirs and self.stats.events <= stats.events and self.actions == actions
 
