@@ -24,15 +24,15 @@ from hedgerow.settings import Settings
 
 DELAY_MAX = 1_000_000
 _PREDICTIONS_AT_ONCE = 1 << 18
-_ROWS_BEFORE_CLASSES = 256  # while their number is anyone's guess
-_CONCEPT_TREE_AGE = 0.01  # it is built anew when this share of the rows has come since
+_ROWS_BEFORE_CLASSES = 256  # This many rows are taken at once until a class is known.
+_CONCEPT_TREE_AGE = 0.01  # The tree is rebuilt when the rows have grown by this share.
 _STEPS_MAX = 400
 _FIRST_STEP_ROWS = 25
 
 
 @dataclass(frozen=True)
 class Step:
-    rows: int  # by its end
+    rows: int  # This many had been learned by the step's end.
     accuracy: float
     rebuild_rate: float
 
@@ -46,31 +46,31 @@ class Report:
     """
 
     rows: int
-    accuracy: float  # the best class is one of the row's
+    accuracy: float  # The best class is one of the row's.
     macro_f1: float
     micro_f1: float
-    precision: Mapping[str, float]  # of the classes that were ever answered
+    precision: Mapping[str, float]  # Classes that were never answered are left out.
     recall: Mapping[str, float]
     support: Mapping[str, int]
-    coverage: float  # the set holds all of the row's classes
+    coverage: float  # The set holds all of the row's classes.
     mean_set_size: float
     several_share: float
-    weighted_accuracy: float  # the share of the set's classes that are right, as in MULTI-α
+    weighted_accuracy: float  # As in MULTI-α, a row scores its set's share of right classes.
     yes_rate: float
     yes_precision: float | None
     unknown_share: float
     outcomes: Mapping[str, int]
-    rebuilds: Mapping[str, int]  # by cause
+    rebuilds: Mapping[str, int]  # The keys are causes.
     rows_touched: int
-    majority_accuracy: float  # of always answering the whole stream's commonest class
-    previous_label_accuracy: float  # of repeating the latest label that had arrived
+    majority_accuracy: float  # This baseline always answers the stream's commonest class.
+    previous_label_accuracy: float  # This baseline repeats the latest label that had arrived.
     rows_per_second: float | None
     history: Sequence[Step]
-    log_loss: float  # in nats, by row or, if multilabel, by row and class
+    log_loss: float  # It is in nats for each row or, if multilabel, each row and class.
     calibration_error: float
     calibration: Sequence[Bin]
-    average_precision: Mapping[str, float]  # of the classes that have members
-    roc_auc: Mapping[str, float]  # of those that have other rows too
+    average_precision: Mapping[str, float]  # Classes without members are left out.
+    roc_auc: Mapping[str, float]  # Classes that every row has are left out too.
     curves: Mapping[str, Curve]
     learned: int
     tested: bool
@@ -90,7 +90,7 @@ class Answered(NamedTuple):
 class Backtest:
     """`clock` gives seconds, to time the engine with; the engine has no clock of its own.
 
-    `watch` is shown the rows as they are learned, and which of them caused a rebuild.
+    `watch` is given the rows as they are learned or tested, and which of them caused a rebuild.
     """
 
     def __init__(
@@ -107,13 +107,14 @@ class Backtest:
             raise InputError(f"delay must be from 0 to {DELAY_MAX} rows: {delay}")
         alpha, chosen = settings.query(alpha, strategy)
         settings = dataclasses.replace(settings, alpha=alpha, strategy=chosen.name.lower())
-        self._model, self._by_concept_tree = Model(settings, declared), settings.strategy == "adt"
-        self._stream, self._delay, self._fed = Delay(self._model, delay), delay, 0
+        self.model, self._by_concept_tree = Model(settings, declared), settings.strategy == "adt"
+        self._stream, self._delay, self._fed = Delay(self.model, delay), delay, 0
         self._clock, self._seconds = clock or (lambda: 0.0), 0.0
         self._watch = watch
         self._quality, self._history = _Quality(settings.multilabel), _History()
         self._latest_labels = np.full(delay + 1, NONE, np.intp)
-        self._test_classes: dict[str, int] | None = None  # the model's, then those it never learned
+        # Once testing begins, these are the model's classes and then those that it never learned.
+        self._test_classes: dict[str, int] | None = None
 
     def feed(self, batch: Batch) -> Sequence[Rejection]:
         """Ids are left out, so that every row counts once."""
@@ -124,7 +125,7 @@ class Backtest:
         while start < batch.rows:
             part, began = batch.take(start, start + self._rows_at_once()), self._clock()
             if self._by_concept_tree:
-                answers = self._model.view().classify(part)
+                answers = self.model.view().classify(part)
                 part = dataclasses.replace(part, served=[*map(answers.receipt, range(part.rows))])
             rows = Rows(part, labelled=True)
             learned = self._stream.feed(rows)
@@ -138,8 +139,8 @@ class Backtest:
         """Score held-out rows against the model that all the fed rows made, and learn nothing."""
         if self._test_classes is None:
             self._learn_waiting()
-            self._test_classes = {name: code for code, name in enumerate(self._model.class_names)}
-            self._quality = _Quality(self._model.settings.multilabel)
+            self._test_classes = {name: code for code, name in enumerate(self.model.class_names)}
+            self._quality = _Quality(self.model.settings.multilabel)
         rejections, size = list[Rejection](), _PREDICTIONS_AT_ONCE // max(1, self._stream.classes)
         for start in range(0, batch.rows, size):
             faults = self._test(batch.take(start, start + size), self._test_classes)
@@ -148,9 +149,9 @@ class Backtest:
 
     def finish(self) -> Report:
         self._learn_waiting()
-        totals, tested = self._model.view().totals, self._test_classes is not None
+        totals, tested = self.model.view().totals, self._test_classes is not None
         return Report(
-            **self._quality.figures(list(self._test_classes or self._model.class_names)),
+            **self._quality.figures(list(self._test_classes or self.model.class_names)),
             outcomes=totals.outcomes,
             rebuilds={cause.name.lower(): getattr(totals, cause.name.lower()) for cause in Cause},
             rows_touched=totals.rows_touched,
@@ -169,6 +170,8 @@ class Backtest:
     def _add_learned(
         self, truth: NDArray[np.bool_], served: NDArray[np.void], outcomes: NDArray[np.uint8]
     ) -> None:
+        accepted = outcomes != Outcome.REJECTED
+        truth, served, outcomes = truth[accepted], served[accepted], outcomes[accepted]
         if not len(truth):
             return
         known, best, chosen = (served["flags"] & flag != 0 for flag in (KNOWN, BEST, CHOSEN))
@@ -183,24 +186,26 @@ class Backtest:
             self._watch(answered, outcomes == Outcome.REBUILT)
 
     def _test(self, batch: Batch, classes: dict[str, int]) -> list[Rejection]:
-        answers, rows = self._model.view().classify(batch), Rows(batch, labelled=True)
-        # A stream whose labels never arrive finds the faults that learning would, and no more.
-        Delay(self._model, batch.rows).feed(rows)
+        answers, rows = self.model.view().classify(batch), Rows(batch, labelled=True)
+        # With a delay as long as the batch, the rows are checked as for learning but not learned.
+        Delay(self.model, batch.rows).feed(rows)
         rejections = rows.rejections()
-        sound = np.delete(np.arange(batch.rows), [fault.row for fault in rejections])
+        accepted = np.delete(np.arange(batch.rows), [fault.row for fault in rejections])
         labels = batch.labels.by_row() if batch.labels else []
         members = [
             (place, classes.setdefault(canonical(name), len(classes)))
-            for place, row in enumerate(sound.tolist())
+            for place, row in enumerate(accepted.tolist())
             for name in filter(None, labels[row])
         ]
-        truth = np.zeros((len(sound), len(classes)), np.bool_)
+        truth = np.zeros((len(accepted), len(classes)), np.bool_)
         truth[tuple(np.array(members, np.intp).reshape(-1, 2).T)] = True
         best = answers.best[:, None] == np.arange(len(answers.classes))
         tables = np.ones_like(best), best, answers.chosen, answers.verdicts, answers.scores
         unlearned = (0, 0), (0, len(classes) - len(answers.classes))
-        answered = Answered(truth, *(np.pad(table[sound], unlearned) for table in tables))
-        self._quality.add(answered, np.full(len(sound), self._latest_labels[-1]))
+        answered = Answered(truth, *(np.pad(table[accepted], unlearned) for table in tables))
+        self._quality.add(answered, np.full(len(accepted), self._latest_labels[-1]))
+        if self._watch:
+            self._watch(answered, np.zeros(len(accepted), np.bool_))
         return rejections
 
     def _rows_at_once(self) -> int:
@@ -216,15 +221,16 @@ class _Quality:
 
     def __init__(self, multilabel: bool) -> None:
         self._multilabel, self._scores = multilabel, Scores(multilabel)
-        self._by_class: NDArray[np.int64] = np.zeros((3, 0), np.int64)  # true, answered, both
-        self._tally = Counter[str]()  # by field of a `Tally`
+        # The three rows count each class's members, its answers, and its right answers.
+        self._by_class: NDArray[np.int64] = np.zeros((3, 0), np.int64)
+        self._tally = Counter[str]()  # The keys are the fields of a `Tally`.
         self._repeats, self._several, self._weighted = 0, 0, 0.0
 
     def add(self, rows: Answered, previous: NDArray[np.intp]) -> None:
         """`previous` is the latest label that had arrived when each row was answered."""
         truth, known, best, chosen, verdicts, scores = rows
         answered = chosen if self._multilabel else best
-        self._by_class = self._widened(truth.shape[1])
+        self._by_class = self._counts_for(truth.shape[1])
         self._by_class += [table.sum(axis=0) for table in (truth, answered, truth & answered)]
         sizes, yes = chosen.sum(axis=1), known & (verdicts == Verdict.YES)
         self._several += int((sizes > 1).sum())
@@ -244,14 +250,14 @@ class _Quality:
         self._tally["learned"] += len(truth)
         self._scores.add(truth, scores)
 
-    def _widened(self, classes: int) -> NDArray[np.int64]:
+    def _counts_for(self, classes: int) -> NDArray[np.int64]:
         return np.pad(self._by_class, ((0, 0), (0, classes - self._by_class.shape[1])))
 
     def figures(self, classes: Sequence[str]) -> dict[str, Any]:
-        """By field of a `Report`."""
+        """The keys are fields of a `Report`."""
         tally = Tally(**self._tally)
         rows, shares = max(1, tally.learned), tally.shares
-        true, answered, both = self._widened(len(classes)).tolist()
+        true, answered, both = self._counts_for(len(classes)).tolist()
         by_class = dict(zip(classes, zip(true, answered, both, strict=True), strict=True))
         f1 = [2 * b / (t + a) for t, a, b in by_class.values() if t + a]
         ranked = {c: its for code, c in enumerate(classes) if (its := self._scores.ranking(code))}
@@ -286,7 +292,8 @@ class _History:
 
     def __init__(self) -> None:
         self.rows, self._step_rows = 0, _FIRST_STEP_ROWS
-        self._steps: NDArray[np.int64] = np.zeros((_STEPS_MAX, 3), np.int64)  # rows, right, rebuilt
+        # Each step counts its rows, its right answers and its rebuilds.
+        self._steps: NDArray[np.int64] = np.zeros((_STEPS_MAX, 3), np.int64)
 
     def add(self, right: NDArray[np.bool_], rebuilt: NDArray[np.bool_]) -> None:
         places = self.rows + np.arange(len(right))

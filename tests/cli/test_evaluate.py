@@ -1,7 +1,10 @@
 import math
+import random
 from pathlib import Path
 
 import pytest
+
+from tests.cli.conftest import write_csv
 
 HISTORY = "evaluate", "history.csv", "--target", "team", "--ignore", "id"
 SHARES = "accuracy", "macro_f1", "coverage", "weighted_accuracy", "yes_rate", "yes_precision"
@@ -65,3 +68,57 @@ def test_a_class_name_is_drawn_as_text(hedgerow):
     rows = b"x,class\n" + b"1,$\\frac$\n2,_b\n" * 20
     hedgerow("evaluate", "-", "--target", "class", "--plot", "plot.svg", stdin=rows)
     assert "_b -->" in Path("plot.svg").read_text()
+
+
+def coin_flips(count, seed=0):
+    rng = random.Random(seed)
+    return [
+        {"id": f"{seed}-{n}", "x": rng.random(), "z": rng.random(), "y": rng.choice("ab")}
+        for n in range(count)
+    ]
+
+
+def backtest(hedgerow, rows, *flags):
+    write_csv("rows.csv", list(rows[0]), rows)
+    return hedgerow("evaluate", "rows.csv", "--target", "y", "--id", "id", "--json", *flags)
+
+
+def test_distinct_rows_and_features_of_few_values_get_no_warning(hedgerow):
+    run = backtest(hedgerow, coin_flips(300))
+    assert run.json["accuracy_without_repeats"] == run.json["accuracy"]
+    assert "warning" not in run.err
+    few = [row | {"x": row["x"] > 0.5, "z": row["z"] > 0.5, "id": ""} for row in coin_flips(300)]
+    run = backtest(hedgerow, few)
+    assert (run.json["repeated_rows"], run.json["repeated_ids"]) == (296, 0)
+    assert "warning" not in run.err
+
+
+@pytest.mark.parametrize("delay", [0, 7])
+def test_repeated_ids_and_rows_are_counted_and_named(hedgerow, delay):
+    rows = coin_flips(300) * 3
+    rows.insert(5, rows[0] | {"y": ""})
+    run = backtest(hedgerow, rows, "--delay", delay)
+    once = backtest(hedgerow, rows[:301], "--delay", delay).json
+    assert (run.json["repeated_ids"], run.json["repeated_rows"]) == (600, 600)
+    assert run.json["accuracy_without_repeats"] == once["accuracy"]
+    assert "in 600 rows, the id in 'id'" in run.err
+    assert "in 600 rows, every feature" in run.err
+
+
+def test_test_rows_that_were_learned_are_counted(hedgerow):
+    rows = coin_flips(200)
+    write_csv("test.csv", list(rows[0]), rows[:50] + coin_flips(30, seed=1) * 2)
+    run = backtest(hedgerow, rows, "--test", "test.csv")
+    assert (run.json["repeated_ids"], run.json["repeated_rows"]) == (50, 50)
+    assert "repeats a learned row" in run.err
+
+
+def test_a_copy_of_the_class_is_named_however_it_is_written(hedgerow):
+    rows = coin_flips(5000)
+    for n, row in enumerate(rows):
+        rare = row["x"] < 0.02
+        row |= {"y": "ab"[rare], "y_num": int(rare), "refund": row["z"] if rare else ""}
+        row |= {"slip": "yes" if rare or n == 9 else "no", "constant": 1, "other": row["z"] < 0.02}
+    run = backtest(hedgerow, rows)
+    assert run.json["class_copies"] == ["refund", "slip", "y_num"]
+    assert "warning: column 'y_num' is a copy of the class" in run.err

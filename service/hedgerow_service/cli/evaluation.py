@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hedgerow.evaluate import Report
     from hedgerow_service.cli.files.reader import Piece
     from hedgerow_service.cli.files.source import Source
+    from hedgerow_service.cli.leakage import LeakageFinder
 
 _SPARKLINE_STEPS = 50
 
@@ -48,6 +49,7 @@ def evaluate(
     from hedgerow_service.cli.files.reader import Reader
     from hedgerow_service.cli.files.source import Source
     from hedgerow_service.cli.intake import compare_columns, show_kinds
+    from hedgerow_service.cli.leakage import LeakageFinder
 
     roles, settings = training.roles(), Settings.parse(pairs(training.settings, "--set"))
     alpha, strategy = settings.query(query.alpha, query.strategy)
@@ -68,27 +70,37 @@ def evaluate(
     pieces = iter(reader)
     first = next(pieces)
     show_kinds(reader.kinds)
+    finder = LeakageFinder()
     backtest = Backtest(
-        settings, delay, query.alpha, query.strategy, roles.declared, clock=time.perf_counter
+        settings,
+        delay,
+        query.alpha,
+        query.strategy,
+        roles.declared,
+        time.perf_counter,
+        finder.add_answers,
     )
     pieces = itertools.chain([first], pieces)
-    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles)
+    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles, finder)
     about_files = {"kinds": reader.kinds} | rejections
     if test:
         tests = Reader(
             test, roles, terminal.warn, known=reader.kinds, multilabel=settings.multilabel
         )
-        rejections = _feed("Testing", backtest.test, tests, test, roles)
+        rejections = _feed("Testing", backtest.test, tests, test, roles, finder)
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()
+    leakage = finder.finish(report.learned, report.tested)
     if as_json:
         figures = dataclasses.asdict(dataclasses.replace(report, curves={}))
         del figures["curves"]  # They have hundreds of points, which only the plot needs.
-        terminal.print_json(figures | about_files)
+        terminal.print_json(figures | about_files | dataclasses.asdict(leakage))
     else:
         terminal.say(_title(report, delay), "bold")
         _show(report, settings.multilabel, f"alpha {alpha:g}, strategy {strategy.name.lower()}")
+    for warning in leakage.warnings(report.rows, report.tested, roles.id):
+        terminal.warn(warning)
     if picture:
         plot.draw(report, _baselines(report), picture)
         terminal.note(f"Drew {picture}.")
@@ -100,6 +112,7 @@ def _feed(
     pieces: Iterable["Piece"],
     source: "Source",
     roles: Roles,
+    finder: "LeakageFinder",
 ) -> dict[str, Any]:
     """Pass every batch to `take`, and return its rejections as JSON."""
     from hedgerow_service.cli.intake import Rejections
@@ -107,7 +120,9 @@ def _feed(
     rejections, rows = Rejections(roles), 0
     with terminal.progress(doing) as advance:
         for piece in pieces:
-            rejections.add(take(piece.batch), piece.rows)
+            rejected = take(piece.batch)
+            rejections.add(rejected, piece.rows)
+            finder.add(piece.batch, rejected)
             rows += piece.batch.rows
             advance(piece.batch.rows, source.share_read)
     rejections.summarise(rows, may_retype=True, file=source.name)
