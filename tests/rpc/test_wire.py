@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import math
 
 import numpy as np
@@ -13,6 +14,8 @@ from hedgerow_service import errors
 from hedgerow_service.v1 import answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2
 from hedgerow_service.wire import mirror, status
 from hedgerow_service.wire.answers import read_answer, write_answer
+from hedgerow_service.wire.as_json import read_json
+from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import read_objects, read_packed, write_object, write_packed
 
 words = st.text(max_size=3)
@@ -83,6 +86,31 @@ def test_an_answer_crosses_the_wire_whole(value):
     assert (
         read_answer(answers_pb2.Answer.FromString(message.SerializeToString()), "", False) == answer
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "template"),
+    [
+        ("Learn", '{"objects": [{"id": @, "classes": [@], "features": {"id": 7}}]}'),
+        ("Learn", '{"packed": {"ids": [@], "labels": {"names": [@]}}}'),
+        ("Label", '{"labels": [{"id": @, "classes": [@]}]}'),
+        ("LabelOlder", '{"classes": [@]}'),
+        ("Forget", '{"ids": ["a", @]}'),
+        ("Classify", '{"toward": @}'),
+        ("GetReviewQueue", '{"byClass": @}'),
+        ("GetConcepts", '{"class_name": @, "classTree": @}'),
+        ("UpdateModel", '{"update": {"drop": [@], "rename": {"a": @}}}'),
+    ],
+)
+def test_json_may_give_an_id_or_a_class_as_a_number(method, template):
+    def read(value):
+        return read_json(template.replace("@", value).encode(), METHODS[method].request)
+
+    long = "12345678901234567891"
+    for value, text in {"7": "7", "7.0": "7", "0.5": "0.5", "true": "true", long: long}.items():
+        assert read(value) == read(json.dumps(text))
+    with pytest.raises(errors.InputError):
+        read("NaN")
 
 
 @pytest.mark.parametrize("name", [n for n in hedgerow_service.__all__ if n.endswith("Error")])

@@ -10,8 +10,16 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from hedgerow.errors import InputError
+from hedgerow.names import canonical
 from hedgerow_service import limits
 from hedgerow_service.wire.objects import note_integers
+
+# These fields hold ids or classes. JSON may name a field in either spelling.
+_NAMES = {
+    *("id", "ids", "classes", "names", "toward", "drop"),
+    *("by_class", "byClass", "class_name", "className", "class_tree", "classTree"),
+}
+_HOLDERS_OF_NAMES = {"objects", "labels", "packed", "update"}
 
 
 def read_json(data: bytes, kind: Any) -> Any:
@@ -25,14 +33,15 @@ def read_json(data: bytes, kind: Any) -> Any:
     if not isinstance(fields, dict):
         raise InputError(f"a {kind.__name__} is a JSON object, in braces")
     for name, value in fields.items():
-        if isinstance(value, list):  # before the slow part
+        if isinstance(value, list):  # This is checked before the slow conversion.
             limits.check("batch_rows_max", len(value), f"entries in {name!r:.80}")
     if isinstance(objects := fields.get("objects"), list):
         for one in objects:
             note_integers(one)
     try:
+        _spell_names(fields)
         return json_format.ParseDict(fields, kind())
-    except Exception as error:  # protobuf lets several kinds through besides its ParseError
+    except Exception as error:  # protobuf raises other types besides its ParseError.
         cause = re.sub(r"\s+", " ", str(error)).rstrip(".")
         raise InputError(f"the JSON is not a {kind.__name__}: {cause}") from None
 
@@ -43,8 +52,27 @@ def write_json(message: Message) -> bytes:
     return json.dumps(fields, ensure_ascii=False).encode() + b"\n"
 
 
+def _spell_names(fields: object) -> None:
+    """Write numeric and boolean ids and classes as text, as the Python client does."""
+    if not isinstance(fields, dict):
+        return
+    for key, value in fields.items():
+        if key in _NAMES:
+            fields[key] = list(map(_spelt, value)) if isinstance(value, list) else _spelt(value)
+        elif key == "rename" and isinstance(value, dict):
+            fields[key] = {old: _spelt(new) for old, new in value.items()}
+        elif key in _HOLDERS_OF_NAMES:
+            for one in value if isinstance(value, list) else [value]:
+                _spell_names(one)
+
+
+def _spelt(name: object) -> object:
+    is_finite = isinstance(name, int | float) and math.isfinite(name)
+    return canonical(name) if is_finite else name
+
+
 def _integer(digits: str) -> int | float:
-    """One too long for a float is infinite, which rejects its row and not the request."""
+    """An integer too long for a float becomes infinity, which rejects its row, not the request."""
     number = float(digits)
     return number if math.isinf(number) else int(digits)
 
