@@ -11,11 +11,11 @@ TERMINALS = 150
 SKIMMED = (17, 42, 99)
 
 
-def payment(number: int, dice: random.Random) -> dict[str, object]:
+def payment(number: int, rng: random.Random) -> dict[str, object]:
     paid_at = START + timedelta(minutes=10 * number)
-    terminal, amount = dice.randrange(TERMINALS), round(dice.expovariate(1 / 80), 2)
+    terminal, amount = rng.randrange(TERMINALS), round(rng.expovariate(1 / 80), 2)
     risky = terminal in SKIMMED or (paid_at.hour < 5 and amount > 200)
-    outcome = "fraud" if dice.random() < (0.7 if risky else 0.002) else "genuine"
+    outcome = "fraud" if rng.random() < (0.7 if risky else 0.002) else "genuine"
     values = f"P-{number}", paid_at.isoformat(), f"till-{terminal}", amount, outcome
     return dict(zip(COLUMNS, values, strict=True))
 
@@ -29,8 +29,8 @@ def save(name: str, columns: list[str], rows: list[dict[str, object]]) -> None:
 
 
 if __name__ == "__main__":
-    dice = random.Random(1)
-    payments = [payment(number, dice) for number in range(1, 5001)]
+    rng = random.Random(1)
+    payments = [payment(number, rng) for number in range(1, 5001)]
     week = payments[4000:]
     save("settled.csv", COLUMNS, payments[:4000])
     save("week.csv", COLUMNS[:-1], week)

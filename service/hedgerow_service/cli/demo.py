@@ -34,7 +34,8 @@ _BATCH_ROWS = 100
 _BARS = 8
 _BATCH_SECONDS = 0.25
 _POLICY_ROWS = 8000
-_POLICIES = {0: "age alone", 1: "age and salary", 2: "age and education"}  # Agrawal's functions
+# These describe the first three functions of Agrawal's generator.
+_POLICIES = {0: "age alone", 1: "age and salary", 2: "age and education"}
 
 
 def demo(

@@ -43,7 +43,7 @@ class Destination:
         self._asked = pairs(training.settings, "--set")
         self._declared = training.roles().declared
         self.settings = Settings.parse(self._asked)
-        self.kinds: dict[str, str] | None = None  # of its features, if it exists
+        self.kinds: dict[str, str] | None = None  # It is None until the model exists.
         self._loss = ""
         try:
             self._adopt(model.info())

@@ -89,7 +89,7 @@ class Screen:
     events: Sequence[Event]
     actions: Sequence[Action]
     stability: Stability
-    present: Sequence[Complex]  # the largest rules of the class that the verdict names
+    present: Sequence[Complex]  # These are the largest rules of the class that the verdict names.
     trouble: str
 
     def has_same_history(self, stats: "ModelStats", actions: Sequence[Action]) -> bool:

@@ -19,7 +19,7 @@ class AsyncClient:
     def model(self, name: str, *, revision: str = "") -> AsyncModel:
         """A handle, with no call made. Reads see `revision`, such as another client's, or later."""
         if revision:
-            self._session.wrote(name, revision)
+            self._session.note_revision(name, revision)
         return AsyncModel(self._session, name)
 
     async def list_models(self) -> list[str]:

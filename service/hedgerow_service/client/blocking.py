@@ -9,7 +9,7 @@ from hedgerow_service.client.blocking_transport import BlockingTransport
 from hedgerow_service.client.channel import Target, Tls
 from hedgerow_service.client.model import AsyncModel
 from hedgerow_service.client.session import Session
-from hedgerow_service.client.transport import run_at_once
+from hedgerow_service.client.transport import run_without_loop
 from hedgerow_service.config import ServerConfig
 
 _P = ParamSpec("_P")
@@ -21,7 +21,7 @@ def _blocking(
 ) -> Callable[Concatenate[Any, _P], _T]:
     @functools.wraps(method)
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return run_at_once(method(self._inner, *args, **kwargs))
+        return run_without_loop(method(self._inner, *args, **kwargs))
 
     return run
 
@@ -33,10 +33,10 @@ def _iterating(
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> Generator[_T, None, None]:
         items = method(self._inner, *args, **kwargs)
         try:
-            while (item := run_at_once(anext(items, None))) is not None:
+            while (item := run_without_loop(anext(items, None))) is not None:
                 yield item
         finally:
-            run_at_once(items.aclose())
+            run_without_loop(items.aclose())
 
     return run
 
@@ -50,7 +50,7 @@ class Model:
 
     @property
     def revision(self) -> str:
-        """Of this client's furthest write to the model; empty if it has made none."""
+        """The revision of this client's latest write to the model; empty if it has made none."""
         return self._inner.revision
 
     create = _blocking(AsyncModel.create)

@@ -28,7 +28,7 @@ class BlockingTransport:
         try:
             return self._stubs[method](request, timeout=timeout, metadata=self.target.metadata)
         except grpc.RpcError as error:
-            raise self.target.explain(error) from None
+            raise self.target.translate(error) from None
 
     def stream(self, method: str, request: Any = None) -> Stream:
         stub, one_reply = self._stubs[method], METHODS[method].shape == "stream_unary"
@@ -42,7 +42,7 @@ class BlockingTransport:
 
 
 class _BlockingStream:
-    """gRPC has deadlines only for whole calls, so a thread watches over each wait."""
+    """gRPC has deadlines only for whole calls, so a thread enforces one for each wait."""
 
     def __init__(self, target: Target, start: Any, request: Any, one_reply: bool) -> None:
         self._target = target
@@ -52,16 +52,18 @@ class _BlockingStream:
         self._call = start(source, metadata=target.metadata)
         self._due: float | None = None
         self._expired = False
-        threading.Thread(target=self._watch, name="hedgerow-deadline", daemon=True).start()
+        threading.Thread(
+            target=self._enforce_deadline, name="hedgerow-deadline", daemon=True
+        ).start()
 
-    def _watch(self) -> None:
+    def _enforce_deadline(self) -> None:
         while not self._call.done():
             time.sleep(_CHECK_SECONDS)
             if (due := self._due) and time.monotonic() > due:
                 self._expired = True
                 self._call.cancel()
         with contextlib.suppress(queue.Full):
-            self._requests.put_nowait(None)  # frees gRPC's thread, if it waits for a request
+            self._requests.put_nowait(None)  # This frees gRPC's thread if it awaits a request.
 
     async def send(self, request: Any) -> None:
         self._due = time.monotonic() + self._target.timeout
@@ -74,13 +76,13 @@ class _BlockingStream:
     async def end_requests(self) -> None:
         await self.send(None)
 
-    async def receive(self, *, patient: bool = False) -> Any:
-        self._due = None if patient else time.monotonic() + self._target.timeout
+    async def receive(self, *, no_timeout: bool = False) -> Any:
+        self._due = None if no_timeout else time.monotonic() + self._target.timeout
         try:
             return self._call.result() if self._one_reply else next(self._call, None)
         except (grpc.RpcError, grpc.FutureCancelledError):
-            explained = self._target.explain(self._call)
-            raise (self._target.timed_out() if self._expired else explained) from None
+            error = self._target.translate(self._call)
+            raise (self._target.timed_out() if self._expired else error) from None
         finally:
             self._due = None
 

@@ -12,7 +12,7 @@ from hedgerow_service import limits
 from hedgerow_service.errors import HedgerowError, InputError, LimitError, UnavailableError
 from hedgerow_service.wire import status
 
-WRITE_FAILED = "Internal error from Core"  # grpc.aio's words when a stream has already ended
+WRITE_FAILED = "Internal error from Core"  # grpc.aio says this when a stream has already ended.
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
 _TIMEOUT_SECONDS_MAX = 10**7
 _OPTIONS = {
@@ -23,9 +23,10 @@ _OPTIONS = {
     # A watch has no deadline, so pings are how it notices a server that has vanished.
     "grpc.keepalive_time_ms": 60_000,
     "grpc.http2.max_pings_without_data": 0,
-    "grpc.use_local_subchannel_pool": 1,  # a connection for each client, to spread over workers
+    # Each client has its own connection, so that clients spread over a server's workers.
+    "grpc.use_local_subchannel_pool": 1,
     "grpc.lb_policy_name": "round_robin",
-    "grpc.enable_retries": 0,  # ours know the request ids; gRPC's would only copy each message
+    "grpc.enable_retries": 0,  # The session retries; gRPC's retries would copy each message.
 }
 
 
@@ -34,7 +35,7 @@ class Tls:
     """PEM files. Without `ca_file`, the public authorities are trusted."""
 
     ca_file: str | PathLike[str] | None = None
-    cert_file: str | PathLike[str] | None = None  # with `key_file`, for mutual TLS
+    cert_file: str | PathLike[str] | None = None  # Mutual TLS needs this and `key_file`.
     key_file: str | PathLike[str] | None = None
 
 
@@ -74,7 +75,7 @@ class Target:
     def timed_out(self) -> UnavailableError:
         return UnavailableError(f"{self.address} did not answer within {self.timeout:g} s")
 
-    def explain(self, error: Any) -> HedgerowError:
+    def translate(self, error: Any) -> HedgerowError:
         """Turn gRPC's error into ours. One without our trailer did not come from a handler."""
         code, details = error.code(), error.details() or ""
         for key, name in error.trailing_metadata() or ():
@@ -84,17 +85,19 @@ class Target:
             case grpc.StatusCode.DEADLINE_EXCEEDED:
                 return self.timed_out()
             case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
-                return UnavailableError(f"cannot reach {self.address}: {self._advice(details)}")
+                return UnavailableError(
+                    f"cannot reach {self.address}: {self._likely_cause(details)}"
+                )
             case grpc.StatusCode.INTERNAL if details == WRITE_FAILED:
                 return UnavailableError(f"{self.address} ended the stream")
             case grpc.StatusCode.RESOURCE_EXHAUSTED if "larger than max" in details:
                 limit = limits.MESSAGE_BYTES_MAX
                 return LimitError(f"a message may have at most {limit} bytes (message_bytes_max)")
             case grpc.StatusCode.UNIMPLEMENTED:
-                return HedgerowError(f"{self.address} is not a Hedgerow server, or is an older one")
+                return HedgerowError(f"{self.address} is not a Hedgerow server that has this call")
         return HedgerowError(f"{self.address} answered {code.name}: {details}")
 
-    def _advice(self, details: str) -> str:
+    def _likely_cause(self, details: str) -> str:
         details = details.lower()
         if "refused" in details:
             return "nothing listens there; start `hedgerow serve`, or check the address"

@@ -31,11 +31,7 @@ from hedgerow_service.client.results import (
     Settled,
 )
 from hedgerow_service.client.session import Session
-from hedgerow_service.errors import (
-    AlreadyExistsError,
-    InputError,
-    LimitError,
-)
+from hedgerow_service.errors import AlreadyExistsError, InputError, LimitError
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer
@@ -43,7 +39,7 @@ from hedgerow_service.wire.objects import write_batch
 
 _T = TypeVar("_T")
 _R = TypeVar("_R", Acknowledgement, pb.ClassifyResponse)
-_LEARN_AHEAD = 4  # requests in flight: enough to keep the store and the engine both busy
+_LEARN_AHEAD = 4  # This many requests in flight keep both the store and the engine busy.
 
 
 class AsyncModel:
@@ -55,7 +51,7 @@ class AsyncModel:
 
     @property
     def revision(self) -> str:
-        """Of this client's furthest write to the model; empty if it has made none."""
+        """The revision of this client's latest write to the model; empty if it has made none."""
         return self._session.revision(self.name)
 
     async def create(
@@ -70,15 +66,16 @@ class AsyncModel:
         With `exist_ok`, a model that exists is left as it is, with a warning if it differs.
         """
         parsed = settings if isinstance(settings, Settings) else Settings.parse(settings or {})
+        asked = parsed.as_text()
+        if not isinstance(settings, Settings):
+            asked = {name: asked[name] for name in settings or {}}
         try:
-            request = requests.creating(self.name, parsed, declared or {})
-            return self._made(await self._session.call("CreateModel", request))
+            request = requests.creating(self.name, asked, declared or {})
+            return self._changed(await self._session.call("CreateModel", request))
         except AlreadyExistsError:
             if not exist_ok:
                 raise
-        info, asked = await self.info(), parsed.as_text()
-        if not isinstance(settings, Settings):
-            asked = {name: asked[name] for name in settings or {}}
+        info = await self.info()
         if differences := info._differences(asked, declared or {}):
             message = f"model {self.name!r} exists already, and keeps {', '.join(differences)}"
             warnings.warn(message, stacklevel=self._session.transport.caller_depth)
@@ -91,7 +88,7 @@ class AsyncModel:
     async def delete(self) -> None:
         """Remove the model and all that it has learned."""
         await self._call("DeleteModel")
-        self._session.drop(self.name)
+        self._session.clear_revision(self.name)
 
     async def learn(
         self, x: Features, label: object, *, id: Id | None = None, request_id: str | None = None
@@ -156,7 +153,9 @@ class AsyncModel:
 
         With a class as `toward`, the answer has the smallest change that would earn it a yes.
         """
-        request = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
+        request = self._classify_request(
+            alpha, strategy, toward, explain=explain, all_marks=all_marks
+        )
         requests.add_object(request, x, id)
         return _only_answer(await self._session.call("Classify", request))
 
@@ -173,9 +172,11 @@ class AsyncModel:
     ) -> AnswerList:
         """Answer for mappings, a frame or an array. Bad rows are in the list's `rejections`."""
         answers = AnswerList()
-        asking = self._asking(alpha, strategy, toward, explain=explain, all_marks=all_marks)
+        request = self._classify_request(
+            alpha, strategy, toward, explain=explain, all_marks=all_marks
+        )
         for batch in requests.batches(objects, None, ids):
-            for reply in await self._classify_part(batch, asking):
+            for reply in await self._classify_part(batch, request):
                 answers._add(reply)
         return answers
 
@@ -188,10 +189,10 @@ class AsyncModel:
         strategy: str | None = None,
     ) -> AnswerArrays:
         """As `classify_many`, but far faster: numpy arrays, with every mark and no rules."""
-        asking = self._asking(alpha, strategy, None, packed_answers=True)
+        request = self._classify_request(alpha, strategy, None, packed_answers=True)
         replies = []
         for batch in requests.batches(objects, None, ids):
-            replies += await self._classify_part(batch, asking)
+            replies += await self._classify_part(batch, request)
         return AnswerArrays._join(replies)
 
     async def classify_stream(
@@ -208,7 +209,7 @@ class AsyncModel:
 
         async def messages() -> AsyncIterator[pb.ClassifyStreamRequest]:
             async for one in _each(objects):
-                request = self._asking(
+                request = self._classify_request(
                     alpha, strategy, toward, explain=explain, all_marks=all_marks
                 )
                 requests.add_object(request, *(one if isinstance(one, tuple) else (one, None)))
@@ -240,7 +241,7 @@ class AsyncModel:
             reply = await self._call(
                 "LabelOlder", older_than_seconds=seconds, classes=class_names(label)
             )
-            self._session.wrote(self.name, reply.revision)
+            self._session.note_revision(self.name, reply.revision)
             learned, rejected = learned + reply.learned, rejected + reply.rejected
             if not reply.more:
                 return Settled(learned, rejected)
@@ -253,9 +254,9 @@ class AsyncModel:
         """Remove learned rows, and say of each whether the window held it."""
         found: list[bool] = []
         for part in requests.forgetting(self.name, ids, request_id):
-            self._session.vouch(part)
+            self._session.attach_known_revision(part)
             reply = await self._session.call("Forget", part)
-            self._session.wrote(self.name, reply.revision)
+            self._session.note_revision(self.name, reply.revision)
             found += reply.found
         return found
 
@@ -317,14 +318,14 @@ class AsyncModel:
 
     async def events(self, after: int = 0) -> list[Event]:
         """The rebuilds and drift alarms that are still kept, after the one numbered `after`."""
-        request = self._watching(after, once=True)
+        request = self._watch_request(after, once=True)
         return [
             e async for changes in transfers.watch(self._session, request) for e in changes.events
         ]
 
     def watch(self, after: int | str | None = None) -> AsyncGenerator[Changes, None]:
         """Follow events from now, or after an event's number or a revision, across restarts."""
-        return transfers.watch(self._session, self._watching(after))
+        return transfers.watch(self._session, self._watch_request(after))
 
     async def update(
         self,
@@ -338,7 +339,7 @@ class AsyncModel:
     ) -> ModelInfo:
         """Change settings; rename, merge or drop classes; ban features or allow them again."""
         update = requests.updating(settings, rename, drop, ban, allow)
-        return self._made(await self._once("UpdateModel", request_id, update=update))
+        return self._changed(await self._call_with_id("UpdateModel", request_id, update=update))
 
     async def trial(
         self,
@@ -355,7 +356,7 @@ class AsyncModel:
 
     async def save(self, version: str, *, request_id: str | None = None) -> Version:
         """Keep the present state, to be read as MODEL@VERSION or rolled back to."""
-        reply = await self._once("SaveVersion", request_id, version=version)
+        reply = await self._call_with_id("SaveVersion", request_id, version=version)
         return mirror.decode(reply.version, Version)
 
     async def versions(self) -> list[Version]:
@@ -368,10 +369,10 @@ class AsyncModel:
 
     async def rollback(self, version: str, *, request_id: str | None = None) -> str:
         """Go back to a saved version. Returns the version that keeps the state from before."""
-        reply: pb.RollbackModelResponse = await self._once(
+        reply: pb.RollbackModelResponse = await self._call_with_id(
             "RollbackModel", request_id, version=version
         )
-        self._session.wrote(self.name, reply.revision)
+        self._session.note_revision(self.name, reply.revision)
         return reply.saved_as
 
     async def actions(self) -> list[Action]:
@@ -394,10 +395,10 @@ class AsyncModel:
     async def import_from(self, file: transfers.File, *, replace: bool = False) -> ModelInfo:
         """Make the model from an exported file, given as a path or opened."""
         with transfers.reading(file) as opened:
-            return self._made(await transfers.upload(self._session, self.name, opened, replace))
+            return self._changed(await transfers.upload(self._session, self.name, opened, replace))
 
-    def _made(self, reply: Any) -> ModelInfo:
-        self._session.wrote(self.name, reply.model.revision)
+    def _changed(self, reply: Any) -> ModelInfo:
+        self._session.note_revision(self.name, reply.model.revision)
         return ModelInfo._read(reply.model)
 
     def _request(self, method: str, **fields: object) -> Any:
@@ -408,51 +409,53 @@ class AsyncModel:
     async def _call(self, method: str, **fields: object) -> Any:
         return await self._session.call(method, requests.build(method, model=self.name, **fields))
 
-    async def _once(self, method: str, request_id: str | None, **fields: object) -> Any:
+    async def _call_with_id(self, method: str, request_id: str | None, **fields: object) -> Any:
         return await self._call(method, request_id=next(requests.request_ids(request_id)), **fields)
 
     async def _read(self, method: str, **fields: object) -> Any:
         return await self._session.call(method, self._request(method, **fields))
 
-    def _watching(self, after: int | str | None, once: bool = False) -> Any:
+    def _watch_request(self, after: int | str | None, once: bool = False) -> Any:
         start = "after_revision" if isinstance(after, str) else "after_event"
         return self._request("WatchEvents", once=once, **{start: after})
 
     async def _write(self, method: str, request: pb.LearnRequest | pb.LabelRequest) -> Any:
-        self._session.vouch(request)
+        self._session.attach_known_revision(request)
         acknowledgement = (await self._session.call(method, request)).acknowledgement
-        self._session.wrote(self.name, acknowledgement.revision)
+        self._session.note_revision(self.name, acknowledgement.revision)
         return acknowledgement
 
     async def _learn_parts(self, parts: AsyncIterator[Any]) -> AsyncGenerator[Any, None]:
-        async def vouched() -> AsyncIterator[Any]:
+        async def messages() -> AsyncIterator[Any]:
             async for part in parts:
-                self._session.vouch(part.request)
+                self._session.attach_known_revision(part.request)
                 yield part
 
-        exchange = self._session.exchange("LearnStream", self.name, vouched(), _LEARN_AHEAD)
+        exchange = self._session.exchange("LearnStream", self.name, messages(), _LEARN_AHEAD)
         async with contextlib.aclosing(exchange) as replies:
             async for reply in replies:
-                self._session.wrote(self.name, reply.acknowledgement.revision)
+                self._session.note_revision(self.name, reply.acknowledgement.revision)
                 yield reply.acknowledgement
 
-    def _asking(
+    def _classify_request(
         self, alpha: float | None, strategy: str | None, toward: object, **more: bool
     ) -> Any:
         return self._request(
             "Classify", alpha=alpha, strategy=strategy, toward=_class(toward), **more
         )
 
-    async def _classify_part(self, batch: Batch, asking: pb.ClassifyRequest) -> list[Any]:
+    async def _classify_part(self, batch: Batch, request: pb.ClassifyRequest) -> list[Any]:
         """Only the server knows how many classes there are, and so how many rows fit a reply."""
-        write_batch(asking, batch)
+        write_batch(request, batch)
         try:
-            return [await self._session.call("Classify", asking)]
+            return [await self._session.call("Classify", request)]
         except LimitError:
             if batch.rows < 2:
                 raise
         first, second = requests.halves(batch)
-        return await self._classify_part(first, asking) + await self._classify_part(second, asking)
+        return await self._classify_part(first, request) + await self._classify_part(
+            second, request
+        )
 
 
 async def _each(items: Iterable[_T] | AsyncIterable[_T]) -> AsyncIterator[_T]:

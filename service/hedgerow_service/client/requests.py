@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hedgerow.core import Rows
 from hedgerow.core.spelling import as_mapping
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical, class_names, id_name
+from hedgerow.names import canonical, class_names, id_name, members
 from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
@@ -21,9 +21,9 @@ from hedgerow_service.wire.methods import METHODS
 from hedgerow_service.wire.objects import write_batch, write_object
 
 Features: TypeAlias = Mapping[Any, object] | NDArray[Any]
-Objects: TypeAlias = Any  # mappings, a pandas or polars frame, an array, or a Batch
+Objects: TypeAlias = Any  # Mappings, a pandas or polars frame, an array, or a Batch.
 Id: TypeAlias = str | int
-Names: TypeAlias = str | int | Iterable[object] | None  # one, or several
+Names: TypeAlias = str | int | Iterable[object] | None  # One name, or several.
 
 # A retry after a restart is recognised only if it is split alike, so these must not change.
 _PART_ROWS = 10_000
@@ -76,7 +76,7 @@ def batches(objects: Objects, labels: Any = None, ids: Any = None) -> Iterator[B
 def _listed(cells: Any, what: str) -> Any:
     if isinstance(cells, str):
         raise InputError(f"{what} must have an entry for each object, and not be one text")
-    if hasattr(cells, "shape"):  # a series has nulls of its own
+    if hasattr(cells, "shape"):  # A series has its own kinds of null.
         from hedgerow.data import frames
 
         return frames.cells(cells)
@@ -94,7 +94,7 @@ def _split(batch: Batch) -> Iterator[Batch]:
 
 
 def _sendable(batch: Batch) -> Iterator[Batch]:
-    """Only columns can say why a row is unreadable, so halve sparse objects until those suit."""
+    """Halve sparse objects until unreadable rows are in columns, which can carry the cause."""
     if batch.objects and Rows(batch).rejections():
         for half in halves(batch):
             yield from _sendable(half.compact())
@@ -164,9 +164,7 @@ def build(method: str, **fields: object) -> Any:
         raise InputError(f"an argument has the wrong type or range: {error}") from None
 
 
-def creating(model: str, settings: Settings, declared: Mapping[str, str]) -> Any:
-    """Only what differs from the defaults is sent, so that an older server can take it."""
-    changed = dict(settings.as_text().items() - Settings().as_text().items())
+def creating(model: str, settings: Mapping[str, str], declared: Mapping[str, str]) -> Any:
     numbers = mirror.enum_numbers(FeatureKind.DESCRIPTOR)
     for name, kind in declared.items():
         if not isinstance(kind, str) or not numbers.get(kind):
@@ -174,7 +172,7 @@ def creating(model: str, settings: Settings, declared: Mapping[str, str]) -> Any
                 f"feature {name!r} must be declared numeric, nominal, time or text, not {kind!r}"
             )
     kinds = {str(name): numbers[kind] for name, kind in declared.items()}
-    return build("CreateModel", model=model, settings=changed, declared=kinds)
+    return build("CreateModel", model=model, settings=settings, declared=kinds)
 
 
 def updating(
@@ -191,20 +189,14 @@ def updating(
     return {
         "settings": {name: _setting_text(name, one) for name, one in (settings or {}).items()},
         "rename": {canonical(old): canonical(new) for old, new in (rename or {}).items()},
-        "drop": [canonical(name) for name in _names(drop)],
-        "ban": [str(name) for name in _names(ban)],
-        "allow": [str(name) for name in _names(allow)],
+        "drop": [canonical(name) for name in members(() if drop is None else drop)],
+        "ban": [str(name) for name in members(() if ban is None else ban)],
+        "allow": [str(name) for name in members(() if allow is None else allow)],
     }
 
 
 def _setting_text(name: str, value: object) -> str:
     return value if isinstance(value, str) else Settings.parse({name: value}).as_text()[name]
-
-
-def _names(names: Names) -> Iterable[object]:
-    if names is None:  # which must not be taken for a class named "None"
-        return ()
-    return names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def reviewing(model: str, by: object, class_name: object) -> Any:

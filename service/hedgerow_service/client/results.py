@@ -1,4 +1,4 @@
-"""What the client hands out, beyond the engine's own result types."""
+"""What the client returns, besides the engine's own result types."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class ModelInfo:
 
     @classmethod
     def _read(cls, message: pb.Model) -> Self:
-        known = Settings().as_text()  # a newer server may have more
+        known = Settings().as_text()  # A newer server may have more.
         settings = Settings.parse({k: v for k, v in message.settings.items() if k in known})
         return mirror.decode(message, cls, settings=settings)
 
@@ -70,7 +70,7 @@ class Acknowledgement(Learned):
     """What became of labelled objects, now that they are stored and applied."""
 
     revision: str = ""
-    duplicate: bool = False  # the request id was known, and this is the first reply
+    duplicate: bool = False  # The request id was known, and this repeats the first reply.
 
     @classmethod
     def _join(cls, parts: Sequence[objects_pb2.Acknowledgement]) -> Self:
@@ -106,12 +106,12 @@ class AnswerArrays:
     """Answers in bulk. Each table has a row for each object and a column for each class."""
 
     classes: tuple[str, ...]
-    best: NDArray[np.int32]  # for each object, an index into `classes`, or -1
-    verdicts: NDArray[np.uint8]  # 0 yes, 1 no, and from 2 up unknown
+    best: NDArray[np.int32]  # Each object has an index into `classes`, or -1.
+    verdicts: NDArray[np.uint8]  # 0 is yes, 1 is no, and the rest are unknown.
     log_p: NDArray[np.float64]
     scores: NDArray[np.float32]
     chosen: NDArray[np.bool_]
-    flags: Mapping[int, tuple[Flag, ...]]  # by row, for the rows that have any
+    flags: Mapping[int, tuple[Flag, ...]]  # The keys are the rows that have flags.
     rejections: Sequence[Rejection]
     revision: str
     stale: bool

@@ -9,15 +9,10 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
 from hedgerow_service.client.transport import Stream, Transport
-from hedgerow_service.errors import (
-    BusyError,
-    HedgerowError,
-    RevisionLostError,
-    UnavailableError,
-)
+from hedgerow_service.errors import BusyError, HedgerowError, RevisionLostError, UnavailableError
 from hedgerow_service.revision import Revision
 
-_FIRST_CONTACT_SECONDS = 1.0  # a wrong address should fail soon; a restart should be waited out
+_FIRST_CONTACT_SECONDS = 1.0  # A wrong address should fail sooner than a server that restarts.
 _PAUSE_SECONDS_FIRST = 0.05
 _PAUSE_SECONDS_MAX = 1.0
 
@@ -25,9 +20,9 @@ _PAUSE_SECONDS_MAX = 1.0
 class Session:
     def __init__(self, transport: Transport, read_your_writes: bool) -> None:
         self.transport = transport
-        self.reached = False  # a call has succeeded
+        self.has_connected = False
         self._read_your_writes = read_your_writes
-        self._revisions: dict[str, str] = {}  # "" once the caller knows that the model is gone
+        self._revisions: dict[str, str] = {}  # It is "" once the caller knows the model is gone.
         self._lock = threading.Lock()
 
     def revision(self, model: str) -> str:
@@ -36,14 +31,14 @@ class Session:
     def min_revision(self, model: str) -> str:
         return self.revision(model) if self._read_your_writes else ""
 
-    def vouch(self, write: Any) -> None:
+    def attach_known_revision(self, write: Any) -> None:
         """Tell the server what this client has had of the model, so that it can report a loss."""
         if write.model in self._revisions:
             write.known_revision = self._revisions[write.model]
 
-    def wrote(self, model: str, revision: str) -> None:
-        """Replies to concurrent or repeated writes come in any order, so keep the furthest."""
-        if not revision:  # every row was rejected, and so no model was made
+    def note_revision(self, model: str, revision: str) -> None:
+        """Replies to concurrent or repeated writes come in any order, so keep the latest."""
+        if not revision:  # Every row was rejected, so no model was created.
             return
         new = Revision.parse(revision)
         with self._lock:
@@ -51,7 +46,7 @@ class Session:
             if new.incarnation != old.incarnation or new.sequence >= old.sequence:
                 self._revisions[model] = revision
 
-    def drop(self, model: str) -> None:
+    def clear_revision(self, model: str) -> None:
         self._revisions[model] = ""
 
     async def call(self, method: str, request: Any) -> Any:
@@ -66,7 +61,7 @@ class Session:
                 await retries.pause_or_raise(error, deadline)
                 timeout = deadline - time.monotonic()
             else:
-                self.reached = True
+                self.has_connected = True
                 return reply
 
     async def exchange(
@@ -76,25 +71,25 @@ class Session:
 
         If the requests' source fails, those already sent get their replies first.
         """
-        line = _Line(self, method, model)
+        stream = _ResumingStream(self, method, model)
         try:
             while True:
                 try:
                     request = await anext(requests, None)
                 except Exception:
-                    while line.unanswered:
-                        yield await line.receive()
+                    while stream.unanswered:
+                        yield await stream.receive()
                     raise
                 if request is None:
                     break
-                await line.send(request)
-                if len(line.unanswered) >= ahead:
-                    yield await line.receive()
-            while line.unanswered:
-                yield await line.receive()
-            await line.finish()
+                await stream.send(request)
+                if len(stream.unanswered) >= ahead:
+                    yield await stream.receive()
+            while stream.unanswered:
+                yield await stream.receive()
+            await stream.finish()
         finally:
-            line.drop()
+            stream.disconnect()
 
 
 class Retries:
@@ -107,19 +102,19 @@ class Retries:
         self._since = 0.0
 
     def succeeded(self) -> None:
-        self._session.reached = True
+        self._session.has_connected = True
         self._failures = 0
 
     async def pause_or_raise(self, error: HedgerowError, deadline: float = float("inf")) -> None:
         if isinstance(error, RevisionLostError):
-            self._session.drop(self._model)  # the caller is told once, and can then go on
+            self._session.clear_revision(self._model)  # The caller is told only once.
         if not isinstance(error, UnavailableError | BusyError):
             raise error
         now = time.monotonic()
         if not self._failures:
             self._since = now
         allowed = self._session.transport.target.retry_seconds
-        if not self._session.reached and isinstance(error, UnavailableError):
+        if not self._session.has_connected and isinstance(error, UnavailableError):
             allowed = min(allowed, _FIRST_CONTACT_SECONDS)
         pause = min(_PAUSE_SECONDS_FIRST * 2 ** min(self._failures, 10), _PAUSE_SECONDS_MAX)
         if now + 2 * pause > min(deadline, self._since + allowed):
@@ -128,7 +123,7 @@ class Retries:
         await self._session.transport.sleep(pause * (0.5 + random.SystemRandom().random()))
 
 
-class _Line:
+class _ResumingStream:
     """A two-way stream that outlives its connections, by sending again what got no reply."""
 
     def __init__(self, session: Session, method: str, model: str) -> None:
@@ -137,8 +132,8 @@ class _Line:
         self._method = method
         self._retries = Retries(session, model)
         self._stream: Stream | None = None
-        self._sent = 0  # of the unanswered, on this stream
-        self._proven = False  # this stream has had a reply
+        self._sent = 0  # This many of the unanswered were sent on the present connection.
+        self._has_replied = False
 
     async def send(self, request: Any) -> None:
         self.unanswered.append(request)
@@ -147,7 +142,7 @@ class _Line:
     async def _flush(self) -> Stream:
         self._stream = self._stream or self._transport.stream(self._method)
         # A new stream gets one request, so that a refusal or a busy server is not flooded.
-        while self._sent < (len(self.unanswered) if self._proven else 1):
+        while self._sent < (len(self.unanswered) if self._has_replied else 1):
             await self._stream.send(self.unanswered[self._sent])
             self._sent += 1
         return self._stream
@@ -159,11 +154,11 @@ class _Line:
                 if reply is None:
                     raise UnavailableError("the server ended the stream before its last reply")
             except HedgerowError as error:
-                self.drop()
+                self.disconnect()
                 await self._retries.pause_or_raise(error)
             else:
                 self._retries.succeeded()
-                self._proven = True
+                self._has_replied = True
                 self._sent -= 1
                 self.unanswered.popleft()
                 return reply
@@ -172,10 +167,10 @@ class _Line:
         """End in order, so that the server does not count a cancelled call."""
         if self._stream:
             await self._stream.end_requests()
-            with contextlib.suppress(HedgerowError):  # every request has had its reply
+            with contextlib.suppress(HedgerowError):  # Every request has had its reply.
                 await self._stream.receive()
 
-    def drop(self) -> None:
+    def disconnect(self) -> None:
         if self._stream:
             self._stream.cancel()
-        self._stream, self._sent, self._proven = None, 0, False
+        self._stream, self._sent, self._has_replied = None, 0, False

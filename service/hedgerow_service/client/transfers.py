@@ -28,7 +28,7 @@ async def watch(session: Session, request: pb.WatchEventsRequest) -> AsyncGenera
                 retries.succeeded()
                 request.after_revision = reply.revision
                 yield mirror.decode(reply, Changes)
-                reply = await stream.receive(patient=True)
+                reply = await stream.receive(no_timeout=True)
             return
         except HedgerowError as error:
             await retries.pause_or_raise(error)
@@ -44,10 +44,10 @@ def reading(file: File) -> contextlib.AbstractContextManager[IO[bytes]]:
 
 @contextlib.contextmanager
 def writing(file: File) -> Iterator[IO[bytes]]:
-    """A path gets the whole file, or keeps what it had."""
+    """A path is replaced only once the whole file is written."""
     if not isinstance(file, str | PathLike):
         yield file
-    elif (path := Path(file)).exists() and not path.is_file():  # such as a pipe
+    elif (path := Path(file)).exists() and not path.is_file():  # It may be a pipe.
         with path.open("wb") as opened:
             yield opened
     else:
@@ -74,7 +74,7 @@ async def download(session: Session, request: pb.ExportModelRequest, file: IO[by
                 revision = reply.revision
             return revision
         except HedgerowError as error:
-            if revision:  # the file has part of a model that a second try might not match
+            if revision:  # The file has part of a model, which a second try might not match.
                 raise
             await retries.pause_or_raise(error)
         finally:

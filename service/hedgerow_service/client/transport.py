@@ -21,15 +21,15 @@ class Stream(Protocol):
 
     async def end_requests(self) -> None: ...
 
-    async def receive(self, *, patient: bool = False) -> Any:
-        """The next reply, or None at the end. Unless `patient`, it has the client's timeout."""
+    async def receive(self, *, no_timeout: bool = False) -> Any:
+        """The next reply, or None at the end. By default it has the client's timeout."""
 
     def cancel(self) -> None: ...
 
 
 class Transport(Protocol):
     target: Target
-    caller_depth: int  # the `stacklevel` from a model's method to the program that called it
+    caller_depth: int  # This is the `stacklevel` from a model's method to its caller.
 
     async def call(self, method: str, request: Any, timeout: float) -> Any: ...
 
@@ -41,7 +41,7 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def run_at_once(work: Awaitable[_T]) -> _T:
+def run_without_loop(work: Awaitable[_T]) -> _T:
     """The result of a coroutine that has nothing to wait for."""
     try:
         next(work.__await__())
@@ -76,7 +76,7 @@ class AsyncTransport:
             stub = self._stubs[method]
             return await stub(request, timeout=timeout, metadata=self.target.metadata)
         except grpc.RpcError as error:
-            raise self.target.explain(error) from None
+            raise self.target.translate(error) from None
 
     def stream(self, method: str, request: Any = None) -> Stream:
         return _AsyncStream(
@@ -95,17 +95,17 @@ class _AsyncStream:
         self._target = target
         self._call = call
         self._expired = self._closed = False
-        self._ending: grpc.aio.AioRpcError | None = None
+        self._status: grpc.aio.AioRpcError | None = None
         self._ended = asyncio.Event()
-        call.add_done_callback(self._note_ending)
+        call.add_done_callback(self._save_status)
 
-    def _note_ending(self, call: Any) -> None:
-        """A write that meets the call's end sets a status too, before or over the server's."""
+    def _save_status(self, call: Any) -> None:
+        """Keep the server's status, since a write to an ended call replaces it with grpc.aio's."""
         code, details, trailers = map(
-            run_at_once, (call.code(), call.details(), call.trailing_metadata())
+            run_without_loop, (call.code(), call.details(), call.trailing_metadata())
         )
-        if self._ending is None and details != WRITE_FAILED:
-            self._ending = grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, details)
+        if self._status is None and details != WRITE_FAILED:
+            self._status = grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, details)
             self._ended.set()
 
     async def send(self, request: Any) -> None:
@@ -128,16 +128,16 @@ class _AsyncStream:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._ended.wait(), _STATUS_WAIT_SECONDS)
 
-    async def receive(self, *, patient: bool = False) -> Any:
+    async def receive(self, *, no_timeout: bool = False) -> Any:
         if self._expired:
             raise self._target.timed_out()
         try:
-            async with asyncio.timeout(None if patient else self._target.timeout):
+            async with asyncio.timeout(None if no_timeout else self._target.timeout):
                 reply = await (self._call.read() if hasattr(self._call, "read") else self._call)
         except TimeoutError:
             raise self._target.timed_out() from None
         except grpc.RpcError as error:
-            raise self._target.explain(self._ending or error) from None
+            raise self._target.translate(self._status or error) from None
         return None if reply is grpc.aio.EOF else reply
 
     def cancel(self) -> None:

@@ -26,7 +26,7 @@ def write_answer(message: pb.Answer, answer: Answer) -> None:
     message.best = answer.best or ""
     add = message.marks.add
     for mark in answer.marks.values():
-        written = add()  # setting fields costs less than passing them
+        written = add()  # Setting fields is faster than passing them.
         written.name = mark.name
         written.mark = _VERDICT_NUMBERS[mark.mark]
         written.p_value = mark.p_value
@@ -77,7 +77,7 @@ def _read_mark(message: pb.Mark) -> Mark:
 
 
 def write_packed_answers(message: pb.PackedAnswers, answers: "Answers") -> None:
-    """All but the flags."""
+    """The caller writes the flags."""
     message.classes.extend(answers.classes)
     message.best = pack(answers.best, np.int32)
     message.verdicts = pack(answers.verdicts, np.uint8)

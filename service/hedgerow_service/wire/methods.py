@@ -7,14 +7,14 @@ from hedgerow_service.v1 import service_pb2
 _DESCRIPTOR = service_pb2.DESCRIPTOR.services_by_name["HedgerowService"]
 
 SERVICE: str = _DESCRIPTOR.full_name
-FILE_PIECE_BYTES = 1 << 20  # fits the 4 MiB that gRPC clients accept by default
+FILE_PIECE_BYTES = 1 << 20  # gRPC clients accept up to 4 MiB by default.
 
 
 class Method(NamedTuple):
     name: str
-    request: Any  # the messages' classes
+    request: Any  # This and the next are message classes.
     response: Any
-    shape: str  # as gRPC names it, such as "unary_stream"
+    shape: str  # This is gRPC's name for it, such as "unary_stream".
 
     @property
     def path(self) -> str:

@@ -43,5 +43,5 @@ def for_http(name: str) -> int:
 
 
 def read_error(name: str, message: str) -> errors.HedgerowError:
-    kind, _, _ = _ERRORS.get(name, _ERRORS["internal"])  # a newer server may know more
+    kind, _, _ = _ERRORS.get(name, _ERRORS["internal"])  # A newer server may know more.
     return kind(message)
