@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from google.protobuf import message_factory
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +12,9 @@ import hedgerow_service
 from hedgerow import reports, results
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow_service import errors
-from hedgerow_service.v1 import answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2
+from hedgerow_service.client import results as client_results
+from hedgerow_service.host import results as host_results
+from hedgerow_service.v1 import answers_pb2, objects_pb2, service_pb2
 from hedgerow_service.wire import mirror, status
 from hedgerow_service.wire.answers import read_answer, write_answer
 from hedgerow_service.wire.as_json import read_json
@@ -54,16 +57,73 @@ def test_maps_and_packed_columns_carry_the_same_objects(rows, start):
     assert contents(read_objects(maps, labelled=True)) == contents(batch)
 
 
-@pytest.mark.parametrize("home", [reports, results])
-def test_every_field_of_a_mirrored_type_has_a_place_on_the_wire(home):
-    messages = {}
-    for module in answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2:
-        messages |= module.DESCRIPTOR.message_types_by_name
-    mirrored = [k for n, k in vars(home).items() if dataclasses.is_dataclass(k) and n in messages]
-    assert mirrored
-    for kind in mirrored:
-        fields = {field.name for field in dataclasses.fields(kind)} - {"revision", "stale"}
-        assert fields <= set(messages[kind.__name__].fields_by_name), kind
+MESSAGES = {
+    name: message_factory.GetMessageClass(descriptor)
+    for file in (service_pb2.DESCRIPTOR, *service_pb2.DESCRIPTOR.dependencies)
+    for name, descriptor in file.message_types_by_name.items()
+}
+BY_HAND = {"Acknowledgement", "Answer", "LearnRequest", "Pending"}
+MIRRORED = {
+    kind: MESSAGES[name]
+    for module in (reports, results, host_results, client_results)
+    for name, kind in vars(module).items()
+    if name in MESSAGES.keys() - BY_HAND
+} | {
+    client_results.Changes: service_pb2.WatchEventsResponse,
+    host_results.Changes: service_pb2.WatchEventsResponse,
+    host_results.Settled: service_pb2.LabelOlderResponse,
+    host_results.Tried: service_pb2.TrialUpdateResponse,
+}
+
+
+def filled(descriptor, within=()):
+    """The arguments of a message in which no field has its default."""
+
+    def one(field):
+        if field.message_type:
+            return filled(field.message_type, (*within, descriptor))
+        return {field.CPPTYPE_STRING: field.name, field.CPPTYPE_BOOL: True}.get(
+            field.cpp_type, 1 if field.enum_type else field.number
+        )
+
+    if descriptor.name == "Value":
+        return {"string_value": "text"}
+    arguments = {}
+    for field in descriptor.fields:
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            entry = one(field)
+            arguments[field.name] = {entry["key"]: entry["value"]}
+        elif field.message_type not in within:
+            arguments[field.name] = [one(field)] if field.is_repeated else one(field)
+    computed = {"Concept": {"factored": ""}, "Complex": {"rule": "text"}}
+    return arguments | computed.get(descriptor.name, {})
+
+
+@pytest.mark.parametrize("kind", MIRRORED, ids=lambda kind: kind.__name__)
+def test_every_field_of_a_mirrored_type_crosses_the_wire(kind):
+    message = MIRRORED[kind](**filled(MIRRORED[kind].DESCRIPTOR))
+    assert mirror.encode(mirror.decode(message, kind), MIRRORED[kind]) == message
+
+
+@pytest.mark.parametrize(
+    ("names", "unmatched"),
+    [
+        ("row field reason", "cause, reason"),
+        ("row field", "cause"),
+        ("row field cause more", "more"),
+    ],
+)
+def test_a_field_that_only_one_side_has_is_an_error(names, unmatched):
+    kind = dataclasses.make_dataclass("Rejection", [(name, object, None) for name in names.split()])
+    with pytest.raises(TypeError, match=f"has: {unmatched}$"):
+        mirror.encode(kind(), objects_pb2.Rejection)
+    with pytest.raises(TypeError, match=f"has: {unmatched}$"):
+        mirror.decode(objects_pb2.Rejection(), kind)
+
+
+def test_an_answer_has_the_fields_of_its_message():
+    names = {field.name for field in dataclasses.fields(results.Answer)} - {"revision", "stale"}
+    assert names == set(answers_pb2.Answer.DESCRIPTOR.fields_by_name)
 
 
 @pytest.mark.parametrize("one_of", [None, (), ("a", "b")])

@@ -381,11 +381,11 @@ class AsyncModel:
 
     async def inspect(self) -> Inspection:
         """The model's log and checkpoints, and why it cannot be loaded if it is stuck."""
-        return Inspection._read((await self._call("InspectModel")).inspection)
+        return mirror.decode((await self._call("InspectModel")).inspection, Inspection)
 
     async def repair(self, skip: int = 0) -> Inspection:
         """Load a stuck model again. The log's entry numbered `skip` is left out for good."""
-        return Inspection._read((await self._call("RepairModel", skip=skip)).inspection)
+        return mirror.decode((await self._call("RepairModel", skip=skip)).inspection, Inspection)
 
     async def export_to(self, file: transfers.File) -> str:
         """Write the model to a path or a binary file, and return its revision."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hedgerow.reports import Action, Event, Feature, Stats
 from hedgerow.results import Answer, Flag, Learned, Rejection, Verdict
 from hedgerow.settings import Settings
-from hedgerow_service.v1 import inspection_pb2, objects_pb2
+from hedgerow_service.v1 import objects_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer, read_flags
@@ -206,11 +206,6 @@ class Inspection:
     trouble: str  # why the server cannot load the model, if that is known
     stuck_at: int  # the sequence of the entry that it cannot apply, or 0
     entries: tuple[LogEntry, ...]
-
-    @classmethod
-    def _read(cls, message: inspection_pb2.Inspection) -> Self:
-        entries = tuple(mirror.decode(entry, LogEntry) for entry in message.entries)
-        return mirror.decode(message, cls, entries=entries)
 
 
 @dataclass(frozen=True)

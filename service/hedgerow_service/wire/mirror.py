@@ -1,41 +1,37 @@
-"""Converts the results and reports whose messages mirror them field for field.
+"""Converts between result types and the messages that have the same fields.
 
-An enum value stands for its name in lower case, and a message with the single field `values` for
-a tuple. A `Value` stands for a number or a text.
+A field that only one of the two has is a `TypeError`, so that no value is dropped in silence.
+An enum value stands for its name in lower case, and a `Value` for a number or a text.
 The few messages on the hot path are converted by hand, in `objects` and `answers`.
 """
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import typing
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Value
 
-from hedgerow import reports, results
-
 _M = TypeVar("_M", bound=Message)
 _T = TypeVar("_T")
 
-_TUPLES: dict[str, Callable[..., object]] = {
-    "Categories": lambda values: values,
-    "Periods": lambda values: values,
-    "Interval": lambda low, high: (low, high),
-    "Moment": reports.Moment,
-}
+# These messages stand for plain tuples: of their one repeated field, or else of their fields.
+_TUPLES = {"Categories", "Periods", "Interval"}
+# The server adds these on request, and a client works them out from the other fields.
+_ONLY_ON_WIRE = {"hedgerow.v1.Concept.factored"}
 
 
-def encode(value: object, kind: type[_M]) -> _M:
-    return kind(**_arguments(value, kind.DESCRIPTOR))
+def encode(value: object, message: type[_M]) -> _M:
+    return message(**_arguments(value, message.DESCRIPTOR))
 
 
-def decode(message: Message, kind: type[_T], **extra: object) -> _T:
-    """Build the dataclass `kind`, with `extra` for fields that the message does not mirror."""
-    fields = message.DESCRIPTOR.fields_by_name
-    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
-    read = {name: _read(message, fields[name]) for name in names if name not in extra}
-    return kind(**read, **extra)
+def decode(message: Message, kind: type[_T], **given: object) -> _T:
+    """Build a `kind`. The caller has `given` the fields that the message does not mirror."""
+    fields = _matched_fields(kind, message.DESCRIPTOR, tuple(given))  # type: ignore[arg-type]
+    read = {field.name: _read(message, field, inner) for field, inner in fields}
+    return kind(**read, **given)
 
 
 @functools.cache
@@ -51,17 +47,40 @@ def enum_numbers(enum: Any) -> dict[str, Any]:
 
 
 @functools.cache
+def _matched_fields(kind: type, message: Any, given: Collection[str] = ()) -> list[tuple[Any, Any]]:
+    """The message's field for each of `kind`'s, with the result type that it holds, if any."""
+    hints = {name: hint for name, hint in typing.get_type_hints(kind).items() if name not in given}
+    on_wire = {
+        field.name
+        for field in message.fields
+        if field.name not in given
+        and field.full_name not in _ONLY_ON_WIRE
+        and not isinstance(getattr(kind, field.name, None), property)
+    }
+    if unmatched := ", ".join(sorted(on_wire ^ hints.keys())):
+        raise TypeError(f"only one of {kind.__name__} and {message.full_name} has: {unmatched}")
+    return [(message.fields_by_name[name], _result_type(hint)) for name, hint in hints.items()]
+
+
+def _result_type(hint: Any) -> Any:
+    if dataclasses.is_dataclass(hint) or hasattr(hint, "_fields"):
+        return hint
+    return next(filter(None, map(_result_type, typing.get_args(hint))), None)
+
+
+@functools.cache
 def _map_values(field: Any) -> Any:
     """The field that describes a map's values, or None if `field` is not a map."""
     entry = field.message_type
     return entry.fields_by_name["value"] if entry and entry.GetOptions().map_entry else None
 
 
-def _arguments(value: Any, descriptor: Any) -> dict[str, Any]:
-    fields = descriptor.fields
-    if descriptor.name in _TUPLES:
+def _arguments(value: Any, message: Any) -> dict[str, Any]:
+    fields = message.fields
+    if message.name in _TUPLES:
         parts = [value] if len(fields) == 1 else value
     else:
+        _matched_fields(type(value), message)  # type: ignore[arg-type]
         parts = [getattr(value, field.name, None) for field in fields]
     pairs = zip(fields, parts, strict=True)
     return {field.name: _write(part, field) for field, part in pairs if part is not None}
@@ -83,24 +102,24 @@ def _write_one(value: Any, field: Any) -> object:
     return enum_numbers(field.enum_type)[value] if field.enum_type else value
 
 
-def _read(message: Message, field: Any) -> object:
+def _read(message: Message, field: Any, kind: Any) -> object:
     value = getattr(message, field.name)
     if not field.is_repeated:
         absent = field.has_presence and not message.HasField(field.name)
-        return None if absent else _read_one(value, field)
+        return None if absent else _read_one(value, field, kind)
     if values := _map_values(field):
-        return {key: _read_one(value[key], values) for key in sorted(value)}
-    return tuple(_read_one(one, field) for one in value)
+        return {key: _read_one(value[key], values, kind) for key in sorted(value)}
+    return tuple(_read_one(one, field, kind) for one in value)
 
 
-def _read_one(value: Any, field: Any) -> object:
+def _read_one(value: Any, field: Any, kind: Any) -> object:
     if field.enum_type:
-        return enum_names(field.enum_type).get(value, "")  # a newer server may know more
+        return enum_names(field.enum_type).get(value, "")  # A newer server may know more.
     if not field.message_type:
         return value
     if field.message_type is Value.DESCRIPTOR:
         return value.string_value if value.HasField("string_value") else value.number_value
-    name = field.message_type.name
-    if name in _TUPLES:
-        return _TUPLES[name](*(_read(value, part) for part in field.message_type.fields))
-    return decode(value, getattr(reports, name, None) or getattr(results, name))
+    if field.message_type.name not in _TUPLES:
+        return decode(value, kind)
+    parts = tuple(_read(value, part, kind) for part in field.message_type.fields)
+    return parts[0] if len(parts) == 1 else parts
