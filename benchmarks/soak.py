@@ -3,6 +3,7 @@
 python -m benchmarks.soak [OBJECTS]     # Linux only: it reads /proc
 """
 
+import io
 import re
 import statistics
 import sys
@@ -46,9 +47,9 @@ def batches(start: int, stop: int) -> Iterator[tuple[Batch]]:
     return ((batch(first, BATCH_ROWS),) for first in range(start, stop, BATCH_ROWS))
 
 
-def resident_mb(server: ServerProcess) -> float:
+def resident_mb(server: ServerProcess, field: str = "VmRSS") -> float:
     status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+(\d+) kB", status)[1]) / 1024
+    return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) / 1024
 
 
 def soak(redis: redis_servers.Redis, objects: int) -> None:
@@ -143,6 +144,36 @@ def idle_models(redis: redis_servers.Redis) -> None:
     print(f"{SMALL_MODELS} models, loaded and idle: {rate:.0f} Redis commands a second")
 
 
+def tickets(start: int, rows: int) -> tuple[list[dict[str, str]], list[str]]:
+    """Texts of 60 words by Zipf's law, a tenth of which tell one of 20 classes."""
+    random = np.random.default_rng(start)
+    codes = random.integers(20, size=rows)
+    words = random.zipf(1.2, (rows, 60)) % 30_000
+    words[:, :6] = 30_000 + 50 * codes[:, None] + random.integers(80, size=(rows, 6))
+    texts = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+    return [{"body": text} for text in texts], [f"c{code}" for code in codes]
+
+
+def text_memory(server: ServerProcess, rows: int) -> None:
+    """A text model is learned, read and exported, so that each pool of threads copies it."""
+    with connect(server.address, timeout=600) as client:
+        client.model("warm").learn({"x": 1}, "a")
+        base, model, began = resident_mb(server), client.model("text"), time.perf_counter()
+        model.create(declared={"body": "text"})
+        for start in range(0, rows, BATCH_ROWS):
+            objects, labels = tickets(start, BATCH_ROWS)
+            model.learn_many(objects, labels)
+            model.classify_many(objects[:100])
+            if start % (5 * BATCH_ROWS) == 0:
+                model.export_to(io.BytesIO())
+        size = model.inspect().memory_bytes / MB
+        now, most = (resident_mb(server, field) - base for field in ("VmRSS", "VmHWM"))
+    print(
+        f"a text model of {size:.0f} MB: the server has grown by {now / size:.1f} times that,"
+        f" and {most / size:.1f} times at most, in {time.perf_counter() - began:.0f} s"
+    )
+
+
 def main() -> None:
     objects = int(sys.argv[1]) if sys.argv[1:] else 5_000_000
     with tempfile.TemporaryDirectory() as folder, redis_servers.single(folder) as redis:
@@ -150,6 +181,8 @@ def main() -> None:
         first_use(redis, objects)
         many_models(redis, 2 * objects)
         idle_models(redis)
+        with ServerProcess(redis.url) as server:
+            text_memory(server, 30_000)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def test_tokens_cover_everything_but_the_pages_files(tmp_path):
             (f"/_page/models/secret/{p}", None) for p in ("overview", "rules", "tree", "form")
         ]
         guarded += [("/metrics", None), ("/_page/models/secret/answer", b'{"features": {}}')]
+        guarded += [("/_page/models/secret/review", b"{}")]
         for path, body in guarded:
             callers = {}, {"Authorization": "Bearer wrong"}, scoped, reader
             statuses = [fetch(server, path, body, **headers)[0] for headers in callers]
@@ -53,6 +54,9 @@ def test_the_page_may_load_only_its_own_files(server):
         ("drifted/answer", b"{", 400, "not JSON"),
         ("drifted/answer", b"\xff", 400, "not JSON"),
         ("drifted/answer", b"[1]", 400, "features"),
+        ("drifted/answer", b"[" * 100, 400, "json_depth_max"),
+        ("drifted/review", b'{"skipped": 7}', 400, "skipped"),
+        ("drifted/review?order=size", b"{}", 400, "size"),
         ("drifted/answer", b'{"features": {"amount": [1]}}', 400, "amount"),
         ("drifted/answer", b'{"features": {}, "alpha": "much"}', 400, "alpha"),
         ("drifted/answer", b'{"features": {}, "strategy": 7}', 400, "strategy"),

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
+from hedgerow.limits import EVENTS_KEPT
+from hedgerow.names import canonical
 from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
 from hedgerow.settings import Strategy
 from hedgerow.view import View
 from hedgerow_service.host.reads import Proceed
+from hedgerow_service.host.results import Pending
+from hedgerow_service.monitoring.headline import headline
 from hedgerow_service.monitoring.history import chart
+from hedgerow_service.monitoring.rule_search import RuleSearch
 from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess
 
 Json = dict[str, Any]
@@ -21,10 +27,13 @@ RULES_SHOWN = 20
 CATEGORIES_SUGGESTED = 50
 TREE_LEVELS = 4
 TREE_NODES = 24
+CLASS_KEYS = 9
+CLUES_REVIEWED = 4
 
 
 def state(view: View) -> str:
-    return assess(view.stats(), _notable_events(view)).state
+    """Other events than drift alarms only add to the summary, and are costly to word."""
+    return assess(view.stats(), view.events(cause="drift")).state
 
 
 def overview(view: View, query: Query, proceed: Proceed) -> Json:
@@ -32,7 +41,14 @@ def overview(view: View, query: Query, proceed: Proceed) -> Json:
     stability = assess(stats, events)
     proceed()
     alarms = [event for event in events if event.cause == "drift"]
-    changes = alarms if query.get("changes") == "drift" else events
+    limit = CHANGES_SHOWN * _page_asked(query)
+    if query.get("changes") == "drift":
+        changes, kept = alarms[-limit:], len(alarms)
+        total = stats.totals.drift_alarms
+    else:
+        older = limit > EVENTS_JUDGED
+        changes = view.events(max(0, view.last_event - limit)) if older else events[-limit:]
+        kept, total = min(view.last_event, EVENTS_KEPT), view.last_event
     return {
         "state": stability.state,
         "summary": stability.summary,
@@ -48,8 +64,15 @@ def overview(view: View, query: Query, proceed: Proceed) -> Json:
         "causes": CAUSES,
         "classes": [_class(one) for one in stats.classes],
         "chart": chart(stats, alarms, query.get("axis") == "time", query.get("span") == "long"),
-        "changes": [_change(event) for event in reversed(changes[-CHANGES_SHOWN:])],
+        "changes": [_change(event) for event in reversed(changes)],
+        "changes_kept": kept,
+        "changes_total": total,
+        "page": _page_asked(query),
     }
+
+
+def _page_asked(query: Query) -> int:
+    return max(1, int(query["page"][:9])) if query.get("page", "").isdecimal() else 1
 
 
 def _notable_events(view: View) -> list[Event]:
@@ -59,7 +82,7 @@ def _notable_events(view: View) -> list[Event]:
 
 def _culprit(view: View, event: Event) -> Json:
     """The change behind the verdict, and its class's rules now: it has learned more since."""
-    if (name := event.class_name) not in view.classes:  # an update has dropped it
+    if (name := event.class_name) not in view.classes:  # An update has dropped it.
         return _change(event) | {"present": [], "rules": 0}
     concept = view.concept_slice(name, 0, PRESENT_RULES)
     present = [_rule(concept, one) for one in concept.complexes]
@@ -84,18 +107,20 @@ def _class(one: ClassStats) -> Json:
 
 
 def rules(view: View, query: Query, proceed: Proceed) -> Json:
-    """A page of the rules that hold every word of the search, best supported first."""
-    words = query.get("search", "").casefold().split()
+    """A page of the rules that the search finds, best supported first."""
+    search = RuleSearch(query.get("search", ""))
     names = [query["class"]] if query.get("class") else view.classes
-    asked = max(1, int(query["page"][:9])) if query.get("page", "").isdecimal() else 1
+    asked = _page_asked(query)
     total, concepts = sum(map(view.complex_count, names)), []
     for name in names:
         proceed()
         # Without a search, only each class's largest rules can be on the page.
-        concepts.append(view.concept_slice(name, 0, total if words else asked * RULES_SHOWN))
-    found = [(c, one) for c in concepts for one in c.complexes if _matches(c, one, words)]
+        concepts.append(
+            view.concept_slice(name, 0, total if search.patterns else asked * RULES_SHOWN)
+        )
+    found = [(c, one) for c in concepts for one in c.complexes if search.matches(c, one)]
     found.sort(key=lambda pair: -pair[1].support)
-    count = len(found) if words else total
+    count = len(found) if search.patterns else total
     pages = max(1, -(-count // RULES_SHOWN))
     page = min(asked, pages)
     shown = found[(page - 1) * RULES_SHOWN : page * RULES_SHOWN]
@@ -109,12 +134,6 @@ def rules(view: View, query: Query, proceed: Proceed) -> Json:
         "without_rules": [concept.name for concept in concepts if not concept.complexes],
         "words": [[c.name, c.words] for c in concepts if c.words and c.name in named],
     }
-
-
-def _matches(concept: Concept, one: Complex, words: Sequence[str]) -> bool:
-    categories = (name for part in one.region for name in part.one_of or part.none_of)
-    text = " ".join([concept.name, one.rule, *concept.words, *categories]).casefold()
-    return all(word in text for word in words)
 
 
 def _rule(concept: Concept, one: Complex) -> Json:
@@ -188,10 +207,38 @@ def form(view: View, _query: Query, _proceed: Proceed) -> Json:
     }
 
 
-def answer(view: View, question: object) -> Json:
-    if not isinstance(question, dict) or not isinstance(question.get("features"), dict):
+def answer(view: View, question: Json) -> Json:
+    if not isinstance(question.get("features"), dict):
         raise InputError('send a JSON object such as {"features": {"amount": 950}}')
     given = view.classify_one(
         question["features"], question.get("alpha"), question.get("strategy"), explain=True
     )
-    return asdict(given) | {"marks": [asdict(mark) for mark in given.marks.values()]}
+    marks = [asdict(mark) for mark in given.marks.values()]
+    return asdict(given) | {"marks": marks, "headline": headline(given)._asdict()}
+
+
+def review(view: View, waiting: Sequence[Pending], proceed: Proceed) -> Json:
+    """Objects that wait for a label, each with the model's present answer."""
+    answers, objects = view.classify(Batch.from_objects([one.features for one in waiting])), []
+    for row, one in enumerate(waiting):
+        proceed()
+        given = answers.answer(row, explain=True)
+        ranked = (-answers.scores[row]).argsort(kind="stable")[:CLASS_KEYS]
+        objects.append(
+            {
+                "id": one.id,
+                "at": one.classified_unix_ms,
+                "served": one.best,
+                # They go as text, because JavaScript would round a long integer.
+                "values": [
+                    [name, value if isinstance(value, str) else canonical(value)]
+                    for name, value in sorted(one.features.items())
+                ],
+                "best": given.best,
+                "classes": given.classes,
+                "likeliest": [view.classes[label] for label in ranked],
+                "headline": headline(given)._asdict(),
+                "clues": [asdict(clue) for clue in given.clues[:CLUES_REVIEWED]],
+            }
+        )
+    return {"objects": objects, "classes": view.classes, "multilabel": view.settings.multilabel}

@@ -12,17 +12,21 @@ from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.host import Host
 from hedgerow_service.host.reads import Proceed
-from hedgerow_service.host.results import Current
+from hedgerow_service.host.results import Current, Pending
 from hedgerow_service.monitoring import panels
+from hedgerow_service.revision import Revision
 from hedgerow_service.server.access import Access, Grant, Role
+from hedgerow_service.server.json_body import check_shape, read_body
 
 MODELS_LISTED = 100
+OBJECTS_REVIEWED = 10
 
 _REST_SECONDS_MIN = 1
 _REST_SECONDS_MAX = 60
-_CPU_SHARE = 0.002  # of one core, for each part of the page
+_LIVE_REST_SECONDS_MAX = 3  # The list of states and the queue mislead when they are old.
+_CPU_SHARE = 0.002  # Each part of the page may take this share of one core.
 _OVERVIEW_CPU_SHARE = 0.008
-_LIST = ""  # takes its turn among the models that are read, under no model's name
+_LIST = ""  # The list takes its turn among the reads of models under this name, which none has.
 _PANELS = {
     "overview": panels.overview,
     "rules": panels.rules,
@@ -42,6 +46,7 @@ class PageRoutes:
             web.get("/_page/models", self._models),
             web.get(f"/_page/models/{{model}}/{{panel:{'|'.join(_PANELS)}}}", self._panel),
             web.post("/_page/models/{model}/answer", self._answer),
+            web.post("/_page/models/{model}/review", self._review),
         ]
 
     async def _session(self, request: web.Request) -> web.Response:
@@ -80,6 +85,7 @@ class PageRoutes:
                 "more": len(names) > MODELS_LISTED,
                 "room": 2 * figures.memory_bytes < figures.memory_budget,
             },
+            rest_seconds_max=_LIVE_REST_SECONDS_MAX,
         )
 
     def _state(self, view: View) -> str:
@@ -105,11 +111,56 @@ class PageRoutes:
 
     async def _answer(self, request: web.Request) -> web.Response:
         name, current = await self._read(request)
-        try:
-            question = json.loads(await request.read())
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"the request is not JSON: {error}") from None
+        question = await self._body(request)
         return await self._reply(name, lambda _: panels.answer(current.view, question))
+
+    async def _review(self, request: web.Request) -> web.Response:
+        asked = request.match_info["model"]
+        name, _ = await self._read(request)
+        skipped = (await self._body(request)).get("skipped", [])
+        if not isinstance(skipped, list):
+            raise InputError('send a JSON object such as {"skipped": ["T-1"]}')
+        waiting, passed = await self._waiting(asked, request.query, set(map(str, skipped)))
+        current = await self._host.registry.read(asked)  # It has the labels of other servers too.
+        about = {"skipped": passed, "incarnation": Revision.parse(current.revision).incarnation}
+        return await self._reply(
+            name,
+            lambda proceed: panels.review(current.view, waiting, proceed) | about,
+            rest_seconds_max=_LIVE_REST_SECONDS_MAX,
+        )
+
+    async def _waiting(
+        self, name: str, query: panels.Query, skipped: set[str]
+    ) -> tuple[list[Pending], int]:
+        """The first objects that were not skipped, and how many skipped ones were passed."""
+        found: list[Pending] = []
+        token, passed = "", 0
+        while True:
+            page, token = await self._host.review.queue(
+                name,
+                min(OBJECTS_REVIEWED + len(skipped), limits.PAGE_SIZE_MAX),
+                by=query.get("order") or "doubt",
+                class_name=query.get("class", ""),
+                page_token=token,
+            )
+            found += [one for one in page if one.id not in skipped]
+            passed += sum(one.id in skipped for one in page)
+            if len(found) >= OBJECTS_REVIEWED or not token:
+                return found[:OBJECTS_REVIEWED], passed
+
+    async def _body(self, request: web.Request) -> panels.Json:
+        """Anything but an object counts as an empty one, whose reader says what it lacks."""
+        data = await read_body(request)
+
+        def parse() -> object:
+            check_shape(data)
+            try:
+                return json.loads(data)
+            except ValueError as error:
+                raise InputError(f"the request is not JSON: {error}") from None
+
+        parsed = await self._host.runtime.compute(parse)
+        return parsed if isinstance(parsed, dict) else {}
 
     def _grant(self, request: web.Request) -> Grant:
         return self._access.authenticate(request.headers.get("Authorization"))
@@ -127,6 +178,7 @@ class PageRoutes:
         make: Callable[[Proceed], panels.Json],
         key: Hashable = None,
         cpu_share: float = _CPU_SHARE,
+        rest_seconds_max: float = _REST_SECONDS_MAX,
     ) -> web.Response:
         """Each reply says when to ask again, so that an open page takes little from learning."""
 
@@ -134,6 +186,6 @@ class PageRoutes:
             began = time.thread_time()
             reply = make(proceed)
             rest = max(_REST_SECONDS_MIN, (time.thread_time() - began) / cpu_share)
-            return json.dumps(reply | {"rest_seconds": min(rest, _REST_SECONDS_MAX)})
+            return json.dumps(reply | {"rest_seconds": min(rest, rest_seconds_max)})
 
         return web.json_response(text=await self._host.reads.run(name, key, work))

@@ -1,12 +1,12 @@
-"""The form that classifies an object, and the review queue."""
+"""The form that classifies an object."""
 
 import random
 
 import pytest
 from playwright.sync_api import expect
 
+from hedgerow_service.cli.answers import headline
 from tests.monitoring.browser.support import classify, visit
-from tests.monitoring.support import MARKUP, halves
 
 
 def test_the_form_shows_the_services_answer_or_its_complaint(page, server, drifted):
@@ -23,18 +23,30 @@ def test_the_form_shows_the_services_answer_or_its_complaint(page, server, drift
     expect(page.locator("#answer .error")).to_contain_text("amount")
 
 
-def test_an_answer_without_a_yes_is_a_guess_and_strategies_are_explained(page, server, client):
+def test_the_headline_is_the_terminals_under_every_strategy(page, server, client):
     model = client.model("unsure")
-    model.learn_many([{"x": 1}] * 3, ["a", "b", "a"])
+    model.learn_many([{"x": 1}] * 30 + [{"x": 2}] * 200, ["a", "b"] * 15 + ["c"] * 200)
     visit(page, server, "unsure")
-    classify(page, {"x": "1"})
-    headline = page.locator("#answer .headline")
-    expect(headline).to_have_text("guess No class has a yes. The best guess is a.")
-    meanings = set()
-    for option in page.locator("#strategy option").all():
-        page.locator("#strategy").select_option(option.get_attribute("value"))
+    expect(page.locator("#strategy option")).to_have_count(6)
+    meanings, lines = set(), set()
+    for strategy in [one.get_attribute("value") for one in page.locator("#strategy option").all()]:
+        page.locator("#strategy").select_option(strategy)
         meanings.add(page.locator("#strategy-meaning").inner_text())
+        for x in 1, 2:
+            classify(page, {"x": str(x)})
+            lines.add(line := headline(model.classify({"x": x}, strategy=strategy)).plain)
+            expect(page.locator("#answer .headline")).to_have_text(line)
     assert len(meanings) == 6
+    assert "Answer: c" in lines
+    assert any("Only a guess" in line and "also possible" in line for line in lines)
+
+    page.locator("#alpha").fill("0.3")
+    model.learn({"x": 1, "late": 1}, "a")
+    expect(page.get_by_label("late", exact=True)).to_be_visible()
+    expect(page.locator("#alpha")).to_have_value("0.3")
+    model.update({"alpha": "0.2", "strategy": "c"})
+    expect(page.locator("#alpha")).to_have_value("0.2")
+    expect(page.locator("#strategy")).to_have_value("c")
 
 
 @pytest.fixture(scope="module")
@@ -78,47 +90,4 @@ def test_the_change_that_it_suggests_earns_the_yes(page, server, drifted):
     page.get_by_role("button", name="Try this change").click()
     expect(page.locator("#answer .headline")).to_have_text("Answer: small")
     expect(page.locator("#answer .toward")).to_contain_text("It has that yes")
-
-
-def test_one_key_labels_and_the_model_is_seen_to_improve(page, server, client):
-    model = client.model("reviewed")
-    model.learn_many([{"x": 0.1}] * 4, ["a", MARKUP, "a", "a"])
-    model.classify_many([{"x": 0.9}] * 20, ids=[f"p{n:02}" for n in range(20)])
-    ids = [one.id for one in model.review_queue(by="age")]
-    visit(page, server, "reviewed", view="review", order="age")
-    shown = page.locator("#reviewed > h3")
-    expect(page.locator("#labels button")).to_have_text(["1a", f"2{MARKUP}"])
-    expect(page.locator("#reviewed .headline")).to_contain_text("The best guess is a.")
-    for its_id, key in zip(ids, ["s", "1", *"2" * 12], strict=False):
-        expect(shown).to_contain_text(its_id)
-        page.keyboard.press(key)
-    expect(shown).to_contain_text(ids[14])
-    expect(page.locator("#reviewed .headline")).to_contain_text(MARKUP)
-    expect(page.locator("#waiting tbody tr").first).to_contain_text(f"{ids[15]}a{MARKUP}")
-    expect(page.locator("#review-progress")).to_contain_text("13 objects. The model had 1 right")
-    assert {one.id for one in model.review_queue()} == {ids[0], *ids[14:]}
-
-    page.keyboard.press("b")
-    expect(shown).to_contain_text(ids[13])
-    page.get_by_label("Another class").fill("new 1")
-    page.keyboard.press("Enter")
-    expect(page.locator("#labels")).to_contain_text("3new 1")
-    learned = {one.name: one.learned for one in model.stats().classes}
-    assert learned == {"a": 4, MARKUP: 12, "new 1": 1}
-    page.keyboard.press("a")
-    expect(shown).to_contain_text(ids[0])
-
-
-def test_a_multilabel_object_gets_several_classes(page, server, client):
-    model = client.model("tags")
-    model.create({"multilabel": "true"})
-    objects, labels = halves(200)
-    model.learn_many(objects, [[label] for label in labels])
-    model.classify({"x": 0.1, "account": 2**60 + 1}, id="only")
-    visit(page, server, "tags", view="review")
-    expect(page.locator("#labels [aria-pressed=true]")).to_have_attribute("value", "a")
-    expect(page.locator("#reviewed dd").first).to_have_text(str(2**60 + 1))
-    page.locator("#labels [value=b]").click()
-    page.keyboard.press("l")
-    expect(page.locator("#reviewed")).to_contain_text("Nothing waits for a label")
-    assert sum(one.learned for one in model.stats().classes) == 202
+    expect(page.locator("#answer")).to_be_focused()

@@ -1,6 +1,8 @@
 """The page's verdict, charts and timeline, in a real browser."""
 
+import itertools
 import random
+from unittest import mock
 
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +10,7 @@ from playwright.sync_api import expect
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Moment
+from hedgerow_service.server import page_routes
 from tests.monitoring.browser.support import classify, install, visit
 from tests.monitoring.support import (
     CHANGE,
@@ -29,6 +32,17 @@ COLOURED = """canvas => {
     found += data[i + 3] > 200 && Math.abs(data[i] - data[i + 1]) > 20;
   }
   return found;
+}"""
+# From now on, `labels` gets each text that a chart draws, and whether it fits on its canvas.
+RECORD_LABELS = """() => {
+  const { fillText } = CanvasRenderingContext2D.prototype;
+  window.labels = [];
+  CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+    const { actualBoundingBoxLeft: left, actualBoundingBoxRight: right } = this.measureText(text);
+    const fits = x >= left && x + right <= this.canvas.width;
+    labels.push([text, fits]);
+    fillText.call(this, text, x, y);
+  };
 }"""
 
 
@@ -69,9 +83,12 @@ def test_event_metric_and_chart_agree_on_the_drift(page, server, drifted):
     expect(page.locator("#state")).to_have_text("drifting")
     expect(page.locator("#culprit")).to_contain_text("amount")
 
+    page.evaluate(RECORD_LABELS)
     page.get_by_label("Time", exact=True).check()
     expect(page.locator("#rebuild-chart .u-label").first).to_have_text("time")
     expect(mark).to_contain_text(MARKUP)
+    page.wait_for_function("() => labels.some(([text]) => text.includes(':'))")
+    assert [text for text, fits in page.evaluate("labels") if not fits] == []
 
 
 def test_users_text_stays_text_in_every_panel(page, server, drifted):
@@ -191,6 +208,16 @@ def test_the_timeline_holds_still_while_it_is_read(page, server, client):
     page.locator("#newer").click()
     expect(newest).to_contain_text(later)
 
+    while len(model.events()) <= 60:
+        learn()
+    page.reload()
+    total = len(model.events())
+    expect(page.locator("#older")).to_contain_text(f"The latest 30 of {total} ")
+    for shown in 60, total:
+        page.get_by_role("button", name="Show older").click()
+        expect(page.locator("#changes li")).to_have_count(shown)
+    expect(page.locator("#older")).to_be_empty()
+
 
 def test_updates_and_versions_are_on_the_timeline(page, server, client):
     model = client.model("steered")
@@ -203,10 +230,75 @@ def test_updates_and_versions_are_on_the_timeline(page, server, client):
     expect(page.locator("#changes li").first).to_contain_text(MARKUP)
     expect(page.locator("#rebuild-chart .action-mark")).to_have_text(["save", "update"])
 
+    page.get_by_role("button", name="Pause").click()
+    page.get_by_label("Long term").check()
     page.locator("#versions").get_by_role("link", name="v1").click()
     expect(page.locator("#name")).to_have_text("steered@v1")
+    expect(page.locator("#name")).to_be_focused()
+    expect(page.get_by_label("Long term")).to_be_checked()
     expect(page.locator("#size")).to_contain_text("200 objects")
     assert set(page.locator("#classes tbody th").all_inner_texts()) == {"a", "b"}
     page.get_by_role("link", name="the live model").click()
     expect(page.locator("#size")).to_contain_text("400 objects")
     expect(page.locator("#trouble")).to_be_hidden()
+
+    page.get_by_role("button", name="Resume").click()
+    saved_as = model.rollback("v1")
+    flags = page.locator("#rebuild-chart .action-mark .flag")
+    expect(flags).to_have_text(["save, rollback"])
+    model.learn_many(*halves(400, seed=2))  # The chart now reaches past the undone update.
+    expect(page.locator("#size")).to_contain_text("600 objects")
+    expect(flags).to_have_text(["save, rollback"])
+    expect(flags).to_be_visible()
+    expect(page.locator("#changes li", has_text="rename")).to_contain_text("since undone")
+    model.rollback(saved_as)
+    expect(flags).to_have_text(["save", "update, rollback"])
+    expect(page.locator("#changes li", has_text="rename")).not_to_contain_text("since undone")
+
+
+def test_the_timeline_outlives_a_rollback_to_an_empty_version(page, server, client):
+    model = client.model("emptied")
+    model.create()
+    model.save("blank")
+    model.learn_many(*halves(50))
+    saved_as = model.rollback("blank")
+    visit(page, server, "emptied")
+    expect(page.locator("#state")).to_have_text("empty")
+    expect(page.locator("#changes .badge:visible")).to_have_text(["rollback", "save"])
+    expect(page.get_by_role("link", name=saved_as)).to_be_visible()
+    expect(page.locator("#rebuild-chart")).to_be_hidden()
+
+
+def test_the_list_is_fresh_however_costly_and_agrees_with_the_card(
+    page, server, client, monkeypatch
+):
+    ticks = itertools.count(step=1000)
+    monkeypatch.setattr(page_routes, "time", mock.Mock(thread_time=lambda: next(ticks)))
+    models = [client.model(name) for name in ("shown", "beside")]
+    for model in models:
+        model.learn_many(*payments(0, CHANGE))
+    visit(page, server, "shown")
+    states = [page.locator(f"#models [data-model={model.name}] small") for model in models]
+    for state in page.locator("#state"), *states:
+        expect(state).to_have_text("stable")
+    for model in models:
+        model.learn_many(*payments(CHANGE, TOTAL))
+    for state in *states, page.locator("#state"):
+        expect(state).to_have_text("drifting")
+
+
+def test_a_keyboard_skips_the_list_and_reaches_the_figures_meanings(page, server, drifted):
+    visit(page, server, "drifted")
+    expect(page.locator("#state")).to_have_text("drifting")
+    address = page.url
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_be_focused()
+    assert page.url == address
+    meaning = page.get_by_text("objects that changed a tree").first
+    expect(meaning).to_be_hidden()
+    page.locator("#pause").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(meaning).to_be_visible()

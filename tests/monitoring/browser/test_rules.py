@@ -7,19 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from hedgerow_service.monitoring import panels
-from tests.monitoring.browser.support import visit
+from tests.monitoring.browser.support import PLACES, visit
 from tests.monitoring.support import halves
 
 SHOWN = 10
-# Where each of some words is drawn, from the left.
-PLACES = """(element, words) => words.map((word) => {
-  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  while (!walker.nextNode().data.includes(word));
-  const [range, start] = [new Range(), walker.currentNode.data.indexOf(word)];
-  range.setStart(walker.currentNode, start);
-  range.setEnd(walker.currentNode, start + word.length);
-  return range.getBoundingClientRect().x;
-})"""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +32,7 @@ def test_rules_can_be_searched(page, server, drifted):
     expect(rules).to_have_count(len(concepts["small"].complexes))
     expect(rules.first).to_contain_text(f"{concepts['small'].complexes[0].support:,} objects")
     page.get_by_label("Search rules").fill("no such thing")
-    expect(rules).to_have_text(["No rule holds all those words."])
+    expect(rules).to_have_text(["No rule matches that search."])
 
 
 def test_rules_are_filtered_and_paged_and_a_link_keeps_the_view(page, server, stripes, monkeypatch):
@@ -60,6 +51,7 @@ def test_rules_are_filtered_and_paged_and_a_link_keeps_the_view(page, server, st
     expect(rules).to_have_text(texts[:SHOWN])
     page.get_by_role("button", name="Next").click()
     expect(rules).to_have_text(texts[SHOWN:])
+    expect(page.locator("#rule-pages")).to_be_focused()
 
     trail = page.locator("#trail").text_content()
     page.reload()
@@ -106,6 +98,15 @@ def test_names_neither_reorder_a_condition_nor_read_as_counts(page, server, clie
     expect(page.locator("#tree .holds .verdict").first).to_have_text("class 3")
     expect(page.locator("#changes .conclusion").first).to_contain_text("class ")
     expect(page.locator("#fields")).to_contain_text("\\u202eevil")
+
+    page.get_by_label("Class of the rules").select_option("")
+    for search, found in (
+        ("class 3", "class 3"),
+        (f"{name} > 0", "class 7"),
+        (condition.text, "class 3"),
+    ):
+        page.get_by_label("Search rules").fill(search)
+        expect(page.locator("#rules .class-name")).to_have_text([found])
 
 
 def test_a_large_tree_opens_at_its_root_and_by_keyboard(page, server, drifted, stripes):

@@ -2,7 +2,7 @@
 
 import { className, classNames, counted, el, meter, pValue, spaced, table } from "./dom.js";
 
-export function answerParts({ classes, best, marks, flags, omitted, clues, precedents }) {
+export function answerParts({ headline: line, best, marks, flags, omitted, clues, precedents }) {
   const rows = marks.map(({ name, mark, reason, score, p_value: p, why }) => [
     className(name),
     el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", spaced(reason))),
@@ -11,7 +11,7 @@ export function answerParts({ classes, best, marks, flags, omitted, clues, prece
     el("code", why),
   ]);
   return [
-    headline(classes, best, marks.some(({ mark }) => mark === "yes")),
+    headline(line),
     ...flags.map(({ message }) => el("p.warning", message)),
     el("div.scroll.marks-table", { tabindex: 0, role: "group", "aria-label": "Marks" }, table(["class", "mark", "score", "evidence", "why"], rows)),
     omitted > 0 && el("p.muted", `${counted(omitted, "class", "classes")} with lower scores left out.`),
@@ -19,15 +19,8 @@ export function answerParts({ classes, best, marks, flags, omitted, clues, prece
   ];
 }
 
-/** Without a yes, the set is only the best that the model can do. */
-export function headline(classes, best, hasYes) {
-  if (!best) return el("p.headline.guess", "No answer: the model has learned nothing yet.");
-  const onlyBest = classes.length === 1 && classes[0] === best;
-  if (hasYes) return el("p.headline", "Answer: ", classNames(classes), !onlyBest && el("small", " best score: ", className(best)));
-  return el("p.headline.guess",
-    el("span.badge", { "data-mark": "unknown" }, "guess"), " No class has a yes. The best guess is ", className(best), ".",
-    !onlyBest && el("small", " The set holds ", classNames(classes), "."));
-}
+/** The server words it, as it does for the terminal. */
+export const headline = ({ parts }) => el("p.headline", parts.map(([text, tone]) => el(`span.${tone}`, text)));
 
 export function cluesPart(clues, best) {
   const heaviest = Math.max(...clues.map(({ weight }) => Math.abs(weight)));

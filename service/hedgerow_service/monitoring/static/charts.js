@@ -6,6 +6,8 @@ const LABEL_GAP = 6;
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 5 });
 const times = new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "short" });
+const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const DAY_MS = 86_400_000;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 const SPECS = [
@@ -46,6 +48,21 @@ function samples(points) {
       closes && { x: point.end, point },
       closes && i + 1 < points.length && { x: point.end + 1, point: null },
     ].filter(Boolean);
+  });
+}
+
+const objectLabels = (_, ticks) => ticks.map((n) => (Number.isInteger(n) ? compact.format(n) : ""));
+
+/** The time and the day get a short line each, because a longer label would not fit at the chart's edges. */
+function timeLabels(plot, ticks, axis, space, stepMs) {
+  const clock = new Intl.DateTimeFormat(undefined, { timeStyle: stepMs < 60_000 ? "medium" : "short", hourCycle: "h23" });
+  const year = (at) => `${new Date(at).getFullYear()}`;
+  const [fine, coarse] = stepMs < DAY_MS ? [clock.format, day.format] : [day.format, year];
+  const shown = ticks.filter((at) => at % 1000 === 0);
+  return ticks.map((at) => {
+    const place = shown.indexOf(at);
+    if (place < 0) return "";
+    return place > 0 && coarse(at) === coarse(shown[place - 1]) ? fine(at) : `${fine(at)}\n${coarse(at)}`;
   });
 }
 
@@ -105,15 +122,14 @@ class Chart {
       ticks: { show: false },
       grid: { stroke: () => colour("line"), width: 1 },
     };
-    const objects = { values: (_, ticks) => ticks.map((n) => (Number.isInteger(n) ? compact.format(n) : "")) };
     return {
       ...this.#size(),
       ms: 1,
-      padding: [labelled ? 24 : 8, 16, 0, 0],
+      padding: [labelled ? 24 : 8, byTime ? 28 : 16, 0, 0],
       cursor: { sync: { key: "history" }, y: false, drag: { x: false }, points: { show: false } },
       scales: { x: { time: byTime }, y: { range: (_, low, high) => [0, top(high ?? 0)] } },
       axes: [
-        { ...axis, size: byTime ? 40 : 26, space: 70, grid: { show: false }, ...(!byTime && objects) },
+        { ...axis, size: byTime ? 40 : 26, space: 70, grid: { show: false }, values: byTime ? timeLabels : objectLabels },
         { ...axis, size: 44, values: (_, ticks) => ticks.map((share) => `${+(100 * share).toFixed(1)}%`) },
       ],
       series: [
@@ -148,11 +164,15 @@ class Chart {
       const kind = until ? "drift-mark.band" : "drift-mark";
       return mark(kind, `${counted(alarms, "drift alarm")} ${place}`, names ? `drift: ${names}` : "drift", at, until);
     };
-    // What was done since the last object was learned is marked at the chart's end.
-    const actions = this.#actions
+    // What was done since the last object was learned is marked at the chart's end. Actions at one place share a mark.
+    const placed = this.#actions
       .map((action) => ({ ...action, x: byTime ? action.at : action.learned }))
-      .filter(({ x }) => x >= min && (byTime || x <= max))
-      .map(({ kind, text, x }) => mark("action-mark", `${kind} at ${when(x)}: ${text}`, kind, x));
+      .filter(({ x }) => x >= min && (byTime || x <= max));
+    const actions = [...Map.groupBy(placed, ({ x }) => Math.min(x, max))].map(([at, group]) => {
+      const title = group.map(({ kind, text, x }) => `${kind} at ${when(x)}: ${text}`).join("\n");
+      return mark("action-mark", title, [...new Set(group.map(({ kind }) => kind))].join(", "), at);
+    });
+    actions.at(-1)?.classList.add("latest");
     const marks = [...drifts.map(drift), ...actions].sort((a, b) => parseFloat(a.style.left) - parseFloat(b.style.left));
     fill(this.#marks, marks);
     this.#marks.classList.toggle("crowded", marks.length > 20);
@@ -160,15 +180,15 @@ class Chart {
   }
 }
 
-/** Keep labels inside the plot, and hide each that would cover an earlier one. */
+/** Keep labels inside the plot, and hide each that would cover an earlier one or the latest action's. */
 function arrangeLabels(marks) {
   const right = marks.getBoundingClientRect().right;
-  let taken = -Infinity;
-  for (const label of marks.querySelectorAll(".flag")) {
+  const taken = [];
+  for (const label of new Set([...marks.querySelectorAll(".latest .flag"), ...marks.querySelectorAll(".flag")])) {
     label.classList.toggle("flipped", label.parentNode.getBoundingClientRect().left + label.offsetWidth > right);
     const box = label.getBoundingClientRect();
-    label.hidden = box.left < taken + LABEL_GAP;
-    if (!label.hidden) taken = box.right;
+    label.hidden = taken.some((other) => box.left < other.right + LABEL_GAP && other.left < box.right + LABEL_GAP);
+    if (!label.hidden) taken.push(box);
   }
 }
 

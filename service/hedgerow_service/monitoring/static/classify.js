@@ -17,16 +17,18 @@ const STRATEGIES = {
 export function classifyPanel() {
   const fields = new Map();
   let asked = 0;
+  let defaults = {}; // These are the model's α and strategy, as last seen.
   const request = (seen) => linked("model") && ask(modelPath(linked("model"), "form"), { seen });
   const poll = new Poll(request, show, { panel: byId("classify") });
 
   // Fields are added and updated in place, so that learning never disturbs typing.
   function show({ features, alpha, strategy, strategies }) {
-    if (!byId("strategy").length) {
-      offer(byId("strategy"), strategies.map((name) => [name, `${spaced(name)}: ${STRATEGIES[name][0]}`]), strategy);
-      byId("alpha").value = alpha;
-      explainStrategy();
-    }
+    // A visitor's own α or strategy stays until the model's is changed.
+    if (alpha !== defaults.alpha) byId("alpha").value = alpha;
+    const own = strategy === defaults.strategy && strategies.find((name) => name === byId("strategy").value);
+    offer(byId("strategy"), strategies.map((name) => [name, `${spaced(name)}: ${STRATEGIES[name][0]}`]), own || strategy);
+    explainStrategy();
+    defaults = { alpha, strategy };
     const used = new Map(features.filter(({ banned }) => !banned).map((feature) => [feature.name, feature]));
     for (const [name, { label, kind }] of fields) {
       if (used.get(name)?.kind === kind) continue;
@@ -58,12 +60,13 @@ export function classifyPanel() {
       parts = [el("p.error", `Not classified: ${message}.`)];
     }
     if (turn !== asked) return;
-    byId("answer").replaceChildren(); // `fill` would keep a button that holds older edits
+    byId("answer").replaceChildren(); // `fill` would keep a button that holds older edits.
     fill(byId("answer"), parts);
   }
 
   function apply(edits) {
     for (const { feature, to } of edits) fields.get(feature).input.value = to ?? "";
+    byId("answer").focus({ preventScroll: true }); // The button that has the focus is about to go.
     classify();
   }
 
@@ -76,6 +79,7 @@ export function classifyPanel() {
     poll,
     reset() {
       asked += 1;
+      defaults = {};
       fields.clear();
       for (const id of ["fields", "strategy", "toward", "answer"]) fill(byId(id));
     },

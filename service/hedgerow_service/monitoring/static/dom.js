@@ -1,8 +1,9 @@
 // Building elements and writing figures. Users' text enters the page only as text nodes.
 
 const RIGHT_TO_LEFT = "[\\u0590-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u{10800}-\\u{10fff}\\u{1e800}-\\u{1efff}]";
-const RIGHT_TO_LEFT_PHRASE = new RegExp(`(${RIGHT_TO_LEFT}(?:[ _\\-\\d\\u200c\\u200d]*${RIGHT_TO_LEFT})*)`, "u");
+const RIGHT_TO_LEFT_PHRASE = new RegExp(`(${RIGHT_TO_LEFT}(?:[ _\\-\\d.,:;!?/&–—\\u200c\\u200d]*${RIGHT_TO_LEFT})*)`, "u");
 const DIRECTION_MARKS = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+const OVERRIDES = /[\u202d\u202e\u2066-\u2069]/g; // These could spell a text backwards, or end its isolation.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -19,13 +20,17 @@ export function el(selector, ...rest) {
 }
 
 const nodes = (children) =>
-  children.flat(2).filter(Boolean).flatMap((child) => (typeof child === "string" ? fenced(child) : child));
+  children.flat(2).filter(Boolean).flatMap((child) => (typeof child === "string" ? isolated(child) : child));
+
+const spellOut = (text, marks) => text.replace(marks, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** One text of a user's, in its own direction from end to end. */
+export const prose = (text) => Object.assign(document.createElement("bdi"), { textContent: spellOut(text, OVERRIDES) });
 
 /** Text in which no name can reorder what is around it, as right-to-left names otherwise do. */
-function fenced(text) {
-  const spelt = text.replace(DIRECTION_MARKS, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return spelt.split(RIGHT_TO_LEFT_PHRASE).flatMap((part, i) => {
-    if (i % 2) return Object.assign(document.createElement("bdi"), { textContent: part });
+function isolated(text) {
+  return spellOut(text, DIRECTION_MARKS).split(RIGHT_TO_LEFT_PHRASE).flatMap((part, i) => {
+    if (i % 2) return prose(part);
     return part ? new Text(part) : [];
   });
 }
@@ -39,12 +44,13 @@ export function fill(parent, ...children) {
   }
   const current = [...parent.childNodes];
   if (next.length === current.length && next.every((node, i) => node.isEqualNode(current[i]))) return;
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = document.activeElement;
+  const hadFocus = focused !== parent && parent.contains(focused);
   parent.replaceChildren(...next);
-  if (key) {
-    const same = [...parent.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
-    (same ?? parent).focus({ preventScroll: true });
-  }
+  if (!hadFocus) return;
+  const same = [...parent.querySelectorAll("[data-key]:not(:disabled)")].find((node) => node.dataset.key === focused.dataset.key);
+  if (!same && parent.tabIndex < 0) parent.tabIndex = -1; // Without the attribute it could not take the focus.
+  (same ?? parent).focus({ preventScroll: true });
 }
 
 export const setText = (id, text) => fill(byId(id), text);
@@ -57,7 +63,7 @@ export function offer(select, choices, chosen) {
 
 /** A class named "3" would read as a count. */
 export const classText = (name) => (/^[-+]?[\d.,]+$/.test(name) ? `class ${name}` : name);
-export const className = (name) => el("span.class-name", classText(name));
+export const className = (name) => el("span.class-name", prose(classText(name)));
 export const joined = (parts, between = ", ") => parts.flatMap((part, i) => (i ? [between, part] : [part]));
 export const classNames = (names) => (names.length ? joined(names.map(className)) : ["no class"]);
 

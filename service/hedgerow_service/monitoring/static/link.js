@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 
-const SHARED = ["view", "axis", "span", "changes"]; // these hold from one model to the next
+const SHARED = ["view", "axis", "span", "changes"]; // These hold from one model to the next.
 const state = () => new URLSearchParams(location.hash.slice(1));
 const address = (pairs) => `#${new URLSearchParams(pairs.filter(([, value]) => value))}`;
 const controls = (key) => document.querySelectorAll(`[name=${key}]`);
@@ -13,11 +13,13 @@ export const linked = (key) => state().get(key) ?? "";
 
 export function link(changes) {
   history.replaceState(null, "", address(Object.entries({ ...Object.fromEntries(state()), ...changes })));
+  for (const anchor of document.querySelectorAll("a[data-model]")) anchor.setAttribute("href", modelAddress(anchor.dataset.model));
 }
 
+export const modelAddress = (model) => address([["model", model], ...SHARED.map((key) => [key, linked(key)])]);
+
 export function modelLink(model, attributes, ...children) {
-  const href = address([["model", model], ...SHARED.map((key) => [key, linked(key)])]);
-  return el("a", { href, "data-key": model, ...attributes }, ...children);
+  return el("a", { href: modelAddress(model), "data-model": model, "data-key": model, ...attributes }, ...children);
 }
 
 /** Keep the controls named `key` in the address. A change also clears the keys in `dependent`. */

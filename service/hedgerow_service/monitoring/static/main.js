@@ -14,31 +14,35 @@ import { treePanel } from "./tree.js";
 
 let stale = false;
 let empty = false;
+let state = null; // The open model's card shows this state.
 
 const session = sessionPoll(() => {
-  addEventListener("hashchange", open);
+  addEventListener("hashchange", followLink);
   open();
 });
-const list = modelsPanel((names) => {
-  empty = !names.length;
-  if (!linked("model") && !empty) {
-    link({ model: names[0] });
+const list = modelsPanel((models, searched) => {
+  if (!searched) empty = !models.length;
+  if (!linked("model") && models.length) {
+    link({ model: models[0].name });
     open();
   }
+  const listed = models.find(({ name, trouble }) => name === linked("model") && !trouble)?.state;
+  if (state && listed && listed !== state) overview.restart(); // A costly overview is asked less often than the list.
   showTrouble();
 });
 const overview = new Poll(askOverview, (reply) => {
-  stale = reply.stale;
+  ({ stale, state } = reply);
   showOverview(reply);
   for (const panel of panels) panel.update(reply);
   showTrouble();
 });
+const timeline = timelinePanel(() => overview.restart());
 // Each has a `poll` of its own, is `reset` for another model, and gets each overview in `update`.
-const panels = [timelinePanel(), rulesPanel(), treePanel(), classifyPanel(), reviewPanel(() => overview.restart())];
+const panels = [timeline, rulesPanel(), treePanel(), classifyPanel(), reviewPanel(() => overview.restart())];
 
 function askOverview(seen) {
   const query = Object.fromEntries(["axis", "span", "changes"].map((key) => [key, linked(key)]));
-  return linked("model") && ask(modelPath(linked("model"), "overview"), { ...query, seen });
+  return linked("model") && ask(modelPath(linked("model"), "overview"), { ...query, page: timeline.pages(), seen });
 }
 
 function showTrouble() {
@@ -46,6 +50,7 @@ function showTrouble() {
   const locked = session.error?.status === 401;
   const gone = [400, 403, 404].includes(overview.error?.status);
   showLock(locked);
+  list.update({ reachable: !session.error && !list.poll.error, openState: overview.error ? null : state });
   byId("model").hidden = !linked("model") || locked || gone;
   byId("no-models").hidden = locked || !empty;
 
@@ -57,9 +62,15 @@ function showTrouble() {
   byId("trouble").hidden = locked || !message;
 }
 
+/** A link in the list keeps the focus. Any other link is gone with the page that it was on. */
+function followLink() {
+  open();
+  if (!byId("models").contains(document.activeElement)) byId("name").focus();
+}
+
 function open() {
   const model = linked("model");
-  stale = false;
+  [stale, state] = [false, null];
   document.title = model ? `${model} · Hedgerow` : "Hedgerow";
   setText("name", model);
   setText("summary", "Loading…");
@@ -69,7 +80,8 @@ function open() {
   for (const panel of panels) panel.reset();
   setControls();
   overview.restart();
-  list.restart();
+  list.poll.restart();
+  showTrouble();
   showView();
 }
 
@@ -82,6 +94,10 @@ function showView() {
 Poll.onTrouble = showTrouble;
 bind("view", showView);
 for (const key of ["axis", "span", "changes"]) bind(key, () => overview.restart());
+byId("skip").addEventListener("click", (event) => {
+  event.preventDefault(); // The address holds the view, and must not change.
+  byId("main").focus();
+});
 byId("pause").addEventListener("click", () => {
   Poll.paused = !Poll.paused;
   setText("pause", Poll.paused ? "Resume" : "Pause");

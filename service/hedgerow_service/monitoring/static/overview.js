@@ -27,7 +27,8 @@ export function showOverview(model) {
   setText("state", model.state);
   setText("summary", model.summary);
   byId("status").dataset.state = model.state;
-  byId("panels").hidden = !model.learned;
+  byId("panels").hidden = false;
+  byId("panels").classList.toggle("empty", !model.learned);
   if (!model.learned) {
     fill(byId("culprit"), el("pre", learnCommand(linked("model"))));
     fill(byId("tiles"));
@@ -37,6 +38,8 @@ export function showOverview(model) {
   fill(byId("tiles"), TILES.map((spec) => tile(model, ...spec)));
   showCharts(model.chart, model.promised);
   fill(byId("classes"), classes(model));
+  const causes = Object.entries({ ...model.causes, "no change": "a search for a better test found none" });
+  fill(byId("cause-meanings"), causes.map(([cause, meaning]) => [el("dt", cause), el("dd", meaning)]));
 }
 
 function tile(model, key, name, format, meaning) {
@@ -44,7 +47,8 @@ function tile(model, key, name, format, meaning) {
     ? `${Math.round(100 * model.promised)}% promised`
     : `${format(model.totals[key])} overall`;
   const title = `Over the last ${counted(model.recent_objects, "object")}: ${meaning}`;
-  return el("div.card.tile", { title }, el("h2", name), el("b", format(model.recent[key])), el("small", against));
+  const explained = el("details", el("summary", { "data-key": key }, name), el("small", title));
+  return el("div.card.tile", { title }, explained, el("b", format(model.recent[key])), el("small", against));
 }
 
 /** The rule before the change, and the class's rules as they are at present. */

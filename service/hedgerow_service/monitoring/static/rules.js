@@ -41,14 +41,14 @@ function request(seen) {
 
 function show({ rules, found, total, page, pages, without_rules: ruleless, words }) {
   setText("rule-count", (found < total ? `${count(found)} of ` : "") + counted(total, "rule"));
-  const untold = new Map(words); // a class's words go with its first rule
+  const untold = new Map(words); // A class's words go with its first rule.
   const items = rules.map((one) => {
     const its = untold.get(one.class_name);
     untold.delete(one.class_name);
     return rule(one, its);
   });
   fill(byId("rule-notes"), ruleless.length > 0 && rulelessNote(ruleless), !total && [...untold.values()].map(tellingWords));
-  fill(byId("rules"), items, total > 0 && !found && el("li.muted", "No rule holds all those words."));
+  fill(byId("rules"), items, total > 0 && !found && el("li.muted", "No rule matches that search."));
   const turn = (text, to) =>
     Object.assign(el("button", { type: "button", value: to, "data-key": text }, text), { disabled: to < 1 || to > pages });
   fill(byId("rule-pages"), pages > 1 && [turn("Previous", page - 1), el("span", `page ${page} of ${pages}`), turn("Next", page + 1)]);
@@ -63,13 +63,13 @@ function rulelessNote(names) {
 const tellingWords = (words) => el("small", `Telling words: ${words.join(", ")}`);
 
 function rule({ class_name: name, conditions, cut_lists: lists, support, share, exceptions, p_value: p }, words) {
-  const evidence = `${counted(support, "object")} · ${counted(exceptions, "exception")} · ${pValue(p)}`;
+  const evidence = `${counted(support, "object")}, ${percent(share)} of the class · ${counted(exceptions, "exception")} · ${pValue(p)}`;
   const text = conditions.flatMap((condition, i) => [el("em", i ? " and " : "if "), el("code", condition)]);
   const whole = ([feature, categories]) => el("details",
     el("summary", { "data-key": JSON.stringify([name, conditions, feature]) }, `all ${count(categories.length)} of ${feature}`),
     el("code", categories.join(", ")));
   return el("li",
-    el("div.title", className(name), el("small", { title: `${percent(share)} of the class` }, evidence, meter(share))),
+    el("div.title", className(name), el("small", evidence, meter(share))),
     el("p", text.length ? text : el("em", "always")),
     lists.map(whole),
     words && tellingWords(words));

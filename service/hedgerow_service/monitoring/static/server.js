@@ -2,7 +2,7 @@
 
 const TOKEN = "hedgerow-token";
 const PATIENCE_SECONDS = 60;
-const REST_SECONDS = 1; // unless the reply says otherwise
+const REST_SECONDS = 1; // A reply may ask for a longer rest.
 
 export const signIn = (token) => sessionStorage.setItem(TOKEN, token);
 export const signOut = () => sessionStorage.removeItem(TOKEN);

@@ -1,6 +1,7 @@
 // Who is signed in, and whether the server still answers.
 
 import { byId, setText } from "./dom.js";
+import { modelAddress } from "./link.js";
 import { ask, hasToken, Poll, signIn, signOut } from "./server.js";
 
 const SILENCE_SECONDS = 4;
@@ -39,7 +40,9 @@ export function sessionPoll(begin) {
   });
   byId("sign-out").addEventListener("click", () => {
     signOut();
-    location.reload(); // which leaves nothing of what the token could read
+    // Neither the address nor the reloaded page keeps anything that the token could read.
+    history.replaceState(null, "", modelAddress(""));
+    location.reload();
   });
   return poll;
 }

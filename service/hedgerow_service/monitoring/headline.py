@@ -1,0 +1,44 @@
+"""The first line of an answer, worded once for the terminal and the web page."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from hedgerow.explain.render import class_text
+from hedgerow.results import Answer
+
+
+class Part(NamedTuple):
+    text: str
+    tone: Literal["plain", "answer", "doubt"]
+
+
+class Headline(NamedTuple):
+    parts: Sequence[Part]
+    classes: Sequence[str] = ()  # These are the answer, or else the one guess.
+    sure: bool = False  # Each of those classes has a yes.
+
+
+def headline(answer: Answer) -> Headline:
+    """Only a class with a yes is called an answer."""
+    if answer.best is None:
+        return Headline([Part("No answer: the model has learned nothing yet.", "doubt")])
+    sure = [name for name in answer.classes if name in answer.yes]
+    possible = [name for name in answer.classes if name not in sure]
+    if sure:
+        named, parts = sure, [Part("Answer: ", "plain"), Part(_listed(sure), "answer")]
+        if answer.best not in answer.yes:
+            parts.append(Part(f", but {class_text(answer.best)} has the highest score", "doubt"))
+            possible = [name for name in possible if name != answer.best]
+    elif possible or answer.unknown or answer.yes:
+        named = [possible.pop(0) if possible else answer.best]
+        doubt = f"the yes is for {_listed(answer.yes)}" if answer.yes else "no class has a yes"
+        parts = [Part(f"Only a guess: {_listed(named)} ({doubt})", "doubt")]
+    else:
+        named, parts = [], [Part("No answer: every class has a no.", "doubt")]
+    if possible:
+        parts.append(Part(f"; also possible: {_listed(possible)}", "doubt"))
+    return Headline(parts, named, bool(sure))
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(class_text, names))
