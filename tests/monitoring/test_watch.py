@@ -15,8 +15,8 @@ from tests.servers import running
 
 
 @pytest.fixture(autouse=True)
-def _no_rest(monkeypatch):
-    monkeypatch.setattr(watch, "_REST_SECONDS_MAX", 0)
+def _no_pause(monkeypatch):
+    monkeypatch.setattr(watch, "_PAUSE_SECONDS_MAX", 0)
 
 
 def drawn(screen, width=80):
