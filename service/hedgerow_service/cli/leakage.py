@@ -71,7 +71,7 @@ class LeakageFinder:
         self._ids.append(_hashes(batch.ids or [""] * batch.rows)[accepted])
 
     def add_answers(self, rows: Answered, _: object) -> None:
-        self._right.append((rows.truth & rows.best).any(axis=1))
+        self._right.append(np.asarray((rows.truth & rows.best).any(axis=1)))
 
     def finish(self, learned: int, tested: bool) -> Leakage:
         right = np.concatenate(self._right)
@@ -140,4 +140,5 @@ def _hashes(items: Sequence[object]) -> NDArray[np.uint64]:
 def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Spread each word's bits, so that sums of different words do not coincide. Zero stays zero."""
     words = (words ^ (words >> 32)) * np.uint64(0x9E3779B97F4A7C15)
-    return words ^ (words >> 29)
+    words ^= words >> 29
+    return words
