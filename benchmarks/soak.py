@@ -17,13 +17,14 @@ from threading import Event
 import numpy as np
 
 from hedgerow.data.batch import Batch, Column, Labels
-from hedgerow_service import connect
+from hedgerow_service import Model, connect
 from tests import redis_servers
 from tests.servers import ServerProcess
 
 FEATURES, CLASSES, BATCH_ROWS = 20, 7, 1000
 DRIFT_ROWS = 250_000
 STRETCHES = 10
+TEXT_ROWS = 60_000
 SMALL_MODELS, SMALL_ROWS, BUDGET_MB = 1000, 200, 64
 QUERY = {f"f{feature}": 0.5 for feature in range(FEATURES)}
 IDLE_SECONDS = 5
@@ -154,23 +155,27 @@ def tickets(start: int, rows: int) -> tuple[list[dict[str, str]], list[str]]:
     return [{"body": text} for text in texts], [f"c{code}" for code in codes]
 
 
-def text_memory(server: ServerProcess, rows: int) -> None:
-    """A text model is learned, read and exported, so that each pool of threads copies it."""
-    with connect(server.address, timeout=600) as client:
-        client.model("warm").learn({"x": 1}, "a")
-        base, model, began = resident_mb(server), client.model("text"), time.perf_counter()
-        model.create(declared={"body": "text"})
-        for start in range(0, rows, BATCH_ROWS):
-            objects, labels = tickets(start, BATCH_ROWS)
-            model.learn_many(objects, labels)
-            model.classify_many(objects[:100])
-            if start % (5 * BATCH_ROWS) == 0:
-                model.export_to(io.BytesIO())
-        size = model.inspect().memory_bytes / MB
+def teach_text(model: Model, rows: int, exports: bool) -> float:
+    """Each kind of call runs on its own pool of threads. Returns the model's size in MB."""
+    model.create(declared={"body": "text"})
+    for start in range(0, rows, BATCH_ROWS):
+        objects, labels = tickets(start, BATCH_ROWS)
+        model.learn_many(objects, labels)
+        model.classify_many(objects[:100])
+        if exports and start % (5 * BATCH_ROWS) == 0:
+            model.export_to(io.BytesIO())
+    return model.inspect().memory_bytes / MB
+
+
+def text_memory(redis: redis_servers.Redis, exports: bool) -> None:
+    with ServerProcess(redis.url) as server, connect(server.address, timeout=600) as client:
+        client.model("first").learn(QUERY, "c0")
+        base = resident_mb(server)
+        size = teach_text(client.model(f"text-{exports}"), TEXT_ROWS, exports)
         now, most = (resident_mb(server, field) - base for field in ("VmRSS", "VmHWM"))
     print(
-        f"a text model of {size:.0f} MB: the server has grown by {now / size:.1f} times that,"
-        f" and {most / size:.1f} times at most, in {time.perf_counter() - began:.0f} s"
+        f"a text model of {size:.0f} MB{', with exports' * exports}: the server has grown by"
+        f" {now / size:.1f} times that, and by {most / size:.1f} times at most"
     )
 
 
@@ -181,8 +186,8 @@ def main() -> None:
         first_use(redis, objects)
         many_models(redis, 2 * objects)
         idle_models(redis)
-        with ServerProcess(redis.url) as server:
-            text_memory(server, 30_000)
+        for exports in False, True:
+            text_memory(redis, exports)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t hedgerow:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t hedgerow:0.3.0 .
 # The first stage has a C++ compiler, and the second needs none.
 FROM python:3.11-bookworm AS build
 WORKDIR /source

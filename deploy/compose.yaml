@@ -8,7 +8,7 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    image: hedgerow:0.1.0
+    image: hedgerow:0.3.0
     environment:
       HEDGEROW_STORE: redis://redis:6379
       HEDGEROW_ALLOW_UNAUTHENTICATED: "true"
@@ -18,7 +18,7 @@ services:
     depends_on:
       redis:
         condition: service_healthy
-    init: true # passes on a SIGTERM that comes before the server handles its own
+    init: true # It acts on a SIGTERM that comes before the server can handle one.
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -58,7 +58,7 @@ services:
   grafana:
     image: grafana/grafana:12.1.0
     environment:
-      GF_AUTH_ANONYMOUS_ENABLED: "true" # as a viewer
+      GF_AUTH_ANONYMOUS_ENABLED: "true" # Visitors may only view.
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/hedgerow.json
     volumes:
       - ./monitoring/grafana/datasource.yaml:/etc/grafana/provisioning/datasources/hedgerow.yaml:ro

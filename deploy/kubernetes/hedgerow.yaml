@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: hedgerow
 spec:
-  # No count of replicas: the autoscaler owns it.
+  # The autoscaler sets the count of replicas.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
@@ -13,8 +13,8 @@ spec:
       labels: {app.kubernetes.io/name: hedgerow}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false # they would set variables that begin with HEDGEROW_
-      terminationGracePeriodSeconds: 50 # 5 s before SIGTERM, 20 s to drain, 15 s to checkpoint
+      enableServiceLinks: false # They would set variables that begin with HEDGEROW_.
+      terminationGracePeriodSeconds: 50 # Allow 5 s before SIGTERM, 20 to drain and 15 to save.
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -57,7 +57,7 @@ spec:
           lifecycle:
             preStop:
               exec:
-                command: [sleep, "5"] # until the service has stopped sending new connections
+                command: [sleep, "5"] # The service stops sending new connections meanwhile.
           resources:
             requests: {cpu: "1", memory: 2560Mi}
             limits: {cpu: "2", memory: 2560Mi}

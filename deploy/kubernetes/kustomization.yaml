@@ -6,5 +6,5 @@ resources:
   - redis.yaml
 images:
   - name: hedgerow
-    newName: hedgerow # where you pushed the image
-    newTag: 0.1.0
+    newName: hedgerow # Name the place where you pushed the image.
+    newTag: 0.3.0

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import platform
 import queue
 import signal
 import socket
@@ -15,6 +16,7 @@ from unittest import mock
 
 import pytest
 
+from benchmarks.soak import resident_mb, teach_text
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow_service import HedgerowError, InputError, connect
@@ -144,6 +146,15 @@ def test_a_containers_cpu_limit_is_respected(tmp_path, monkeypatch, groups, file
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert usable_cpus(tmp_path) == expected
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
+def test_a_server_settles_within_three_times_its_model(tmp_path):
+    with ServerProcess(tmp_path) as server, connect(server.address, timeout=PATIENCE) as client:
+        client.model("first").learn(FRAUD, "fraud")
+        base = resident_mb(server)
+        size = teach_text(client.model("text"), 16_000, exports=True)
+        wait_for(lambda: resident_mb(server) - base < 3 * size, "freed memory to be returned", 60)
 
 
 def test_every_call_of_a_burst_is_served(tmp_path):
