@@ -9,13 +9,15 @@ from hedgerow.explain.render import class_text
 from hedgerow.results import Answer, Mark, Toward
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.terminal import class_list, plain
+from hedgerow_service.monitoring import headline as wording
+
+_TONE_STYLES = {"plain": "", "answer": "bold", "doubt": "yellow"}
 
 
 def show_answer(answer: Answer) -> None:
-    if answer.best is None:
-        terminal.say("No answer: the model has learned nothing yet.")
-        return
     terminal.out.print(headline(answer))
+    if answer.best is None:
+        return
     terminal.out.print(marks_table(answer.marks.values()))
     if (clues := clues_table(answer)).rows:
         terminal.out.print("", clues)
@@ -30,23 +32,8 @@ def show_answer(answer: Answer) -> None:
 
 
 def headline(answer: Answer) -> Text:
-    """Only a class with a yes is called an answer."""
-    sure = [name for name in answer.classes if name in answer.yes]
-    possible = [name for name in answer.classes if name not in sure]
-    if sure:
-        line = Text.assemble("Answer: ", (plain(class_list(sure)), "bold"))
-        if answer.best and answer.best not in answer.yes:
-            line.append(plain(f", but {class_text(answer.best)} has the highest score"), "yellow")
-            possible = [name for name in possible if name != answer.best]
-    elif possible or answer.unknown or answer.yes:
-        guess = possible.pop(0) if possible else answer.best or ""
-        doubt = f"the yes is for {class_list(answer.yes)}" if answer.yes else "no class has a yes"
-        line = Text(plain(f"Only a guess: {class_text(guess)} ({doubt})"), "yellow")
-    else:
-        line = Text("No answer: every class has a no.", "yellow")
-    if possible:
-        line.append(plain(f"; also possible: {class_list(possible)}"), "yellow")
-    return line
+    parts = wording.headline(answer).parts
+    return Text.assemble(*((plain(text), _TONE_STYLES[tone]) for text, tone in parts))
 
 
 def marks_table(marks: Iterable[Mark]) -> Table:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import io
-import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -107,15 +106,14 @@ def _is_file(name: str) -> bool:
 def _classify_file(
     model: "Model", file: str, dialect: Dialect, roles: Roles, question: Question, output: Output
 ) -> None:
-    from hedgerow_service.cli.files.reader import Reader
-    from hedgerow_service.cli.files.source import Source
-    from hedgerow_service.cli.intake import Rejections, compare_columns
+    from hedgerow_service.cli.intake import Rejections, compare_columns, open_file
 
     if output.path and file != STDIN and output.path.resolve() == Path(file).resolve():
         raise InputError("--output would overwrite the file that is being classified")
-    source, info = Source(file, dialect), model.info()
+    info = model.info()
     known = feature_kinds(info)
-    reader = Reader(source, roles, terminal.warn, known=known)
+    reader, pieces = open_file(file, dialect, roles, info.settings, known)
+    source = reader.source
     marks = _EXPLAINED_MARKS_A_CALL if question.explain else _MARKS_A_CALL
     step = _SEARCHES_A_CALL if question.toward else max(1, marks // max(1, len(info.classes)))
     rejections = Rejections(roles)
@@ -123,13 +121,11 @@ def _classify_file(
     prints_as_it_goes = (
         terminal.out.is_terminal and (output.as_json or source.live) and not output.path
     )
-    pieces = iter(reader)
-    first = next(pieces)  # A file that cannot be read must leave --output as it was.
     with (
         _destination(output, question, source.live) as (destination, flush),
         terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
     ):
-        for piece in itertools.chain([first], pieces):
+        for piece in pieces:
             for start in range(0, piece.batch.rows, step):
                 batch, rows = piece.batch.take(start, start + step), piece.rows[start:]
                 answers = model.classify_many(batch, **dataclasses.asdict(question))

@@ -1,7 +1,6 @@
 """`hedgerow evaluate`."""
 
 import dataclasses
-import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -46,29 +45,18 @@ def evaluate(
     """Each row is classified before it is learned."""
     from hedgerow.evaluate import Backtest
     from hedgerow_service.cli import plot
-    from hedgerow_service.cli.files.reader import Reader
-    from hedgerow_service.cli.files.source import Source
-    from hedgerow_service.cli.intake import compare_columns, show_kinds
+    from hedgerow_service.cli.intake import compare_columns, open_file, show_kinds
     from hedgerow_service.cli.leakage import LeakageFinder
 
     roles, settings = training.roles(), Settings.parse(pairs(training.settings, "--set"))
     alpha, strategy = settings.query(query.alpha, query.strategy)
     if picture:
         plot.check(picture)
-    test = Source(test_file, layout.dialect()) if test_file else None
     if test_file == file == STDIN:
         raise InputError("only one of the two files can be standard input")
     if test_file and test_file != STDIN:
         Path(test_file).stat()  # A mistyped name should fail before the backtest.
-    reader = Reader(
-        Source(file, layout.dialect()),
-        roles,
-        terminal.warn,
-        multilabel=settings.multilabel,
-        advisers=settings.advisers,
-    )
-    pieces = iter(reader)
-    first = next(pieces)
+    reader, pieces = open_file(file, layout.dialect(), roles, settings)
     show_kinds(reader.kinds)
     finder = LeakageFinder()
     backtest = Backtest(
@@ -80,14 +68,11 @@ def evaluate(
         time.perf_counter,
         finder.add_answers,
     )
-    pieces = itertools.chain([first], pieces)
     rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles, finder)
     about_files = {"kinds": reader.kinds} | rejections
-    if test:
-        tests = Reader(
-            test, roles, terminal.warn, known=reader.kinds, multilabel=settings.multilabel
-        )
-        rejections = _feed("Testing", backtest.test, tests, test, roles, finder)
+    if test_file:
+        tests, pieces = open_file(test_file, layout.dialect(), roles, settings, reader.kinds)
+        rejections = _feed("Testing", backtest.test, pieces, tests.source, roles, finder)
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()

@@ -11,6 +11,7 @@ import typer
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
 from hedgerow.names import canonical, category_name
+from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
@@ -134,15 +135,13 @@ def _classes(words: Sequence[str], info: "ModelInfo") -> list[str]:
 
 
 def _label_file(model: "Model", file: str, dialect: Dialect, roles: Roles, as_json: bool) -> None:
-    from hedgerow_service.cli.files.reader import Reader
-    from hedgerow_service.cli.files.source import Source
-    from hedgerow_service.cli.intake import Rejections
+    from hedgerow_service.cli.intake import Rejections, open_file
 
-    source, multilabel = Source(file, dialect), model.info().settings.multilabel
+    reader, pieces = open_file(file, dialect, roles, model.info().settings, features=False)
     rejections = Rejections(roles)
     labelled = replaced = 0
     with terminal.progress("Labelling") as advance:
-        for piece in Reader(source, roles, terminal.warn, multilabel=multilabel, features=False):
+        for piece in pieces:
             rejections.add(piece.batch.unreadable, piece.rows)
             places = _last_places(piece)
             assert piece.batch.labels is not None
@@ -152,7 +151,7 @@ def _label_file(model: "Model", file: str, dialect: Dialect, roles: Roles, as_js
                 rejections.add(reply.rejections, [piece.rows[place] for place in places.values()])
                 labelled += reply.learned
                 replaced += reply.replaced
-            advance(piece.batch.rows, source.share_read)
+            advance(piece.batch.rows, reader.source.share_read)
     rejections.summarise(labelled + rejections.count)
     if as_json:
         counts = {"labelled": labelled, "replaced": replaced, "revision": model.revision}
@@ -168,13 +167,11 @@ def _last_places(piece: "Piece") -> dict[str, int]:
 
 
 def _ids_in(file: str, dialect: Dialect, column: str) -> Iterator[list[str]]:
-    from hedgerow_service.cli.files.reader import Reader
-    from hedgerow_service.cli.files.source import Source
-    from hedgerow_service.cli.intake import Rejections
+    from hedgerow_service.cli.intake import Rejections, open_file
 
     roles = Roles(id=column)
     rejections = Rejections(roles)
-    for piece in Reader(Source(file, dialect), roles, terminal.warn, features=False):
+    for piece in open_file(file, dialect, roles, Settings(), features=False)[1]:
         rejections.add(piece.batch.unreadable, piece.rows)
         yield list(_last_places(piece))
 

@@ -1,20 +1,48 @@
-"""What the commands that read a file tell the user about it."""
+"""Opens a command's file, and tells the user about its columns and its rejected rows."""
 
+import itertools
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
 from hedgerow.results import Rejection
-from hedgerow_service.cli.files.options import KINDS, Roles
+from hedgerow.settings import Settings
+from hedgerow_service.cli.files.options import KINDS, Dialect, Roles
 from hedgerow_service.cli.files.packer import NOT_A_NUMBER, NOT_A_TIME, WHOLE_ROW
+from hedgerow_service.cli.files.reader import Piece, Reader
+from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.terminal import note, some, warn
 
 _BAD_CELL = (NOT_A_NUMBER, NOT_A_TIME)
 _REJECTIONS_SHOWN = 10
 _REJECTIONS_KEPT = 1000
+
+
+def open_file(
+    file: str,
+    dialect: Dialect,
+    roles: Roles,
+    settings: Settings,
+    known: Mapping[str, str] | None = None,
+    features: bool = True,
+) -> tuple[Reader, Iterator[Piece]]:
+    """The first batch is read at once, so that a bad file fails before anything is changed."""
+    multilabel, advisers = settings.multilabel, settings.advisers
+    source = Source(file, dialect)
+    reader = Reader(
+        source,
+        roles,
+        warn,
+        known=known,
+        multilabel=multilabel,
+        advisers=advisers,
+        features=features,
+    )
+    pieces = iter(reader)
+    return reader, itertools.chain([next(pieces)], pieces)
 
 
 def show_kinds(kinds: Mapping[str, str]) -> None:

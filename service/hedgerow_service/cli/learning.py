@@ -1,6 +1,5 @@
 """`hedgerow learn`."""
 
-import itertools
 import time
 import uuid
 from collections import Counter, deque
@@ -84,27 +83,18 @@ def learn(
     remote: Remote,
 ) -> None:
     """If it is interrupted, run it again: rows already learned are skipped."""
-    from hedgerow_service.cli.files.reader import Reader
-    from hedgerow_service.cli.files.source import Source
-    from hedgerow_service.cli.intake import Rejections, show_kinds
+    from hedgerow_service.cli.intake import Rejections, open_file, show_kinds
 
     with remote.model(name) as model:
         roles, destination = training.roles(), Destination(model, training)
-        reader = Reader(
-            Source(file, layout.dialect()),
-            roles,
-            terminal.warn,
-            known=destination.kinds,
-            multilabel=destination.settings.multilabel,
-            advisers=destination.settings.advisers,
+        reader, pieces = open_file(
+            file, layout.dialect(), roles, destination.settings, destination.kinds
         )
-        pieces = iter(reader)
-        first = next(pieces)  # A file that cannot be read must create no model.
         show_kinds(reader.kinds)
         destination.create()
         upload = _Upload(model, Rejections(roles))
         try:
-            upload.run(itertools.chain([first], pieces), reader.source, again)
+            upload.run(pieces, reader.source, again)
         except RequestReusedError:
             raise InputError(
                 f"{name} was already given these rows, read with other options. To start afresh,"

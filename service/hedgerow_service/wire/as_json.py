@@ -11,8 +11,7 @@ from google.protobuf.message import Message
 
 from hedgerow.errors import InputError
 from hedgerow.names import canonical
-from hedgerow_service import limits
-from hedgerow_service.wire.objects import note_integers
+from hedgerow_service.wire.objects import is_long_integer
 
 # These fields hold ids or classes. JSON may name a field in either spelling.
 _NAMES = {
@@ -32,12 +31,10 @@ def read_json(data: bytes, kind: Any) -> Any:
         raise InputError(f"the request is not JSON: {error}") from None
     if not isinstance(fields, dict):
         raise InputError(f"a {kind.__name__} is a JSON object, in braces")
-    for name, value in fields.items():
-        if isinstance(value, list):  # This is checked before the slow conversion.
-            limits.check("batch_rows_max", len(value), f"entries in {name!r:.80}")
     if isinstance(objects := fields.get("objects"), list):
         for one in objects:
-            note_integers(one)
+            if isinstance(one, dict) and isinstance(features := one.get("features"), dict):
+                _prepare_features(one, features)
     try:
         _spell_names(fields)
         return json_format.ParseDict(fields, kind())
@@ -50,6 +47,14 @@ def write_json(message: Message) -> bytes:
     """Defaults are written too, so that a program need not know them."""
     fields = json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
     return json.dumps(fields, ensure_ascii=False).encode() + b"\n"
+
+
+def _prepare_features(fields: dict[str, object], features: dict[str, object]) -> None:
+    # Parsing into a message rounds numbers, so long integers are also given as digits.
+    if long := {name: str(value) for name, value in features.items() if is_long_integer(value)}:
+        fields.setdefault("integers", long)
+    # A nested value only gets its row rejected, so its contents need not be converted.
+    features |= {name: type(one)() for name, one in features.items() if type(one) in (list, dict)}
 
 
 def _spell_names(fields: object) -> None:

@@ -65,7 +65,7 @@ def _write_features(message: pb.Object, features: Mapping[Any, object]) -> None:
             fields[name].bool_value = value
         elif value is not None:
             fields[name].number_value = _as_float(value)
-            if _is_long_integer(value):
+            if is_long_integer(value):
                 message.integers[name] = str(value)
 
 
@@ -76,16 +76,8 @@ def _as_float(value: float) -> float:
         return math.inf
 
 
-def _is_long_integer(value: object) -> bool:
+def is_long_integer(value: object) -> bool:
     return type(value) is int and EXACT_INTEGER_MAX < abs(_as_float(value)) < math.inf
-
-
-def note_integers(parsed: object) -> None:
-    """Add `integers` to an Object's JSON, since parsing that into a message rounds its numbers."""
-    if isinstance(parsed, dict) and isinstance(features := parsed.get("features"), dict):
-        long = {name: str(value) for name, value in features.items() if _is_long_integer(value)}
-        if long:
-            parsed.setdefault("integers", long)
 
 
 def read_features(message: pb.Object) -> dict[str, object]:
