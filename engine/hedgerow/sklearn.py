@@ -1,6 +1,7 @@
 """Hedgerow as a scikit-learn estimator. It needs the extra: `pip install hedgerow[sklearn]`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import narwhals as nw
@@ -19,12 +20,13 @@ from sklearn.utils.validation import (
 from hedgerow.classifier import HedgerowClassifier
 from hedgerow.data.frames import is_frame
 from hedgerow.errors import InputError
-from hedgerow.names import class_names
+from hedgerow.names import canonical, class_names
 from hedgerow.settings import Settings
 
 __all__ = ["Classifier"]
 
-_CELLS_AT_ONCE = 1 << 20  # a sparse matrix is made dense only so far
+_CELLS_AT_ONCE = 1 << 20  # A sparse matrix is made dense this many cells at a time.
+_KINDS = ("nominal", "text", "time")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -61,10 +63,26 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         """Start afresh, and learn the rows in their order. A bad one is left out with a warning."""
         self.__dict__.pop("model_", None)
-        return self.partial_fit(X, y)
+        return self._learn(X, y, classes=())
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:  # noqa: N803
-        """Learn more rows. A class may come at any time, whether or not `classes` listed it."""
+        """Learn more rows. A class may come at any time, whether or not `classes` listed it.
+
+        Parameters that were set since the last call are first applied to `model_` as an update.
+        """
+        return self._learn(X, y, classes)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes that `model_` has now, and those that `classes` promised and are to come."""
+        labels = {canonical(label): label for label in self._promised}
+        labels |= {canonical(label): label for label in self.model_.predict_proba_one({})}
+        # An update may have renamed one of several numbers to a text.
+        is_mixed = len({isinstance(label, str) for label in labels.values()}) > 1
+        ordered = sorted(labels.values(), key=lambda label: (isinstance(label, str), label))
+        return np.array(ordered, object if is_mixed else None)
+
+    def _learn(self, X: Any, y: Any, classes: Any) -> Self:  # noqa: N803
         first = not self.__sklearn_is_fitted__()
         table = self._checked(X, y, reset=first)
         labels = column_or_1d(y, warn=True)
@@ -72,27 +90,53 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_array(labels, ensure_2d=False, dtype=None, input_name="y")
         )
         check_consistent_length(table, labels)
-        named = [
-            labels,
-            *([] if classes is None else [classes]),
-            *([] if first else [self.classes_]),
-        ]
-        every_class = unique_labels(*named)
-        if len({name for one in every_class for name in class_names(one)}) < len(every_class):
+        listed = [] if classes is None else list(classes)
+        given = unique_labels(labels, *[listed] * bool(listed))
+        if len({name for one in given for name in class_names(one)}) < len(given):
             raise InputError('a class is empty, or two are the same number, as "1" and "1.0" are')
-        model = HedgerowClassifier(**self._arguments()) if first else self.model_
+        arguments = self._arguments()
+        model = HedgerowClassifier(**arguments) if first else self.model_
+        changes = {} if first else self._changes(arguments)
+        if first or "class_weights" in changes:
+            names = set(map(canonical, [*given, *([] if first else self.classes_)]))
+            _check_weights(arguments["class_weights"], names, are_all=classes is not None)
+        if changes:
+            model.update(changes)
+        self._applied = arguments
         for rows, part in self._parts(table):
             model.learn_many(part, labels[rows])
         if not model.predict_proba_one({}):
             raise InputError("no row could be learned; the warning names the first one's cause")
         self.model_: HedgerowClassifier = model
-        self.classes_: NDArray[Any] = every_class
+        self._promise([*([] if first else self._promised), *given])
         return self
+
+    def _promise(self, labels: Iterable[Any]) -> None:
+        """Keep a column for each of these classes that the model has not had under any name."""
+        had = {*map(canonical, self.model_.predict_proba_one({})), *self.model_._former}
+        self._promised = list({one for one in labels if canonical(one) not in had})
+
+    def _changes(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Compare with the last call, so that an update made on `model_` itself is not undone."""
+        changes = {
+            name: new for name, new in arguments.items() if new != self._applied.get(name, new)
+        }
+        for kind in changes.keys() & _KINDS:
+            raise InputError(f"{kind} cannot change between calls of partial_fit; call fit")
+        return changes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        classes = state.pop("classes_", None)
+        super().__setstate__(state)
+        if classes is not None:  # Release 0.2 stored its classes, and not the applied parameters.
+            self._applied = self._arguments()
+            self._promise(classes)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         check_is_fitted(self)
         parts = self._parts(self._checked(X, reset=False))
-        return np.vstack([self.model_._chances(part, self.classes_) for _, part in parts])
+        classes = self.classes_
+        return np.vstack([self.model_._chances(part, classes) for _, part in parts])
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         best = self.predict_proba(X).argmax(axis=1)
@@ -110,7 +154,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A frame keeps its columns' types, which scikit-learn's own checks would take away."""
         if not is_frame(table):
             if isinstance(table, list) and np.asarray(table).dtype.kind == "U":
-                table = np.array(table, object)  # or the numbers among the texts become text
+                table = np.array(table, object)  # Otherwise numbers among texts become text.
             table = check_array(table, "csr", dtype=None, ensure_all_finite=False, estimator=self)
         elif not all(table.shape):
             raise InputError(f"the frame needs a row and a column, and has the shape {table.shape}")
@@ -128,7 +172,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         names = self._names()
         by_key = {str(place): name for place, name in enumerate(names)} | {n: n for n in names}
-        for kind in "nominal", "text", "time":
+        if isinstance(given["class_weights"], Mapping | None):
+            given["class_weights"] = dict(given["class_weights"] or {})
+        for kind in _KINDS:
             if given[kind] is not None and not isinstance(given[kind], str):
                 if absent := [key for key in given[kind] if str(key) not in by_key]:
                     raise InputError(f"{kind} lists {absent[0]!r}, which is not a column of X")
@@ -136,7 +182,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return given
 
     def _parts(self, table: Any) -> Iterator[tuple[slice, Any]]:
-        """Runs of rows, whose columns have the names that they had when fitting began."""
+        """Give runs of rows, whose columns have the names that they had when fitting began."""
         names, everything = self._names(), slice(None)
         if is_frame(table):
             frame = nw.from_native(table, eager_only=True)
@@ -150,3 +196,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for start in range(0, table.shape[0], step):
                 rows = slice(start, start + step)
                 yield from ((rows, part) for _, part in self._parts(table[rows].toarray()))
+
+
+def _check_weights(weights: Mapping[Any, float], classes: set[str], are_all: bool) -> None:
+    """A fold may lack a class, so a spare weight is allowed if every class has one."""
+    named = set(map(canonical, weights))
+    if named <= classes or classes <= named:
+        return
+    problem = (
+        f"class_weights names {min(named - classes)!r:.80}, which is not among the classes"
+        f" {sorted(classes)!s:.200}. An ensemble such as VotingClassifier numbers the sorted"
+        " classes from 0, and the weights must then use those numbers"
+    )
+    if are_all:
+        raise InputError(problem)
+    warnings.warn(problem, stacklevel=4)

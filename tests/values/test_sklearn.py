@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
+from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -77,3 +78,52 @@ def test_a_mistake_is_named_and_leaves_it_unfitted(model, x, y, message):
     with pytest.raises(InputError, match=message):
         model.fit(x, y)
     assert not hasattr(model, "model_")
+
+
+NAMES = np.array(["setosa", "versicolor", "virginica"])[Y]
+
+
+def test_a_weight_for_no_class_is_refused_in_an_ensemble_too():
+    with pytest.raises(InputError, match="'virginika', which is not among"):
+        Classifier(class_weights={"virginika": 5}).fit(X, NAMES)
+    named, numbered = (Classifier(class_weights={key: 5}) for key in ("virginica", 2))
+    with pytest.raises(InputError, match="VotingClassifier numbers"):
+        VotingClassifier([("one", named)]).fit(X, NAMES)
+    [member] = VotingClassifier([("one", numbered)]).fit(X, NAMES).estimators_
+    assert (member.predict_proba(X) == named.fit(X, NAMES).predict_proba(X)).all()
+
+
+def test_a_weight_for_a_class_that_may_still_come_is_a_warning():
+    with pytest.warns(UserWarning, match="class_weights names '2'"):
+        Classifier(class_weights={2: 5}).partial_fit(X[:60], Y[:60])
+
+
+def test_parameters_set_between_calls_are_an_update():
+    model, plain = Classifier().partial_fit(X[::2], Y[::2]), Classifier().fit(X[::2], Y[::2]).model_
+    model.set_params(max_depth=1, class_weights={2: 3}).partial_fit(X[1::2], Y[1::2])
+    plain.update({"max_depth": 1, "class_weights": {2: 3}})
+    plain.learn_many(X[1::2], Y[1::2])
+    assert model.model_.digest == plain.digest
+    model.model_.update({"alpha": 0.2})
+    assert model.partial_fit(X[:1], Y[:1]).model_.alpha == 0.2
+    with pytest.raises(InputError, match="nominal cannot change"):
+        model.set_params(nominal=[0]).partial_fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("y", "update", "classes"),
+    [
+        (NAMES, {"rename": {"setosa": "wild"}}, ["versicolor", "virginica", "wild"]),
+        (NAMES, {"rename": {"setosa": "virginica"}}, ["versicolor", "virginica"]),
+        (Y, {"drop": [0]}, [1, 2]),
+        (Y, {"rename": {0: "wild"}}, [1, 2, "wild"]),
+    ],
+)
+def test_the_classes_follow_an_update_of_the_model(y, update, classes):
+    model = Classifier().fit(X, y)
+    model.model_.update(**update)
+    assert model.classes_.tolist() == classes
+    assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
+    assert set(model.predict(X).tolist()) == set(classes)
+    if "rename" in update:
+        assert model.partial_fit(X[:1], y[:1]).classes_.tolist() == classes
