@@ -1,6 +1,8 @@
 """Reading a file as the commands do, into plain values that tests can compare."""
 
 import math
+import re
+import shlex
 from dataclasses import dataclass, field
 
 from hedgerow.data.batch import NO_TEXT
@@ -36,6 +38,14 @@ def read(path, roles=TARGET, known=None, multilabel=False, advisers="all", **dia
                 result.ids += [batch.ids[place]] if batch.ids else []
     result.kinds = reader.kinds
     return result
+
+
+def suggestions(message):
+    """The options of `read` for each flag that a message offers as a way to write values."""
+    flags = "decimal|date-format|currency|skip-rows|encoding|format"
+    found = re.findall(rf"--({flags}) ('[^']*'|\S+)", message)
+    values = [(flag.replace("-", "_"), shlex.split(text)[0]) for flag, text in found]
+    return [{name: int(text) if name == "skip_rows" else text} for name, text in values]
 
 
 def _features(batch, place):

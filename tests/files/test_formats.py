@@ -5,6 +5,9 @@ import io
 import json
 import sys
 import tracemalloc
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +15,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, LimitError
+from hedgerow_service.cli.files import cells, json_records
 from hedgerow_service.cli.files.options import Dialect, Format, Roles
 from hedgerow_service.cli.files.reader import Reader
 from hedgerow_service.cli.files.source import Source
@@ -37,6 +41,8 @@ OBJECTS = [
 def write(path, table):
     if path.suffix == ".parquet":
         pq.write_table(table, path)
+    elif path.suffix == ".json":
+        path.write_text(json.dumps(table.to_pylist()))
     elif path.suffix == ".jsonl":
         path.write_text("".join(json.dumps(row) + "\n" for row in table.to_pylist()))
     else:
@@ -46,7 +52,9 @@ def write(path, table):
     return path
 
 
-@pytest.mark.parametrize("ending", ["csv", "csv.gz", "csv.zst", "tsv.bz2", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "ending", ["csv", "csv.gz", "csv.zst", "tsv.bz2", "json", "jsonl", "parquet"]
+)
 def test_every_format_gives_the_same_objects(tmp_path, ending):
     table = pa.Table.from_pandas(FRAME, preserve_index=False)
     assert read(write(tmp_path / f"data.{ending}", table)).objects == OBJECTS
@@ -109,14 +117,18 @@ def test_bad_json_lines_are_rejected_by_number(save):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("data.json", b'[{"x": 1}]', "one object a line"),
+        ("data.json", b'{"rows": [{"class": "a"}]}', "an object wraps the rows"),
+        ("data.json", b'[{"class": "a"},\n{"class": ]', "item 2 is not JSON"),
+        ("data.json", b'[{"class": "a"},', "never closed"),
+        ("data.json", b"[" * 100_000, "nests deeper"),
         ("data.jsonl", b"x,class\n1,a\n", "--format"),
         ("data.parquet", b"x,class\n1,a\n", "[Pp]arquet"),
         ("data.csv.gz", gzip.compress(b"x,class\n" + b"1,a\n" * 99)[:-12], "Truncated"),
         ("data.csv", gzip.compress(b"x,class\n1,a\n"), "not utf-8"),
         ("data.arff", b"@relation iris\n", "ARFF"),
         ("data.txt", b"% Iris, 1936\n%\n\n@RELATION iris\n@attribute x real\n", "ARFF"),
-        ("data.xlsx", b"PK", "save it as CSV"),
+        ("data.xlsx", b"PK", "damaged"),
+        ("data.xls", b"", "save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -130,6 +142,63 @@ def test_a_parquet_column_of_bytes_can_be_ignored(tmp_path):
     with pytest.raises(InputError, match="--ignore blob"):
         read(path)
     assert read(path, Roles("class", ignore=["blob"])).objects == [({}, ["a"])]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("block_chars", [1, 7, 1000])
+def test_a_json_array_is_read_wherever_its_blocks_end(save, monkeypatch, indent, block_chars):
+    monkeypatch.setattr(json_records, "_BLOCK_CHARS", block_chars)
+    items = [{"x": "],[{", "class": "a"}, [1], {"n": float("nan"), "id": 10**30, "class": "b"}]
+    result = read(save("\n" + json.dumps(items, indent=indent), "a.json"), Roles("class", "id"))
+    assert result.objects == [({"x": "],[{"}, ["a"]), ({}, ["b"])]
+    assert (result.ids[1], list(result.rejected)) == (str(10**30), [2])
+
+
+def test_an_array_may_be_longer_than_a_line_but_its_items_may_not(save, monkeypatch):
+    monkeypatch.setattr(cells, "LINE_CHARS_MAX", 100)
+    monkeypatch.setattr(json_records, "_BLOCK_CHARS", 30)
+    assert len(read(save(json.dumps([{"class": "a"}] * 600), "a.json")).objects) == 600
+    with pytest.raises(LimitError, match="item 1"):
+        read(save(json.dumps([{"class": "a" * 500}]), "a.json"))
+
+
+@pytest.mark.parametrize("name", ["data.json", "data.jsonl", "data.parquet"])
+def test_the_items_of_a_list_are_joined_by_bars(tmp_path, name):
+    table = pa.table({"tags": [["a", None, "b"], None, [None], ["c"]], "class": ["y"] * 4})
+    objects = read(write(tmp_path / name, table)).objects
+    assert [x for x, _ in objects] == [{"tags": "a|b"}, {}, {}, {"tags": "c"}]
+
+
+def test_parquet_types_keep_their_values(tmp_path):
+    ids = [uuid.UUID(int=7), uuid.UUID(int=2**127)]
+    table = pa.table(
+        {
+            "id": pa.array([one.bytes for one in ids], pa.uuid()),
+            "until": [datetime(9999, 12, 31), datetime(1500, 1, 1)],
+            "tiny": pa.array([Decimal("1E-9"), Decimal("100")], pa.decimal128(20, 10)),
+            "class": pa.array([Decimal(0), Decimal("10.5")], pa.decimal128(20, 10)),
+        }
+    )
+    path = tmp_path / "data.parquet"
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    result = read(path, Roles("class", "id"))
+    assert result.ids == list(map(str, ids))
+    assert result.objects == [
+        ({"until": "9999-12-31 00:00:00.000000", "tiny": 1e-9}, ["0"]),
+        ({"until": "1500-01-01 00:00:00.000000", "tiny": 100}, ["10.5"]),
+    ]
+
+
+def test_only_parquet_times_in_utc_are_instants(tmp_path):
+    noon = datetime(2025, 3, 1, 12, tzinfo=UTC)
+    zones = {"instant": "UTC", "local": "+05:30", "naive": None}
+    columns = {name: pa.array([noon], pa.timestamp("ms", zone)) for name, zone in zones.items()}
+    path = write(tmp_path / "data.parquet", pa.table(columns | {"class": ["a"]}))
+    [piece] = Reader(Source(str(path), Dialect()), TARGET, print)
+    instant, local, naive = piece.batch.columns.values()
+    assert instant.numbers.tolist() == [noon.timestamp()]
+    assert (local.numbers, local.texts) == (None, ["2025-03-01 17:30:00.000+0530"])
+    assert (naive.numbers, naive.texts) == (None, ["2025-03-01 12:00:00.000"])
 
 
 def peak_bytes(path):

@@ -25,6 +25,45 @@ def test_one_dirty_cell_costs_its_row_and_is_named(save, rows, last):
     assert len(result.objects) == rows - 1
 
 
+NUMBERS = [100_000 + 37 * n for n in range(BATCH_ROWS_MAX)]
+DAYS = [f"2025-{n % 12 + 1:02}-{n % 28 + 1:02}" for n in range(BATCH_ROWS_MAX)]
+MESSAGES = [f"printer {n} is on fire" for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["N/A", 1.5, 2], "numeric"),
+        (["N/A"] * 300 + DAYS[:9], "time"),
+        (["2025-03-01", *MESSAGES], "text"),
+        (DAYS[:250] + [f"note {n} is long" for n in range(900)], "text"),
+        ([*NUMBERS[:400], "EU12345", "EU777"], "nominal"),
+        ([*NUMBERS[:400], *["unknown"] * 100], "numeric"),
+    ],
+)
+def test_the_whole_sample_decides_the_kind_and_no_row_is_lost(save, values, kind):
+    result = read(save(column(values)))
+    assert (result.kinds, result.rejected) == ({"x": kind}, {})
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "kind"),
+    [(NUMBERS, ["EU12345"], "numeric"), (DAYS, MESSAGES, "time")],
+)
+def test_another_style_after_the_sample_counts_as_missing_with_a_warning(save, first, later, kind):
+    path = save(column(first + later))
+    result = read(path)
+    assert (result.rejected, result.objects[-1]) == ({}, ({}, ["a"]))
+    assert f"on row {BATCH_ROWS_MAX + 2} count as missing" in result.warnings[-1]
+    assert read(path, known={"x": kind}).objects == result.objects  # A second run is a retry.
+    assert len(read(path, Roles("class", **{kind: ["x"]})).rejected) == len(later)
+
+
+def test_days_as_a_spreadsheet_counts_them_get_a_warning(save):
+    [warning] = read(save("due_date,class\n45717.5,a\n45720,b\n")).warnings
+    assert "count of days" in warning
+
+
 def test_a_scale_with_a_word_in_it_is_nominal_but_not_in_silence(save):
     result = read(save(column([1, 2, 3, "more"] * 10)))
     assert result.kinds == {"x": "nominal"}
@@ -59,10 +98,7 @@ def test_na_is_a_category_among_categories(save):
     [
         (range(100, 140), "looks like an id"),
         ([f"T-{n}" for n in range(40)], "looks like an id"),
-        (["01/03/2024", "02/03/2024"], "--date-format %d/%m/%Y or --date-format %m/%d/%Y"),
-        (["13.03.2024 09:30", "NA"], "--date-format '%d.%m.%Y %H:%M'"),
-        ([f'"Mar 1, 2024 09:{n:02} PM"' for n in range(50)], "'%b %d, %Y %I:%M %p'"),
-        (["$5", "$7.50", "NA"], "--currency '$'"),
+        (["13 mars 2024", "14 mars 2024"], "--date-format"),
         (["5 kr", "7.50 kr"], "--currency kr"),
         (["$5", "€7"], "several units"),
         (["0 days 01:00:00", "PT5M"], "seconds"),
@@ -119,17 +155,6 @@ def test_iso_times_need_no_option_and_a_dirty_one_costs_its_row(save):
     ]
 
 
-@pytest.mark.parametrize(
-    ("written", "date_format"),
-    [("01/03/2024", "%d/%m/%Y"), ("20240301", "%Y%m%d"), ('"Mar 1, 2024"', "%b %d, %Y")],
-)
-def test_other_times_need_their_format(save, written, date_format):
-    path = save(column([written, "?"]))
-    with pytest.raises(InputError, match=f"--date-format '?{date_format}"):
-        read(path, Roles("class", time=["x"]))
-    assert cells_read(path, date_format=date_format) == ["2024-03-01T00:00:00", None]
-
-
 @pytest.mark.parametrize("date_format", ["%d.%m.%Y", "%d.%m.%Y %H:%M"])
 def test_one_format_reads_days_with_and_without_their_time(save, date_format):
     path = save("due,sent,class\n02.03.2024,01.03.2024 09:30,a\n")
@@ -138,7 +163,7 @@ def test_one_format_reads_days_with_and_without_their_time(save, date_format):
 
 
 def test_numbers_in_a_time_column_are_unix_seconds(save):
-    assert cells_read(save(column([1709251200])), known={"x": "time"}) == ["1709251200"]
+    assert cells_read(save(column([1709251200])), known={"x": "time"}) == [1709251200]
     [warning] = read(save(column([45352])), known={"x": "time"}).warnings
     assert "if they count days" in warning
 
@@ -160,8 +185,9 @@ def test_a_currency_sign_may_stand_on_either_side(save):
     path = save(column(amounts))
     assert cells_read(path, currency="$", thousands=",") == [1250.5, -3, -3, 3, -3, -3, 3, None]
     assert cells_read(save(column(["EUR", "USD"])), currency="EUR") == ["EUR", "USD"]
-    with pytest.raises(InputError, match="--currency '€'"):
-        read(save(column(["5 €", "7€"])), known={"x": "numeric"})
+    with pytest.raises(InputError, match="--currency kr"):
+        read(save(column(["5 kr", "7 kr"])), known={"x": "numeric"})
+    assert cells_read(save(column(["5 kr", "7 kr"])), currency="kr") == [5, 7]
 
 
 @pytest.mark.parametrize("multilabel", [False, True])

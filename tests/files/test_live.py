@@ -58,6 +58,13 @@ def test_whole_rows_are_read_while_the_pipe_stays_open(tmp_path, name, encoding,
     assert pieces[0].rows == [2]
 
 
+def test_each_line_below_a_title_is_read_as_it_comes(tmp_path):
+    with pipe(tmp_path / "a.csv") as send:
+        pieces = [send(text) for text in (b"Report\nx;class\n1,5;a\n", b"1.000;b\n", b"\n3;a\n")]
+    assert [piece.rows for piece in pieces] == [[3], [4], [6]]
+    assert [piece.batch.columns["x"].numbers[0] for piece in pieces] == [1.5, 1000, 3]
+
+
 def test_a_pause_moves_no_later_cut_and_equal_rows_are_no_retry(tmp_path, save, monkeypatch):
     monkeypatch.setattr(source, "BATCH_ROWS_MAX", 3)
     row = b'{"x": 1, "class": "a"}\n'

@@ -1,8 +1,11 @@
-"""CSV and TSV as tables of text."""
+"""Reads CSV and TSV as tables of text.
 
+Arrow parses the text as it arrives, and says where the last whole row ends. Its streaming reader is
+not used, because that holds each block back until the next has come, which would stall a pipe.
+"""
+
+import contextlib
 import csv
-import functools
-import itertools
 import re
 from collections.abc import Collection, Iterator
 
@@ -11,132 +14,114 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, LimitError
 from hedgerow.names import tidy
-from hedgerow_service.cli.files import cells
+from hedgerow_service.cli.files import cells, header
 from hedgerow_service.cli.files.options import Dialect, Format
 
 _BLOCK_CHARS = 1 << 20
-_TITLE_ROWS_MAX = 30  # how far to look for a header that is not on the first row
+_LINES_SEARCHED = 1000
 _DELIMITERS = ",;\t|"
-_QUOTED = r'"[^"\n]*"'
+_BLANK = "\x1f"  # It marks a blank line, which Arrow would take for a row of empty cells.
 _ARFF = re.compile(r"(\s*+%[^\n]*+)*+\s*+@relation\b", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
-def tables(text: cells.Text, dialect: Dialect, expected: Collection[str]) -> Iterator[pa.Table]:
-    """Read blocks of rows. `expected` names help to find a header that lies below a title."""
-    lines = enumerate(iter(lambda: text.readline(cells.LINE_CHARS_MAX), ""), start=1)
-    below_skipped = itertools.islice(lines, dialect.skip_rows, None)
-    filled = ((n, line) for n, line in below_skipped if tidy(line).strip(_DELIMITERS + " "))
-    row, header = next(filled, (0, ""))
-    if not header:
-        return
-    header = _to_end_of_row(cells.check_line(header, row).lstrip("\ufeff"), text, row)
-    delimiter, names = _split(header, dialect)
-    block = _to_end_of_row(text.read(_BLOCK_CHARS), text, row, delimiter)
-    if _ARFF.match(header + block):
-        raise InputError("this is Weka's ARFF format, which is not read; save it as CSV")
-    _check_header(names, row, block, dialect, expected)
-    # Some programs end each row with a delimiter, but not the header.
-    _, first = _split(block.partition("\n")[0], dialect)
-    if not any(first[len(names) :]):
-        names += first[len(names) :]
-    padded = f"{delimiter} " in header
-    while True:
-        block = _unpadded(block, delimiter) if padded else block
-        table = _parse(_blank_lines_marked(block, delimiter), names, delimiter, row + 1)
-        yield _without_headers(table)
-        row += table.num_rows
-        if not (block := _to_end_of_row(text.read(_BLOCK_CHARS), text, row, delimiter)):
+def tables(
+    text: cells.Text, dialect: Dialect, expected: Collection[str], structure: cells.Structure
+) -> Iterator[pa.Table]:
+    """The `expected` names help to find a header that lies below a title."""
+    for row in range(dialect.skip_rows):
+        if not cells.next_line(text, row):
             return
-
-
-def _to_end_of_row(start: str, text: cells.Text, row: int, delimiters: str = _DELIMITERS) -> str:
-    """Read on to a line end outside quotes, so that blocks can be parsed one by one."""
-    if start and not start.endswith("\n"):
-        start += cells.check_line(text.readline(cells.LINE_CHARS_MAX), row)
-    parts, quotes, extra = [start], start.count('"'), 0
-    if quotes % 2 and all(_quoted_cell(delimiters).findall(start)):
-        return start  # the odd one opens no cell, as in 5" disk, so nothing will close it
-    while quotes % 2 and extra < _BLOCK_CHARS:
-        if not (line := cells.check_line(text.readline(cells.LINE_CHARS_MAX), row)):
+    start = ""
+    # A pipe may pause after its header, and a row below the header is needed too.
+    while "\n" not in start.strip() and len(start) < _BLOCK_CHARS and (more := _lines(text, 1)):
+        start += more.lstrip("\ufeff")
+    _check_is_delimited(start)
+    delimiter, rows, ends = _first_rows(start, dialect, expected)
+    if not rows:
+        return
+    found = header.checked(rows, expected)
+    structure.delimiter, names, row = delimiter, found.cells, found.number + 1
+    # Some programs end each row with a delimiter, but not the header.
+    for below in rows[rows.index(found) + 1 :][:1]:
+        names = names + below.cells[len(names) :] * (below.width <= len(names))
+    *above, unparsed = start.split("\n", ends[rows.index(found)])
+    is_padded = f"{delimiter} " in above[-1]
+    while True:
+        if is_padded:  # Arrow opens a quoted cell only if the quote is its first character.
+            unparsed = re.sub(rf'("[^"\n]*")|(?<={re.escape(delimiter)}) +', r"\1", unparsed)
+        table, unfinished = _parse(unparsed, names, row, structure)
+        yield table
+        row += table.num_rows
+        if len(unfinished) > cells.LINE_CHARS_MAX:
+            raise LimitError(f"row {row} opens a quote that runs over {len(unfinished)} characters")
+        if not (more := _lines(text, row)):
             break
-        parts.append(line)
-        quotes += line.count('"')
-        extra += len(line)
-    return "".join(parts)
+        unparsed = unfinished + more
+    if unfinished:
+        raise InputError(f"row {row} opens a quote that is never closed")
 
 
-def _quoted_cell(delimiters: str) -> re.Pattern[str]:
-    """Its group is the closing quote, if that has come."""
-    return re.compile(rf'(?<![^\n{re.escape(delimiters)}]) ?"(?:[^"]++|"")*+("?)')
+def _lines(text: cells.Text, row: int) -> str:
+    """Read a block of whole lines."""
+    block = text.read(_BLOCK_CHARS)
+    if block and not block.endswith("\n"):
+        block += cells.next_line(text, row).removesuffix("\n") + "\n"
+    return block
 
 
-def _blank_lines_marked(block: str, delimiter: str) -> str:
-    """Put a space on each, or Arrow would take it for a row of empty cells."""
-    if "\n\n" not in block and not block.startswith("\n"):
-        return block
-    pattern = _quoted_cell(delimiter).pattern + r"|(?<![^\n])(?=\n)"
-    return re.sub(pattern, lambda found: found[0] or " ", block)
+def _check_is_delimited(start: str) -> None:
+    if "\0" in start[:2]:
+        order = "be" if start[0] == "\0" else "le"
+        raise InputError(f"this looks like UTF-16 text; add --encoding utf-16-{order}")
+    if _ARFF.match(start):
+        raise InputError("this is Weka's ARFF format, which is not read; save it as CSV")
+    if _JSON.match(start):
+        raise InputError("this looks like JSON, not CSV; add --format json")
 
 
-def _split(line: str, dialect: Dialect) -> tuple[str, list[str]]:
+def _first_rows(
+    start: str, dialect: Dialect, expected: Collection[str]
+) -> tuple[str, list[header.Row], list[int]]:
+    """Give the delimiter that makes the best header, the first filled rows and their last lines."""
+    lines = [line + "\n" for line in start.split("\n", _LINES_SEARCHED)[:-1]]
     usual = "\t" if dialect.format == Format.TSV else ","
-    delimiter = dialect.delimiter or max(usual + _DELIMITERS, key=re.sub(_QUOTED, "", line).count)
-    try:
-        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        row = []
-    return delimiter, [tidy(cell) for cell in row]
+    splits = []
+    for delimiter in dialect.delimiter or dict.fromkeys(usual + _DELIMITERS):
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows, ends, before = [], [], 0
+        with contextlib.suppress(csv.Error):  # A cell may be too long for Python's reader.
+            for texts in reader:
+                if tidy("".join(texts)).strip(_DELIMITERS + " "):
+                    rows.append(header.Row(dialect.skip_rows + before + 1, list(map(tidy, texts))))
+                    ends.append(reader.line_num)
+                if len(rows) == header.ROWS_SEARCHED:
+                    break
+                before = reader.line_num
+        found = header.likeliest(rows or [header.Row(0, [])], expected)
+        splits.append(((found.names_any(expected), len(found.cells)), (delimiter, rows, ends)))
+    return max(splits, key=lambda split: split[0])[1]
 
 
-def _check_header(
-    names: list[str], row: int, below: str, dialect: Dialect, expected: Collection[str]
-) -> None:
-    if names and names[0].startswith(("{", "[{")):
-        raise InputError("this looks like JSON, not CSV; for JSON Lines add --format jsonl")
-    wanted = {name.casefold() for name in expected}
-    if wanted.isdisjoint(map(str.casefold, names)):
-        for skip, line in enumerate(below.split("\n", _TITLE_ROWS_MAX)[:-1], start=row):
-            _, later = _split(line, dialect)
-            wide = sum(map(bool, later)) >= max(2, sum(map(bool, names)))
-            if wide and not wanted.isdisjoint(map(str.casefold, later)):
-                raise InputError(
-                    f"the column names seem to be on row {skip + 1}, below a title;"
-                    f" add --skip-rows {skip}"
-                )
-    if not any(names):
-        raise InputError(f"row {row} holds no column names; --skip-rows N starts lower down")
-    cells.check_width(len(names))
-    if wanted and wanted.isdisjoint(names) and 2 * sum(map(cells.is_number, names)) > len(names):
-        raise InputError(f"row {row} holds numbers, but the first row must name the columns")
-    cells.check_distinct(names)
+def _parse(
+    block: str, names: list[str], first_row: int, structure: cells.Structure
+) -> tuple[pa.Table, str]:
+    """Give a table row for each whole row, and the text of a last row whose quote is still open."""
+    delimiter, invalid = structure.delimiter, []
+    has_blanks = "\n\n" in block or block.startswith("\n")
+    if has_blanks:
+        block = re.sub("\n(?=\n)", "\n" + _BLANK, "\n" + block)[1:]
+    # This last line closes any open quote and has too many cells, so Arrow reports it as an invalid
+    # row, together with the start of the unfinished row if there is one.
+    sentinel = '\x01"' + delimiter * len(names)
+    content, keys = (block + sentinel).encode(), list(map(str, range(len(names))))
 
-
-def _without_headers(table: pa.Table) -> pa.Table:
-    """Drop repeats of the header, which joining files leaves behind."""
-    differs = (
-        pc.not_equal(pc.utf8_trim(table[name], " \ufeff"), name).fill_null(True)
-        for name in cells.column_names(table)
-    )
-    return table.filter(functools.reduce(pc.or_, differs))
-
-
-def _unpadded(block: str, delimiter: str) -> str:
-    """Drop spaces after delimiters, since a quote only opens a cell as its first character."""
-    return re.sub(rf"({_QUOTED})|(?<={re.escape(delimiter)}) +", r"\1", block)
-
-
-def _parse(block: str, names: list[str], delimiter: str, first_row: int) -> pa.Table:
-    """One table row for each row of the file, so that the numbering holds."""
-    ragged: dict[int, str | None] = {}
-
-    def note_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number - 1] = _ragged_fault(row, delimiter)
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        invalid.append(row)
         return "skip"
 
-    keys = [str(place) for place in range(len(names))]
-    content = block.encode() or b" \n"
     table = pyarrow.csv.read_csv(
         pa.py_buffer(content),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=keys),
@@ -144,23 +129,25 @@ def _parse(block: str, names: list[str], delimiter: str, first_row: int) -> pa.T
             delimiter=delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=note_ragged,
+            invalid_row_handler=skip,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string())),
     )
-    count = table.num_rows + len(ragged)
-    if block.count('"') % 2 and table.num_rows and "\n" in table[-1][-1].as_py():
-        raise InputError(f"row {first_row + count - 1} opens a quote that is never closed")
-    faults = None
-    if ragged:
-        gaps = np.isin(np.arange(count), list(ragged))
-        table = table.take(pa.array(np.cumsum(~gaps) - 1, mask=gaps))
-        faults = [ragged.get(place) for place in range(count)]
-    columns = {name: column for name, column in zip(names, table.columns, strict=True) if name}
-    return cells.text_table(columns, np.arange(first_row, first_row + count), faults)
+    unfinished = invalid.pop().text.removesuffix(sentinel).replace(_BLANK, "")
+    count, faults = table.num_rows + len(invalid), None
+    if invalid:  # Each keeps an empty row in the table, so that the numbering holds.
+        causes = {row.number - 1: _fault(row, delimiter) for row in invalid}
+        skipped = np.isin(np.arange(count), list(causes))
+        table = table.take(pa.array(np.cumsum(~skipped) - 1, mask=skipped))
+        faults = list(map(causes.get, range(count)))
+    columns = table.columns
+    if has_blanks:
+        columns = [pc.replace_substring(column, _BLANK, "") for column in columns]
+    rows = np.arange(first_row, first_row + count)
+    return cells.text_table(cells.by_name(names, columns, structure), rows, faults), unfinished
 
 
-def _ragged_fault(row: pyarrow.csv.InvalidRow, delimiter: str) -> str | None:
+def _fault(row: pyarrow.csv.InvalidRow, delimiter: str) -> str | None:
     if not row.text.replace(delimiter, "").strip():
         return None
     fault = f"has {row.actual_columns} cells where the header has {row.expected_columns}"

@@ -1,4 +1,4 @@
-"""Messages from a stream, read by the rules for a file's rows."""
+"""Reads a stream's messages by the rules for a file's rows."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from hedgerow.errors import InputError
 from hedgerow.limits import FEATURES_MAX
 from hedgerow.names import tidy, too_many
 from hedgerow.settings import Settings
-from hedgerow_service.cli.files import cells, json_lines
+from hedgerow_service.cli.files import cells, json_records
 from hedgerow_service.cli.files.options import Dialect, Roles
 from hedgerow_service.cli.files.packer import Packer
 
@@ -28,25 +28,23 @@ class MessageReader:
         multilabel: bool = False,
         advisers: str = Settings.advisers,
     ) -> None:
-        self._packer = Packer(
-            roles, dialect, warn, known, multilabel=multilabel, advisers=advisers, strict=False
-        )
+        self._packer = Packer(roles, dialect, warn, known, multilabel=multilabel, advisers=advisers)
         self.kinds = self._packer.kinds
         self._encoding = cells.checked_encoding(dialect.encoding)
         self._not_features = {roles.target, roles.id, *roles.ignore}
         self._name = functools.lru_cache(cells.COLUMNS_MAX)(self._read_name)
 
     def read(self, messages: Sequence[Message]) -> Batch:
-        """A row for each message. LimitError if together they are too wide for one batch."""
+        """Make a row of each message. Raise LimitError if they are too wide for one batch."""
         table = cells.table_of_records(dict(enumerate(messages, start=1)), self._fields)
-        return self._packer.pack(self._packer.respelt(cells.trimmed_table(table)))
+        return self._packer.pack(self._packer.with_expected_case(cells.trimmed_table(table)))
 
     def _fields(self, message: Message) -> cells.Fields:
         fields: cells.Fields
         try:
             texts = [value.decode(self._encoding) for value in message.values()]
             if len(texts) == 1 and texts[0].lstrip().startswith("{"):
-                fields = json_lines.fields_of(texts[0])
+                fields = json_records.fields_of(texts[0])
             else:
                 fields = list(zip(map(self._name, message), texts, strict=True))
         except UnicodeError:

@@ -1,4 +1,4 @@
-"""What a user can say about a file. No heavy imports, so that the command's help stays quick."""
+"""What a user can say about a file. It imports little, so that `--help` stays quick."""
 
 import re
 from collections.abc import Sequence
@@ -23,32 +23,36 @@ _OUTPUT_SUFFIXES = ("", ".csv", ".txt", ".jsonl", ".ndjson", ".json")
 class Format(StrEnum):
     CSV = "csv"
     TSV = "tsv"
+    JSON = "json"
     JSONL = "jsonl"
     PARQUET = "parquet"
+    XLSX = "xlsx"
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a file is written."""
+    """How a file is written. What is left empty is worked out from its name and its cells."""
 
-    format: Format | None = None  # None: by the file's extension
-    delimiter: str | None = None  # None: the one that the header uses
+    format: Format | None = None
+    delimiter: str | None = None
     encoding: str = "utf-8"
     skip_rows: int = 0
-    decimal: str = "."
+    decimal: str = ""
     thousands: str = ""
-    date_format: str | None = None  # for `strptime`; ISO 8601 is read without it
-    missing: Sequence[str] = ()  # words that stand for a missing value in any feature or class
-    currency: str | None = None  # a sign that may stand before or after a number
+    date_format: str | None = None  # This is a pattern for `strptime`.
+    missing: Sequence[str] = ()  # These words stand for a missing value in any feature or class.
+    currency: str | None = None  # This sign may stand before or after a number.
 
     def __post_init__(self) -> None:
         delimiter = self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
             raise InputError("--delimiter takes one ASCII character, such as ';', or 'tab'")
-        if self.decimal not in (".", ","):
+        if self.decimal not in ("", ".", ","):
             raise InputError("--decimal takes '.' or ','")
-        if self.thousands not in ("", ".", ",", " ", "'") or self.thousands == self.decimal:
+        if self.thousands not in ("", ".", ",", " ", "'") or self.thousands == self.decimal != "":
             raise InputError("--thousands takes one of . , ' or a space, and not --decimal's mark")
+        if not self.decimal and self.thousands in (".", ","):
+            object.__setattr__(self, "decimal", "," if self.thousands == "." else ".")
         if self.currency and any(character.isdigit() for character in self.currency):
             raise InputError("--currency takes a sign or a code, such as '$' or EUR")
         if self.date_format:
@@ -56,7 +60,7 @@ class Dialect:
 
 
 def _check_date_format(layout: str) -> None:
-    if "%Z" in layout:  # which `strptime` reads by this machine's zone, and then ignores
+    if "%Z" in layout:  # `strptime` takes only this machine's zone names, and ignores them.
         raise InputError("--date-format cannot read a zone's name (%Z); %z reads an offset")
     sample = datetime(2024, 12, 31, tzinfo=UTC)
     try:
@@ -92,7 +96,7 @@ class Roles:
         return {name: kind for kind in KINDS for name in getattr(self, kind)}
 
     def named(self) -> list[tuple[str, str]]:
-        """Each column that an option names, after its flag."""
+        """List each column that an option names, with that option's flag."""
         by_flag = {
             "--target": [self.target],
             "--id": [self.id],

@@ -1,4 +1,4 @@
-"""Text from a pipe, whose writer may pause for any length of time."""
+"""Reads text from a pipe, whose writer may pause for any length of time."""
 
 import codecs
 import io
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from hedgerow_service.cli.files.cells import LINE_CHARS_MAX
 
-_WAIT_SECONDS = 0.25  # how long a row waits for others to fill its batch
+_WAIT_SECONDS = 0.25  # A row waits this long for others to fill its batch.
 _READ_BYTES = 1 << 16
 
 
@@ -31,13 +31,13 @@ class Pipe:
         return self._take(end or self._at + size)
 
     def read(self, size: int, /) -> str:
-        """At least one line, and those that follow it soon."""
+        """Read at least one line, and the whole lines that follow it soon."""
         first = self.readline(size)
         self._wait_until(lambda: len(self._text) - self._at >= size)
         return first + self._take(self._text.rfind("\n", self._at, self._at + size) + 1)
 
     def stalled(self) -> bool:
-        """Whether the next line fails to come before the rows already read have waited enough."""
+        """Wait for the next line, and say whether the wait ran out before it came."""
         return not self._wait_until(self._has_line)
 
     def restart_wait(self) -> None:

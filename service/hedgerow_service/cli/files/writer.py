@@ -1,4 +1,4 @@
-"""Answers as CSV or JSON Lines, and output files that appear whole or not at all."""
+"""Writes answers as CSV or JSON Lines, into files that appear whole or not at all."""
 
 import contextlib
 import csv
@@ -114,7 +114,7 @@ def check_writable(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to. A file already at `path` is untouched unless all goes well."""
     check_writable(path)
-    if path.exists() and not path.is_file():  # a pipe or a device
+    if path.exists() and not path.is_file():  # It is a pipe or a device.
         yield path
         return
     path = path.resolve()
