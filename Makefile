@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := setup.py $(wildcard $(addprefix engine/hedgerow/core/*.,pyx pxd h))
+CORE := setup.py $(wildcard $(addprefix engine/hedgerow/core/*/*.,pyx pxd h)) \
+	$(patsubst %,engine/hedgerow/%.py,limits reports results settings traits)
 
 .PHONY: demo test lint checked
 

@@ -5,18 +5,11 @@ import sys
 
 WILD = """
 import numpy as np
-from hedgerow.core import DTYPES, restore
-from hedgerow.model import Model
-from hedgerow.snapshot.schema import read_schema
-model, nodes = Model(), np.zeros(3, DTYPES["node"])
-nodes["left"], nodes["feature"] = [1, -1, -1], 1
-head = {"features": ["only"], "categories": [], "pooled": [], "declared": {}, "classes": ["a"]}
-restore.schema(model, read_schema(head))
-restore.tree(model, nodes, np.zeros((0, 1)), [], [])
-model.predict_one({})
+from hedgerow.core import covered
+covered(np.array([0, 3000]), np.zeros((2000, 2)), np.ones((1, 1)))
 """
 
 
-def test_a_test_of_a_feature_that_is_not_there_stops_the_process():
+def test_a_read_past_an_array_stops_the_process():
     done = subprocess.run([sys.executable, "-c", WILD], capture_output=True, text=True)
     assert "heap-buffer-overflow" in done.stderr

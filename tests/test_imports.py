@@ -9,20 +9,21 @@ import grimp
 import hedgerow.core
 
 CORE = Path(__file__).parents[1] / "engine" / "hedgerow" / "core"
-BELOW_THE_CORE = {"errors", "limits", "names", "results", "settings"}
+BELOW_THE_CORE = {"errors", "limits", "names", "packing", "results", "settings", "traits"}
 OUTSIDE = {"collections", "cpython", "cython", "decimal", "libc", "libcpp", "numbers", "numpy"}
 
 
 def imports_of_the_core():
     found = {}
-    for source in [*CORE.glob("*.pyx"), *CORE.glob("*.pxd")]:
+    for source in [*CORE.rglob("*.pyx"), *CORE.rglob("*.pxd"), *CORE.glob("*/*.py")]:
         text = re.sub(
             r"from (hedgerow(?:\.core)?) c?import (\w+)", r"import \1.\2", source.read_text()
         )
         modules = re.findall(
             r"^\s*(?:from|c?import) ([\w.]+)(?: c?import | as |$)", text, re.MULTILINE
         )
-        found.setdefault(f"hedgerow.core.{source.stem}", set()).update(modules)
+        name = ".".join(source.relative_to(CORE.parents[1]).with_suffix("").parts)
+        found.setdefault(name, set()).update(modules)
     return found
 
 
@@ -38,7 +39,7 @@ def test_no_module_imports_itself_through_others():
 
 def test_the_core_imports_only_what_lies_below_it():
     imports = imports_of_the_core()
-    assert "hedgerow.core.repair" in imports["hedgerow.core.learn"]
+    assert "hedgerow.core.trees.repair" in imports["hedgerow.core.model.learn"]
     others = set().union(*imports.values()) - imports.keys()
     inner = {name for name in others if name.startswith("hedgerow")}
     assert inner <= {f"hedgerow.{name}" for name in BELOW_THE_CORE}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from river import base
 from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
-from hedgerow.core.spelling import as_mapping
+from hedgerow.core.inputs.spelling import as_mapping
 from hedgerow.data.batch import Batch
 from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame, is_table
 from hedgerow.errors import InputError
@@ -21,6 +21,7 @@ from hedgerow.names import canonical, class_names, id_name, members
 from hedgerow.reports import Concept, Stats, Trial, Update
 from hedgerow.results import Answer, Learned
 from hedgerow.settings import Settings
+from hedgerow.snapshot import migrate
 from hedgerow.trial import trial
 
 Features = Mapping[Any, Any] | NDArray[Any]
@@ -47,6 +48,9 @@ class _Estimator:
         max_depth: int = Settings.max_depth,
         max_leaves: int = Settings.max_leaves,
         min_rows: int = Settings.min_rows,
+        min_gain: float = Settings.min_gain,
+        words: str = Settings.words,
+        hours: str = Settings.hours,
         listbb_p: int = Settings.listbb_p,
         alpha: float = Settings.alpha,
         strategy: str = Settings.strategy,
@@ -179,8 +183,8 @@ class _Estimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         model = Model.from_bytes(state["_model"])
-        # An earlier release had fewer arguments.
-        vars(self).update(dict.fromkeys(_KINDS) | {"advisers": model.settings.advisers} | state)
+        arguments = dict.fromkeys(_KINDS) | _arguments(model.settings)
+        vars(self).update(migrate.estimator(state, arguments))
         self._adopt(model)
 
     def _adopt(self, model: Model) -> None:

@@ -11,7 +11,7 @@ from hedgerow.names import name_fault, too_many
 from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
-from hedgerow.snapshot import read
+from hedgerow.snapshot import migrate, read
 from hedgerow.view import View
 
 _NO_MOMENT = Moment()
@@ -44,7 +44,7 @@ class Model(Learner):
 
     def learn(self, batch: Batch, at: Moment = _NO_MOMENT) -> Learned:
         """Answer, then learn, each row that is sound. A known id replaces its row."""
-        rows = Rows(batch, labelled=True)
+        rows = Rows(migrate.receipts(batch), labelled=True)
         outcomes, replaced, pooled = self.learn_rows(rows, *at)
         notices = [_pooled_notice(*feature) for feature in pooled]
         return Learned(outcomes, rows.rejections(), replaced, notices)

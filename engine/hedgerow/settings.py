@@ -58,27 +58,16 @@ class Strategy(IntEnum):
     CONFORMAL_PER_CLASS = 5
 
 
-class Role(IntEnum):
-    """What a feature is. A model derives those after TEXT for itself."""
-
-    PLAIN = 0
-    TIME = 1
-    TEXT = 2
-    HOUR = 3
-    WEEKDAY = 4
-    MONTH = 5
-    RECORD = 6  # a class's share of an id's latest rows
-    SUGGESTION = 7  # the chance of a class by the text alone
-
-
 CONFORMAL_ALPHAS = (0.01, 0.02, 0.05, 0.1, 0.2)
+ADVISERS = ("scorecard", "precedents")  # in the order in which they are asked
 
 _CHOICES = {
     "criterion": [criterion.name.lower() for criterion in Criterion],
     "stop": [stop.name.lower() for stop in Stop],
     "strategy": [strategy.name.lower() for strategy in Strategy],
-    "advisers": ["all", "scorecard", "precedents", "none"],
     "preset": ["default", "exact"],
+    "words": ["mail", "plain"],
+    "hours": ["local", "utc"],
     "evidence": ["honest", "paper"],
 }
 _RANGES = {
@@ -114,6 +103,9 @@ class Settings:
     class_weights: Mapping[str, float] = field(default_factory=dict)
     seed: int = 0
     advisers: str = "all"
+    min_gain: float = 0.0  # of its class's whole entropy, for a split to be kept
+    words: str = "mail"
+    hours: str = "local"
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -124,9 +116,13 @@ class Settings:
             if not whole or not low <= value <= high:
                 raise InputError(f"{name} must be a whole number from {low} to {high}: {value!r}")
             object.__setattr__(self, name, int(value))  # a grid of settings has numpy's integers
+        if not isinstance(self.min_gain, numbers.Real) or not 0 <= self.min_gain < 1:
+            raise InputError(f"min_gain must be a share from 0 up to 1: {self.min_gain!r}")
+        object.__setattr__(self, "min_gain", float(self.min_gain))
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")
         self.query(self.alpha, self.strategy)
+        object.__setattr__(self, "advisers", _checked_advisers(self.advisers))
         object.__setattr__(self, "class_weights", _checked_weights(self.class_weights))
 
     @classmethod
@@ -139,19 +135,16 @@ class Settings:
             parsed[name] = _read(name, value, defaults[name]) if isinstance(value, str) else value
         return cls(**parsed)
 
-    @classmethod
-    def stored(cls, values: Mapping[str, Any]) -> Self:
-        """As `parse`. The first release had no advisers, so its settings do not name them."""
-        return cls.parse({"advisers": "none", **values})
-
     def as_stored(self) -> dict[str, str]:
-        """What `stored` reads back. Without advisers, the first release reads it too."""
-        return dict(pair for pair in self.as_text().items() if pair != ("advisers", "none"))
+        """As `as_text`, with the advisers named, since a later release may have more of them."""
+        return self.as_text() | ({"advisers": "|".join(ADVISERS)} if self.advisers == "all" else {})
 
     @property
-    def consulted(self) -> str:
+    def consulted(self) -> tuple[str, ...]:
         """The advisers that it really has. They would outvote an exact tree on its own rows."""
-        return "none" if self.preset == "exact" else self.advisers
+        if self.preset == "exact" or self.advisers == "none":
+            return ()
+        return ADVISERS if self.advisers == "all" else tuple(self.advisers.split("|"))
 
     def as_text(self) -> dict[str, str]:
         """Every setting as text that `parse` reads back."""
@@ -163,7 +156,7 @@ class Settings:
         """Check a query's level and strategy, filling in the model's own where they are None."""
         alpha = self.alpha if alpha is None else alpha
         strategy = self.strategy if strategy is None else strategy
-        if not isinstance(alpha, int | float) or not 0 < alpha < 1:
+        if not isinstance(alpha, numbers.Real) or not 0 < alpha < 1:
             raise InputError(f"alpha must lie between 0 and 1: {alpha!r}")
         _check_choice("strategy", strategy, _CHOICES["strategy"])
         chosen = Strategy[strategy.upper()]
@@ -180,6 +173,17 @@ def _check_choice(what: str, value: object, choices: Iterable[str]) -> None:
         close = difflib.get_close_matches(str(value)[:64], choices, n=1)
         hint = f" Did you mean {close[0]}?" if close else ""
         raise InputError(f"unknown {what} {value!r:.80}.{hint} Choose from: {', '.join(choices)}")
+
+
+def _checked_advisers(value: object) -> str:
+    """One spelling for each choice of advisers."""
+    if value in ("all", "none"):
+        return str(value)
+    names = [name.strip() for name in value.split("|")] if isinstance(value, str) else [value]
+    for name in names:
+        _check_choice("advisers", name, ADVISERS if len(names) > 1 else ["all", *ADVISERS, "none"])
+    chosen = tuple(name for name in ADVISERS if name in names)
+    return "all" if chosen == ADVISERS else "|".join(chosen)
 
 
 def _read(name: str, text: str, default: object) -> object:
@@ -202,7 +206,7 @@ def _checked_weights(weights: object) -> dict[str, float]:
     if not isinstance(weights, Mapping) or len(weights) > limits.CLASSES_MAX:
         raise InputError(f"class_weights must map up to {limits.CLASSES_MAX} classes to weights")
     for label, weight in weights.items():
-        if not isinstance(weight, int | float) or not 0 < weight < math.inf:
+        if not isinstance(weight, numbers.Real) or not 0 < float(weight) < math.inf:
             raise InputError(f"the weight of class {label!r} must be above 0: {weight!r}")
         if "|" in canonical(label):
             raise InputError(f"class {label!r} cannot have a weight: '|' separates the weights")

@@ -1,6 +1,6 @@
 """How much memory a change may add to a model, worked out before the change is made.
 
-The figures follow the records in `core/layout.pxd`, and assume labels that are pure noise, which
+The figures follow the structs in `core/model/state.pxd`. They assume labels of pure noise, which
 make the largest trees. `tests/host/test_sizing.py` holds them against real models.
 """
 
@@ -14,9 +14,11 @@ from typing import Self
 import numpy as np
 
 from hedgerow import limits
+from hedgerow.core import ADVISER_TYPES, DERIVATIONS, row_bytes
 from hedgerow.data.batch import Batch
 from hedgerow.explain.features import own_features
 from hedgerow.settings import Settings
+from hedgerow.traits import Extent
 from hedgerow.view import View
 
 _EMPTY_BYTES = 1 << 20  # the first page of each table
@@ -28,13 +30,6 @@ _NAME_BYTES = 160  # around a name in a dictionary
 _NAMES_BYTES = 64 << 20  # that one write may bring as new categories
 _TEXT_BYTES = 48  # around a text or an id that a row holds
 _SHORT_TEXT = 16  # bytes; a longer one may be held by every row that has it
-_PHRASE_WORDS = 4  # a value with so many may make its feature a text
-_TRACKED_CATEGORIES = 256  # a feature with more holds ids
-_RECORDS_BYTES = 7 << 20  # of ids
-_INPUTS = 17  # of the scorecard, for each feature; later categories are hashed, as words are
-_DIRECT_CELLS = 1 << 21
-_HASHED_ROWS, _HASHED_COLUMNS = 2048, 1024
-_PRECEDENTS = 2048
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,7 @@ class Shape:
             for text, count in texts.items():
                 size = len(text.encode(errors="replace"))
                 text_bytes += size * count if size > _SHORT_TEXT else size
-                worded = worded or text.count(" ") + 1 >= _PHRASE_WORDS
+                worded = worded or text.count(" ") + 1 >= limits.PHRASE_WORDS
         return cls(
             batch.rows,
             max(batch.rows, len(batch.labels.codes) if batch.labels else 0),
@@ -132,32 +127,38 @@ class _Layout:
         counts = Counter(shape.unlisted) + Counter({n: len(c) for n, c in shape.categories.items()})
         self._categories = [min(count, limits.CATEGORIES_MAX + 1) for count in counts.values()]
         self._classes = classes = min(len(shape.classes), limits.CLASSES_MAX)
-        self._scorecard = settings.consulted in ("all", "scorecard")
-        self._tracked = sum(count > _TRACKED_CATEGORIES for count in self._categories)
-        sources = self._tracked * (settings.consulted != "none") + (
-            shape.worded and self._scorecard
+        extent = Extent(
+            rows=0,
+            features=len(shape.features),
+            classes=classes,
+            times=shape.times,
+            categories=tuple(self._categories),
+            worded=shape.worded and bool(settings.consulted),
+            advised=bool(settings.consulted),
         )
-        derived = min(3 * shape.times + classes * sources, limits.DERIVED_FEATURES_MAX)
+        derived = sum(kind.most_features(extent) for kind, *_ in DERIVATIONS.values())
+        derived = min(derived, limits.DERIVED_FEATURES_MAX)
         self._features = min(len(shape.features) + derived, limits.FEATURES_MAX)
+        self._extent = extent._replace(features=self._features)
         mirrored = classes <= 2 and not settings.multilabel
         self._trees = settings.trees_per_class * (1 if mirrored else classes)
-        row_bytes = 8 * (self._features + self._trees + 4)  # as `core/learn.pyx` counts
-        self.capacity = max(1, min(settings.window, settings.window_bytes // row_bytes))
+        fitting = settings.window_bytes // row_bytes(self._features, self._trees)
+        self.capacity = max(1, min(settings.window, fitting))
 
     def most_bytes(self, rows: int) -> int:
         """The memory of a model that has learned so many such rows, at worst."""
         shape, settings, features = self._shape, self._settings, self._features
         events, rows = min(rows * self._trees, limits.EVENTS_KEPT), min(rows, self.capacity)
-        texts = self._tracked + shape.worded
-        row_bytes = _ROW_BYTES + 12 * features + self._classes + 8 * self._trees
+        texts = sum(count > limits.CATEGORIES_MAX for count in self._categories) + shape.worded
+        each_row = _ROW_BYTES + 12 * features + self._classes + 8 * self._trees
         return (
             _EMPTY_BYTES
-            + rows * (row_bytes + texts * _TEXT_BYTES)
+            + rows * (each_row + texts * _TEXT_BYTES)
             + min(2 * shape.text_bytes, 2 * settings.window_bytes + _NAMES_BYTES)
             + events * _EVENT_BYTES
             + (features + self._classes + sum(self._categories)) * _NAME_BYTES
             + self._tree_bytes(rows * shape.labels / max(1, shape.rows))
-            + (self._adviser_bytes() if settings.consulted != "none" else 0)
+            + self._component_bytes(rows)
         )
 
     def _tree_bytes(self, labels: float) -> int:
@@ -174,13 +175,7 @@ class _Layout:
             + (self._classes + first_nodes) * reference_bytes
         )
 
-    def _adviser_bytes(self) -> int:
-        total = _PRECEDENTS * (self._features + 1) + _RECORDS_BYTES * bool(self._tracked)
-        if self._scorecard:
-            width = (self._classes + 4) * 5 // 4  # with spare columns
-            cells = _INPUTS * self._features * width
-            many = max(self._categories, default=0) > _INPUTS
-            hashed = many or self._shape.worded or cells > _DIRECT_CELLS
-            cells = min(cells, _DIRECT_CELLS * 5 // 4)
-            total += 8 * (cells + hashed * _HASHED_ROWS * (_HASHED_COLUMNS * 2 + width))
-        return total
+    def _component_bytes(self, rows: int) -> int:
+        kinds = [ADVISER_TYPES[name] for name in self._settings.consulted]
+        kinds += [kind for kind, *_ in DERIVATIONS.values()]
+        return sum(kind.most_bytes(self._extent._replace(rows=rows)) for kind in kinds)

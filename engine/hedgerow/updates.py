@@ -13,7 +13,16 @@ from hedgerow.reports import Update
 from hedgerow.settings import Settings
 
 # A change to one of these grows every tree again.
-_SHAPING = ("criterion", "stop", "preset", "max_depth", "max_leaves", "min_rows", "listbb_p")
+_SHAPING = (
+    "criterion",
+    "stop",
+    "preset",
+    "max_depth",
+    "max_leaves",
+    "min_rows",
+    "min_gain",
+    "listbb_p",
+)
 
 
 @dataclass

@@ -1,18 +1,22 @@
 """The snapshot reader on damaged models, including those whose checksums were made to match."""
 
+import contextlib
 import copy
 import functools
 import math
+import os
 import struct
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hedgerow import SnapshotError
 from hedgerow.data.batch import Batch
+from hedgerow.explain.toward import toward
 from hedgerow.model import Model
-from hedgerow.reports import Moment
+from hedgerow.reports import Moment, Update
 from hedgerow.settings import Settings
 from hedgerow.snapshot.format import seal, unseal
 from tests.engine.support import audit, numbered
@@ -56,13 +60,15 @@ def at(value, path):
     return functools.reduce(lambda inner, key: inner[key], path, value)
 
 
-def resealed(path, value):
-    """The model with one value changed, or left out if it is Ellipsis."""
-    changed = contents() | {path[0]: copy.deepcopy(contents()[path[0]])}
-    if value is ...:
-        del at(changed, path[:-1])[path[-1]]
-    else:
-        at(changed, path[:-1])[path[-1]] = value
+def resealed(*changes):
+    """The model with some values changed, or left out where the new one is Ellipsis."""
+    changed = contents() | {path[0]: copy.deepcopy(contents()[path[0]]) for path, _ in changes}
+    for path, value in changes:
+        with contextlib.suppress(LookupError, TypeError):  # An earlier change took its place away.
+            if value is ...:
+                del at(changed, path[:-1])[path[-1]]
+            else:
+                at(changed, path[:-1])[path[-1]] = value
     return seal({"parts": {name: seal(part) for name, part in changed.items()}})
 
 
@@ -77,11 +83,16 @@ def is_refused_or_sound(data):
     for strategy in ["b"] + ["adt"] * (not model.settings.multilabel):
         answer = view.classify_one({"n": 9, "k": "z"}, strategy=strategy, explain=True)
         assert all(0 <= its.score <= 1 and 0 <= its.p_value <= 1 for its in answer.marks.values())
-    view.stats(), view.events(), view.class_tree(view.classes[0])
+    view.stats(), view.events(), view.class_tree(view.classes[0]), view.concepts(), view.features
+    toward(view, {"n": 1, "k": "u", "at": "2026-01-01"}, view.classes[0])
+    list(view.window())
     model.learn(
         Batch.from_objects([{"n": 3, "k": "z"}, {"k": "u", "new": 1}], [0, 1]), Moment(2, 10**13)
     )
-    model.forget(["id111"])
+    model.learn(lessons(360, 380))
+    model.forget(["id311"])
+    model.update(Update(rename={view.classes[0]: view.classes[-1]}, ban=(view.features[0].name,)))
+    model.view().stats(), model.view().events()
     audit(model)
     return Model.from_bytes(model.view().to_bytes()).view().digest == model.view().digest
 
@@ -98,16 +109,26 @@ def damage(draw):
     return path, draw(st.sampled_from([..., *resized, *ODD_VALUES]))
 
 
-@settings(max_examples=300)
-@given(damage())
-def test_a_changed_value_under_a_valid_checksum_is_refused_or_harmless(change):
+@settings(max_examples=int(os.environ.get("HEDGEROW_FUZZ_EXAMPLES", "400")))
+@given(st.lists(damage(), min_size=1, max_size=4))
+def test_changed_values_under_a_valid_checksum_are_refused_or_harmless(changes):
     """`make checked` runs this where any wild index stops the process."""
-    assert is_refused_or_sound(resealed(*change))
+    assert is_refused_or_sound(resealed(*changes))
+
+
+def test_events_with_wider_subsets_than_the_model_are_refused():
+    timeline, words = contents()["timeline"], 9
+    subsets = np.frombuffer(timeline["subsets"], "<u8").reshape(-1, timeline["subset_words"])
+    assert len(subsets)
+    wider = np.pad(subsets, ((0, 0), (0, words - subsets.shape[1]))).tobytes()
+    data = resealed((("timeline", "subset_words"), words), (("timeline", "subsets"), wider))
+    with pytest.raises(SnapshotError, match="unknown categories"):
+        Model.from_bytes(data)
 
 
 @given(st.data())
 def test_a_file_that_is_cut_short_or_has_a_bit_flipped_is_refused(choices):
-    data = resealed(("head", "pooled"), [])
+    data = resealed()
     place = choices.draw(st.integers(0, 50) | st.integers(0, len(data) - 1))
     flipped = data[:place] + bytes([data[place] ^ 1 << choices.draw(st.integers(0, 7))])
     for damaged in (data[:place], flipped + data[place + 1 :], data + b"\0"):

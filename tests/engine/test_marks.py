@@ -13,6 +13,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.results import Verdict
 from hedgerow.settings import Settings
+from hedgerow.snapshot.format import unseal
 from hedgerow.snapshot.schema import read_schema
 from tests.data import oracles
 from tests.engine.support import fed, table, taught
@@ -21,13 +22,12 @@ from tests.engine.support import fed, table, taught
 def with_leaves(counts):
     """A view whose classes 0, 1, … each have one leaf, with k members among N rows."""
     model = Model(Settings(evidence="paper", advisers="none"))
-    head = {"features": [], "categories": [], "pooled": [], "declared": {}}
-    head["classes"] = list(map(str, range(len(counts))))
+    head = unseal(model.view().to_parts()["head"]) | {"classes": list(map(str, range(len(counts))))}
     _, trees = restore.schema(model, read_schema(head))
     for k, n in counts[:trees]:
         leaf = np.zeros(1, DTYPES["node"])
         leaf["left"], leaf["members"], leaf["rows"] = NONE, k, n
-        restore.tree(model, leaf, np.zeros((0, 1)), [], [])
+        restore.tree(model, leaf, np.zeros((0, 1)), np.zeros(0), np.zeros(0))
     return model.view()
 
 

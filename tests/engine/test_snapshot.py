@@ -56,9 +56,9 @@ def as_json(value):
 
 
 def assert_holds_all_of(found, recorded):
-    """Later versions may say more, and may score and word an answer in other ways."""
+    """Later versions may say more, and may score, word and hash things in other ways."""
     if isinstance(recorded, dict):
-        for key in recorded.keys() - {"score", "why", "text"}:
+        for key in recorded.keys() - {"score", "why", "text", "digest", "clues"}:
             assert_holds_all_of(found[key], recorded[key])
     elif isinstance(recorded, list):
         for pair in zip(found, recorded, strict=True):

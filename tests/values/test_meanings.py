@@ -18,12 +18,13 @@ from hypothesis import strategies as st
 
 from hedgerow import HedgerowClassifier, InputError
 from hedgerow.core import Rows
-from hedgerow.core.spelling import time_in
+from hedgerow.core.inputs.spelling import time_in
 from hedgerow.data.batch import Batch
 from hedgerow.data.frames import batch_from_frame
 from hedgerow.model import Model
 from hedgerow.names import category_name
 from hedgerow.settings import Settings
+from hedgerow.snapshot.migrate import first_release_batch
 from hedgerow_service.client.requests import batches
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.objects import read_objects, read_packed, write_batch
@@ -192,15 +193,13 @@ def test_classes_come_back_as_they_were_sent():
 def old_model(request):
     """The first release's model, or one made again from its log; saved once more either way."""
     if request.param == "snapshot":
-        data, digest = pickle.loads(gzip.decompress(released.STORED.read_bytes()))
-        model = Model.from_bytes(data)
-        assert model.view().digest == digest
+        model = Model.from_bytes(pickle.loads(gzip.decompress(released.STORED.read_bytes()))[0])
     else:
         objects, labels = zip(*released.lessons(), strict=True)
         rounded = [{k: float(v) if type(v) is int else v for k, v in x.items()} for x in objects]
-        chosen = Settings.stored({"preset": "exact"})
+        chosen = Settings(preset="exact")
         model = Model(chosen, dict.fromkeys(released.NOMINAL, "nominal"))
-        model.learn(dataclasses.replace(Batch.from_objects(rounded, labels), literal=True))
+        model.learn(first_release_batch(model, Batch.from_objects(rounded, labels)))
     return Model.from_bytes(model.view().to_bytes())
 
 
@@ -226,8 +225,8 @@ def test_a_model_of_the_first_release_matches_the_categories_that_it_holds(old_m
 
 
 def test_an_old_category_that_has_lost_its_code_is_not_found_by_its_tidy_form():
-    model = Model(Settings.stored({"window": 10}))
-    model.learn(dataclasses.replace(Batch.from_objects([{"x": "old "}], "a"), literal=True))
+    model = Model(Settings(window=10, advisers="none"))
+    model.learn(first_release_batch(model, Batch.from_objects([{"x": "old "}], "a")))
     assert not model.view().classify_one({"x": "old"}).flags
     model.learn(Batch.from_objects([{"x": f"new{n}"} for n in range(1030)], "a" * 1030))
     assert [flag.kind for flag in model.view().classify_one({"x": "old"}).flags] == [

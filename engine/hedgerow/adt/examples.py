@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hedgerow import limits
-from hedgerow.core.spelling import number_in
+from hedgerow.core.inputs.spelling import number_in
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow.errors import InputError, LimitError
 from hedgerow.explain.regions import Turn, number_text

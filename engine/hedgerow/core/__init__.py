@@ -1,28 +1,45 @@
-"""All compiled code. `layout.pxd` says what a model is made of, and `learn.pyx` how it learns."""
+"""All compiled code. `model/state.pxd` says what a model is made of, and `model/learn.pyx` how it
+learns.
+"""
 
-from hedgerow.core import memory, restore
-from hedgerow.core.criteria import code_length, hypothesis_bits, listbb_choice, merit_of, size_cost
-from hedgerow.core.delay import Delay
-from hedgerow.core.elementary import exponential, logarithm
-from hedgerow.core.frozen import Frozen
-from hedgerow.core.geometry import Complexes, covered, separate, widen_star
-from hedgerow.core.grow import grow_table
-from hedgerow.core.learner import Learner
-from hedgerow.core.marks import CONFORMAL_STEP, log_tail
-from hedgerow.core.reasons import clues_in, nearest_rows, telling_words
-from hedgerow.core.receipts import RECEIPT_FORMAT
-from hedgerow.core.records import BEST, CHOSEN, DTYPES, KNOWN, NONE
-from hedgerow.core.rows import Rows, raise_first
-from hedgerow.core.update import apply_update
+from hedgerow.core.answers.marks import log_tail
+from hedgerow.core.answers.reasons import clues_in, nearest_rows, telling_words
+from hedgerow.core.answers.receipts import RECEIPT_FORMAT, write_receipt
+from hedgerow.core.answers.sets import CONFORMAL_STEP
+from hedgerow.core.features.table import DERIVATIONS, TRAITS
+from hedgerow.core.inputs.rows import Rows, raise_first
+from hedgerow.core.inputs.schema import NUMBER_ALIAS
+from hedgerow.core.model import restore
+from hedgerow.core.model.delay import Delay
+from hedgerow.core.model.dtypes import BEST, CHOSEN, DTYPES, KNOWN, NONE
+from hedgerow.core.model.frozen import Frozen
+from hedgerow.core.model.learn import row_bytes
+from hedgerow.core.model.learner import Learner
+from hedgerow.core.model.update import apply_update
+from hedgerow.core.support.elementary import exponential, logarithm
+from hedgerow.core.trees.criteria import (
+    code_length,
+    hypothesis_bits,
+    listbb_choice,
+    merit_of,
+    size_cost,
+)
+from hedgerow.core.trees.geometry import Complexes, covered, separate, widen_star
+from hedgerow.core.trees.grow import grow_table
+from hedgerow.core.voices.table import ADVISER_TYPES
 
 __all__ = [
+    "ADVISER_TYPES",
     "BEST",
     "CHOSEN",
     "CONFORMAL_STEP",
+    "DERIVATIONS",
     "DTYPES",
     "KNOWN",
     "NONE",
+    "NUMBER_ALIAS",
     "RECEIPT_FORMAT",
+    "TRAITS",
     "Complexes",
     "Delay",
     "Frozen",
@@ -38,13 +55,14 @@ __all__ = [
     "listbb_choice",
     "log_tail",
     "logarithm",
-    "memory",
     "merit_of",
     "nearest_rows",
     "raise_first",
     "restore",
+    "row_bytes",
     "separate",
     "size_cost",
     "telling_words",
     "widen_star",
+    "write_receipt",
 ]

@@ -80,7 +80,6 @@ class Batch:
     served: Sequence[bytes] | None = None  # the receipt of each row's earlier answer, or b""
     unreadable: Sequence[Rejection] = ()  # rows that were already at fault before any model
     objects: Sequence[Mapping[Any, object]] = ()  # in place of columns
-    literal: bool = False  # read as by the first release: any text is a category, as it is written
 
     def __post_init__(self) -> None:
         if self.objects and (self.columns or len(self.objects) != self.rows):
@@ -158,7 +157,6 @@ class Batch:
             None if self.served is None else self.served[rows],
             [fault.moved(-start) for fault in self.unreadable if start <= fault.row < stop],
             self.objects[rows],
-            self.literal,
         )
 
 

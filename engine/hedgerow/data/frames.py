@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core.spelling import EXACT_INTEGER_MAX, LAST_SECOND
+from hedgerow.core.inputs.spelling import EXACT_INTEGER_MAX, LAST_SECOND
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
 from hedgerow.names import canonical, id_name

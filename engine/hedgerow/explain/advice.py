@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from hedgerow.core import Frozen, Rows, clues_in, nearest_rows, telling_words
 from hedgerow.explain.regions import members_of, number_text
 from hedgerow.results import Clue, Precedent
-from hedgerow.settings import Role
 
 _CLUES = 5  # for the best class, and as many against it
 _LEAST_WEIGHT = 0.01
@@ -34,7 +33,7 @@ def clues(
         if word is not None:
             return f'"{_shown(word)}"'
         if (categories := model.categories(feature)) is None:
-            hourly = model.role_of(feature) == Role.HOUR
+            hourly = model.role_of(feature) == "hour"
             return f"{name} is {f'{value:02.0f}:00' if hourly else number_text(value)}"
         return f"{name} is {categories[int(value)] if value < len(categories) else sent[name]}"
 

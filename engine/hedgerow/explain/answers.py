@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import CHOSEN, NONE, RECEIPT_FORMAT, Frozen, Rows
+from hedgerow.core import CHOSEN, NONE, Frozen, Rows, write_receipt
 from hedgerow.explain import advice
 from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
@@ -63,7 +63,7 @@ class Answers:
     ) -> None:
         self._model, self._marker, self._rows, self._settings = model, marker, rows, settings
         self._predictions, self.best, self._novel = predicted
-        self._strangers: dict[str, Flag] = {}
+        self._unknown_names: dict[str, Flag] = {}
         self.classes = model.class_names
         self.rejections = rows.rejections()
 
@@ -109,14 +109,14 @@ class Answers:
 
     def receipt(self, row: int) -> bytes:
         """The answer as bytes, to keep until its label comes, so that it can be judged then."""
-        return RECEIPT_FORMAT + self._predictions[row : row + 1].tobytes()
+        return write_receipt(self._predictions, row)
 
     def flags(self, row: int) -> tuple[Flag, ...]:
         """Warnings of values that lie outside all that the model has seen."""
         if not self._novel[row]:
             return ()
-        strangers, odd = self._model.novelties(self._rows, row)
-        return (*map(self._stranger, strangers), *map(self._odd, odd, odd.values()))
+        unknown, odd = self._model.novelties(self._rows, row)
+        return (*map(self._unknown_name, unknown), *map(self._odd, odd, odd.values()))
 
     def answer(self, row: int, *, explain: bool = False, all_marks: bool = False) -> Answer:
         best, names = self.best.item(row), self.classes
@@ -156,8 +156,9 @@ class Answers:
         elif self._unweighted(ours, weights[best]) < self._unweighted(theirs, weights[rival]):
             cause = "of its class weight"
         elif (leads := ours["voices"] - theirs["voices"])[0] < 0:
-            leads *= self._model.counters["trust"][0]
-            cause = "its clues favour it" if leads[1] >= leads[2] else "its precedents favour it"
+            weights = self._model.voice_weights[1:, 0]
+            adviser = self._settings.consulted[(leads[1 : 1 + len(weights)] * weights).argmax()]
+            cause = f"its {'precedents' if adviser == 'precedents' else 'clues'} favour it"
         elif ours["estimates"][0] < theirs["estimates"][0]:
             cause = "the latest labels here favour it"
         elif self._settings.trees_per_class > 1:
@@ -170,14 +171,14 @@ class Answers:
         score = float(prediction["score"])
         return score / (weight * (1 - score) + score if self._settings.multilabel else weight)
 
-    def _stranger(self, name: str) -> Flag:
-        if name not in self._strangers:
+    def _unknown_name(self, name: str) -> Flag:
+        if name not in self._unknown_names:
             message = f"the model has never seen {name!r:.80}"
-            hinted = len(self._strangers) < _HINTED_NAMES
+            hinted = len(self._unknown_names) < _HINTED_NAMES
             if hinted and (close := self._marker.near_spellings(name[:80])):
                 message += f"; did you mean {close[0]!r}?"
-            self._strangers[name] = _flag(name, Novelty.UNKNOWN_FEATURE, message)
-        return self._strangers[name]
+            self._unknown_names[name] = _flag(name, Novelty.UNKNOWN_FEATURE, message)
+        return self._unknown_names[name]
 
     @functools.cached_property
     def _ranges(self) -> NDArray[np.void]:

@@ -4,12 +4,12 @@ import numpy as np
 
 from hedgerow.core import Frozen
 from hedgerow.reports import Feature
-from hedgerow.settings import Role
+from hedgerow.traits import Role
 
 
 def own_features(model: Frozen) -> dict[str, int]:
     """Each one's column."""
-    codes = np.flatnonzero(model.kinds["role"] <= Role.TEXT).tolist()
+    codes = np.flatnonzero(model.kinds["role"] != Role.DERIVED).tolist()
     return {model.feature_names[code]: code for code in codes}
 
 

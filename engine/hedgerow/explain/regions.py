@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from hedgerow.core import Frozen
 from hedgerow.explain.times import time_text
 from hedgerow.results import Condition
-from hedgerow.settings import Role
 
 _CATEGORIES_SHOWN = 12
 _FORMER = -1  # stands for the categories of an old rule whose codes have gone to others
@@ -70,7 +69,7 @@ def memberships(model: Frozen, slots: list[int]) -> NDArray[np.uint8]:
 
 def gappy_features(model: Frozen) -> frozenset[int]:
     """Those that some learned object lacked."""
-    gappy = (model.ranges["present"] < model.learned) & (model.kinds["role"] < Role.RECORD)
+    gappy = (model.ranges["present"] < model.learned) & (model.kinds["from_past"] == 0)
     return frozenset(np.flatnonzero(gappy).tolist())
 
 
@@ -106,16 +105,16 @@ def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Con
     return Condition(name, above, at_most, one_of, none_of, bounds.missing, text)
 
 
-def _range_text(name: str, role: int, above: float | None, at_most: float | None) -> str:
+def _range_text(name: str, role: str, above: float | None, at_most: float | None) -> str:
     if above is None and at_most is None:
         return f"{name} is present"
-    if role == Role.HOUR:
+    if role == "hour":
         first, last = (
             0 if above is None else above // 1 + 1,
             23 if at_most is None else at_most // 1,
         )
         return f"{name} is {first:02.0f}:00 to {last:02.0f}:59"
-    if role == Role.TIME:
+    if role == "time":
         ends = {"after": above, "up to": at_most}
         texts = [f"{word} {time_text(end)}" for word, end in ends.items() if end is not None]
         return f"{name} is {' and '.join(texts)}"

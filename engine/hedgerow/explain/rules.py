@@ -12,7 +12,7 @@ from hedgerow.explain.advice import words_of
 from hedgerow.explain.regions import Turn, conditions, gappy_features, members_of
 from hedgerow.reports import Complex, Concept, Selector, TreeNode
 from hedgerow.results import Condition, Explanation
-from hedgerow.settings import Role
+from hedgerow.traits import Role
 
 _EXAMPLES = 5
 

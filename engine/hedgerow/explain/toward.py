@@ -19,7 +19,6 @@ from hedgerow.explain.times import time_text
 from hedgerow.names import canonical
 from hedgerow.reports import Complex, Feature, Selector, rule_text
 from hedgerow.results import Condition, Edit, Toward
-from hedgerow.settings import Role
 
 if TYPE_CHECKING:
     from hedgerow.view import View
@@ -29,7 +28,7 @@ _HOUR, _DAY = 3600, 86_400
 _DAYS_SEARCHED = 372  # either way: any weekday of any month comes within them
 _DECIMALS_MAX = 6  # numbers with more were measured, and have no step of their own
 _DIGITS = 4  # of a range, for such numbers
-_TIME_PARTS = (Role.HOUR, Role.WEEKDAY, Role.MONTH)
+_TIME_PARTS = ("hour", "weekday", "month")
 
 
 class _Move(NamedTuple):
@@ -96,9 +95,9 @@ class _Object:
             self._categories[name], self._ranges[name] = categories or (), ranges[code].item()
         # The feature that must change for a condition on each of these to be met.
         self._sources = {name: name for name in self._own}
-        self._parts: dict[str, dict[int, str]] = {name: {} for name in self._own}  # by role
-        kinds = model.kinds[["role", "source"]].tolist()
-        for name, (role, source) in zip(model.feature_names, kinds, strict=True):
+        self._parts: dict[str, dict[str, str]] = {name: {} for name in self._own}  # by role
+        for code, source in enumerate(model.kinds["source"].tolist()):
+            name, role = model.feature_names[code], model.role_of(code)
             if role in _TIME_PARTS:
                 self._sources[name] = time = model.feature_names[source]
                 self._parts[time][role] = name
@@ -161,7 +160,7 @@ class _Object:
         if not math.isfinite(start) or any(one.one_of == () for one in asked.values()):
             return None
         are_dates = (
-            self._parts[name].get(Role.HOUR) not in asked
+            self._parts[name].get("hour") not in asked
             and not np.remainder(self._ranges[name], _DAY).any()
         )
         step, span = (_DAY, _DAY) if are_dates else (1, _HOUR)

@@ -1,7 +1,7 @@
 """Rebuild a model from its parts, trusting none of them.
 
-The core does not check indexes. So every index is checked here, and every count that the core
-relies on is worked out again from the rows.
+Every number is checked here for its range, and every count that the core relies on is worked out
+again from the rows. `core/model/restore.pyx` checks sizes and indexes beside its writes.
 """
 
 import contextlib
@@ -11,33 +11,45 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hedgerow import limits
-from hedgerow.core import DTYPES, NONE, Learner, restore
-from hedgerow.errors import SnapshotError
+from hedgerow.core import NONE, Frozen, Learner, restore
+from hedgerow.core.inputs.spelling import FIRST_SECOND, LAST_SECOND
+from hedgerow.errors import InputError, SnapshotError
+from hedgerow.packing import COUNT_MAX, Array, require, unpack, whole_number, within
 from hedgerow.results import Cause
 from hedgerow.settings import Settings
-from hedgerow.snapshot import advisers
+from hedgerow.snapshot import migrate
 from hedgerow.snapshot.format import (
+    FIELDS,
     LEARNER_VERSION,
-    Array,
-    require,
-    unpack,
+    PERIOD_COLUMNS,
     unpack_records,
     unseal,
+    version_of,
 )
 from hedgerow.snapshot.schema import Schema, read_schema, words_for
 
 Model = TypeVar("Model", bound=Learner)
 
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    InputError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 _COUNTS = ("rows", "members", "fresh_rows", "fresh_members")
-_WEIGHTS = ("mixer", "thresholds", "flow", "trust", "trust_before")
 _UNNAMED = limits.CATEGORIES_MAX
-_PERIOD_COLUMNS = 1 + DTYPES["tally"].itemsize // 8
+_ROWS_MAX = 2**30  # so that adding to a count of 32 bits cannot overflow
+_WEIGHT_MAX = 1e6
+_UNIX_MS_MAX = 253_402_300_800_000  # the end of the year 9999
 
 
 def parts_of(data: bytes) -> Mapping[str, bytes]:
     with _as_damage():
         parts: Mapping[str, bytes] = unseal(data)["parts"]
+        require(version_of(data) == version_of(parts["head"]), "its parts have another version")
         return parts
 
 
@@ -49,9 +61,13 @@ def load(parts: Mapping[str, bytes], make: Callable[[Settings, Mapping[str, str]
                 f"learner version {head['learner']} made the model, and this Hedgerow has"
                 f" {LEARNER_VERSION}: upgrade Hedgerow"
             )
-        settings = Settings.stored(head["settings"])
-        model = make(settings, head["declared"])
-        _fill(model, settings, head, parts)
+        contents = {name: unseal(part) for name, part in parts.items()}
+        contents = migrate.snapshot(contents, version_of(parts["head"]))
+        stored = contents["head"]["settings"]
+        settings = Settings.parse(stored)
+        require(stored.keys() == settings.as_stored().keys(), "a setting is missing")
+        model = make(settings, contents["head"]["declared"])
+        _fill(model, settings, contents)
         return model
 
 
@@ -66,12 +82,13 @@ def _as_damage() -> Iterator[None]:
         raise SnapshotError(cause) from error
 
 
-def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, bytes]) -> None:
+def _fill(model: Learner, settings: Settings, parts: Mapping[str, Any]) -> None:
+    head = parts["head"]
     schema = read_schema(head)
     row_limit, tree_count = restore.schema(model, schema)
-    chunks = [unseal(parts[f"window/{chunk}"]) for chunk in head["chunks"]]
+    chunks = [parts[f"window/{chunk}"] for chunk in head["chunks"]]
     serials = _read_window(model, schema, chunks, row_limit, settings.multilabel)
-    classes = [unseal(parts[f"class/{label}"]) for label in range(len(schema.classes))]
+    classes = [parts[f"class/{label}"] for label in range(len(schema.classes))]
     trees = [pair for one in classes for pair in zip(one["trees"], one["dropped"], strict=True)]
     require(len(trees) == tree_count, "it has too many trees, or too few")
     stored = [_read_tree(model, schema, *pair, len(serials), settings.max_depth) for pair in trees]
@@ -85,24 +102,55 @@ def _fill(model: Learner, settings: Settings, head: Any, parts: Mapping[str, byt
         require(not np.isnan(spans).any(), "a reference set has no bounds")
         restore.references(model, number, leaves, spans, unpack(tree["held"], "u8", *held.shape))
 
+    _read_counts(model, recounted, head, classes, int(serials.max(initial=-1)))
+    _read_timeline(model, schema, parts["timeline"])
+    moments = unpack(head["moments"], "f8", -1)
+    weights = unpack(head["voice_weights"], "f8", -1)
+    valid = within(moments, -2e150, 2e150) and within(weights, 0, _WEIGHT_MAX**2)
+    require(valid and within(weights[::3], 0, _WEIGHT_MAX), "a scale or a weight is out of range")
+    restore.voices(model, moments, weights, lambda name: parts.get(f"component/{name}", {}))
+
+
+def _read_counts(
+    model: Learner, recounted: Frozen, head: Any, classes: Sequence[Any], last_serial: int
+) -> None:
     counters, about = unpack_records("counters", head["counters"], 1), recounted.classes
     same_rows = counters["rows_hash"] == recounted.counters["rows_hash"]
     require(same_rows, "its rows are not the ones that it learned")
-    require(serials.max(initial=-1) < counters["learned"] < 2**62, "it miscounts rows")
-    weights = np.concatenate([counters[name].ravel() for name in _WEIGHTS])
-    sound = (np.abs(weights) < 1e6).all() and (counters["trust_squares"] >= 0).all()
-    require(sound, "a weight is out of range")
+    totals = unpack_records("tally", head["totals"], 1)
+    require(last_serial < counters["learned"] == totals["learned"], "it miscounts rows")
     require(NONE <= counters["run_class"] < max(1, len(classes)), "its latest class is unknown")
     for label, content in enumerate(classes):
         [its] = unpack_records("class", content["counters"], 1)
         require(its["rows"] == about["rows"][label], "it miscounts a class's rows")
         its["weight"] = about["weight"][label]
         about[label] = its
-    ranges = unpack_records("range", head["ranges"], len(schema.features))
-    restore.counts(model, counters, unpack_records("tally", head["totals"], 1), ranges, about)
-    _read_history(model, schema, unseal(parts["history"]))
-    if settings.consulted != "none":
-        advisers.read(model, unseal(parts["advisers"]), len(schema.features), len(serials))
+    ranges = unpack_records("range", head["ranges"], len(recounted.ranges))
+    lows, highs = ranges["low"], ranges["high"]
+    valid = (np.isfinite(lows) & np.isfinite(highs)) | ((lows == np.inf) & (highs == -np.inf))
+    require(valid.all() and within(ranges["present"], -COUNT_MAX, COUNT_MAX), "a range is wrong")
+    times = ranges[_is_time(head["roles"]) & np.isfinite(lows)]
+    require(_are_times(times["low"]) and _are_times(times["high"]), "a time is out of range")
+    for kind, records in ("counters", counters), ("tally", totals), ("class", about):
+        _check_counts(kind, records, signed=("run_class", "autocorrelation", "rows_hash"))
+    restore.counts(model, counters, totals, ranges, about)
+
+
+def _check_counts(kind: str, records: Array, signed: Sequence[str]) -> None:
+    """None of these is an index, but a wild one would spread to every score or figure."""
+    for name, (code, _) in FIELDS[kind].items():
+        most = {"i8": COUNT_MAX, "i4": _ROWS_MAX, "f4": _WEIGHT_MAX, "f8": _WEIGHT_MAX}.get(code)
+        if most is not None and name != "threshold":
+            valid = within(records[name], -most if name in signed else 0, most)
+            require(valid, f"the {name} of a {kind} is out of range")
+
+
+def _is_time(roles: Sequence[str]) -> Array:
+    return np.array([role == "time" for role in roles], bool)
+
+
+def _are_times(seconds: Array) -> bool:
+    return within(seconds[~np.isnan(seconds)], FIRST_SECOND, LAST_SECOND + 1)
 
 
 def _read_window(
@@ -123,8 +171,8 @@ def _read_window(
         require(len(chunk["ids"]) in (0, rows), "its ids do not suit its rows")
         _check_values(schema, values)
         _check_labels(len(schema.classes), labels, multilabel)
-        answers = unpack(chunk["answers"], "u1", rows, -1) if chunk.get("answers") else None
-        texts = chunk.get("texts", ())
+        answers = unpack(chunk["answers"], "u1", rows, -1) if chunk["answers"] else None
+        texts = chunk["texts"]
         for _, feature, text in texts:
             require(feature in schema.categories, "a row has text in a numeric feature")
             text.decode("utf-8", "surrogatepass")
@@ -134,10 +182,11 @@ def _read_window(
 
 def _check_values(schema: Schema, values: Array) -> None:
     require(not np.isinf(values).any(), "a value is infinite")
+    require(_are_times(values[:, _is_time(schema.roles)]), "a time is wild")
     for feature, categories in schema.categories.items():
         codes = values[:, feature]
         named = (codes >= 0) & (codes < len(categories)) & (codes == np.floor(codes))
-        unnamed = (codes == _UNNAMED) & (feature in schema.pooled)
+        unnamed = (codes == _UNNAMED) & bool(schema.kinds["pooled"][feature])
         require((named | unnamed | np.isnan(codes)).all(), "a row has an unknown category")
 
 
@@ -164,9 +213,7 @@ def _read_tree(
         nodes[name] = 0
     slots = unpack(dropped["rows"], "i4", -1)
     alarms = unpack(dropped["alarms"], "i4", len(slots))
-    sound = (slots >= 0) & (slots < rows) & (alarms >= NONE) & (alarms < rows)
-    require(sound.all(), "a tree has dropped rows that are not in the window")
-    restore.tree(model, nodes, subsets, slots.tolist(), alarms.tolist())
+    restore.tree(model, nodes, subsets, slots, alarms)
     return counts
 
 
@@ -178,14 +225,12 @@ def _check_shape(inner: Array, max_depth: int) -> None:
 
 
 def _check_numbers(nodes: Array, inner: Array) -> None:
-    """None of these is an index, but a wild one would spread to every score."""
-    never_negative = ("log_choices", "cusum", "seen", "errors", "recent_rows", "latest_rows")
-    sound = all(((nodes[name] >= 0) & (nodes[name] < 2**62)).all() for name in never_negative)
+    _check_counts("node", nodes, signed=("cusum_relief",))
+    valid = (nodes["errors"] <= nodes["seen"]) & (nodes["cusum_relief"] <= 0)
     for kind in ("recent", "latest"):
-        members = nodes[f"{kind}_members"]
-        sound &= bool(((members >= 0) & (members <= 1.0001 * nodes[f"{kind}_rows"])).all())
-    sound &= bool((nodes["errors"] <= nodes["seen"]).all() and (nodes["cusum_relief"] <= 0).all())
-    require(sound and not nodes["nominal"][~inner].any(), "a node's statistics are out of range")
+        valid &= nodes[f"{kind}_members"] <= 1.0001 * nodes[f"{kind}_rows"]
+    valid &= inner | (nodes["nominal"] == 0)
+    require(valid.all(), "a node's statistics are out of range")
 
 
 def _read_subsets(schema: Schema, tests: Array, data: bytes, words: int) -> Array:
@@ -196,24 +241,37 @@ def _read_subsets(schema: Schema, tests: Array, data: bytes, words: int) -> Arra
     sizes = sizes[features[tests["nominal"] != 0]]
     subsets = unpack(data, "u8", len(sizes), words)
     members = np.unpackbits(subsets.view(np.uint8), axis=1, bitorder="little")
-    sound = (sizes > 0).all() and not members[np.arange(64 * words) >= sizes[:, None]].any()
-    require(sound and not np.isnan(tests["threshold"]).any(), "a test does not suit its feature")
+    valid = (sizes > 0).all() and not members[np.arange(64 * words) >= sizes[:, None]].any()
+    cuts = tests["threshold"]
+    of_times = _is_time(schema.roles)[features] & (cuts < np.inf)
+    valid = valid and within(cuts, -np.finfo(float).max, np.inf) and _are_times(cuts[of_times])
+    require(valid, "a test does not suit its feature")
     return subsets
 
 
-def _read_history(model: Learner, schema: Schema, history: Mapping[str, Any]) -> None:
-    last_event, count = history["last_event"], len(history["events"]["cause"])
-    counted = type(last_event) is int and count == min(last_event, limits.EVENTS_KEPT)
-    require(counted and last_event < 2**62, "it miscounts events")
-    changes = unpack_records("change", history["events"], count)
-    owners, lengths, words = changes["owner"], changes["steps"], history["subset_words"]
-    sound = (owners >= NONE) & (owners < len(schema.classes)) & (changes["cause"] < len(Cause))
-    sound &= ((lengths >= 0) & (lengths <= limits.DEPTH_MAX)).all(axis=1)
-    require(sound.all() and 1 <= words <= words_for(_UNNAMED + 1), "an event is malformed")
-    steps = unpack_records("step", history["steps"], lengths.sum())
-    subsets = _read_subsets(schema, steps, history["subsets"], words)
+def _read_timeline(model: Learner, schema: Schema, timeline: Mapping[str, Any]) -> None:
+    last_event = whole_number(timeline["last_event"])
+    changes = unpack_records("change", timeline["events"], min(last_event, limits.EVENTS_KEPT))
+    _check_counts("change", changes, signed=("owner", "sequence", "unix_ms", "rows", "members"))
+    valid = within(changes["owner"], NONE, len(schema.classes) - 1)
+    valid &= within(changes["cause"], 0, len(Cause) - 1)
+    valid &= within(changes["unix_ms"], 0, _UNIX_MS_MAX)
+    require(valid and within(changes["steps"], 0, limits.DEPTH_MAX), "an event is malformed")
+    steps = unpack_records("step", timeline["steps"], changes["steps"].sum())
+    words = whole_number(timeline["subset_words"])
+    require(words <= max(schema.words, default=1), "an event names unknown categories")
+    subsets = _read_subsets(schema, steps, timeline["subsets"], words)
     restore.events(model, last_event, changes, steps, subsets)
     for by_time, name in enumerate(("by_objects", "by_time")):
-        short, long = (unpack(data, "i8", -1, _PERIOD_COLUMNS) for data in history[name])
-        require(by_time or (len(short) and len(long)), "its history has no start")
+        short, long = (_periods(columns, model.freeze().totals) for columns in timeline[name])
+        require(by_time or (len(short) and len(long)), "its timeline has no start")
         restore.series(model, bool(by_time), (short, long))
+
+
+def _periods(columns: Mapping[str, bytes], totals: Array) -> Array:
+    """When each period began, and the totals then. No total may ever fall."""
+    table = np.stack([unpack(columns[name], "i8", -1) for name in PERIOD_COLUMNS], axis=1)
+    gains = np.diff(table[:, 1:], axis=0, append=totals.view(np.int64)[None])
+    valid = within(table, 0, COUNT_MAX) and within(table[:, 0], 0, _UNIX_MS_MAX)
+    require(valid and within(gains, 0, COUNT_MAX), "a period's counts are out of range")
+    return table

@@ -3,30 +3,29 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hedgerow import limits
-from hedgerow.core import DTYPES, NONE
-from hedgerow.settings import Role
-from hedgerow.snapshot.format import Array, require, unpack_records
+from hedgerow.core import NONE, TRAITS
+from hedgerow.packing import Array, require
+from hedgerow.snapshot.format import unpack_records
+from hedgerow.traits import ROLE_NAMES
 
-_CATEGORIES = {Role.WEEKDAY: 7, Role.MONTH: 12}  # of the derived features that have any
+_TRAITS = {traits.key: traits for traits in TRAITS}
 
 
 class Schema(NamedTuple):
-    features: Sequence[str]  # a derived one has no name
+    features: Sequence[str]  # A derived one has no name.
+    roles: Sequence[str]
     kinds: Array
     categories: Mapping[int, Sequence[str]]  # of the nominal features
-    pooled: frozenset[int]
-    rounded: frozenset[int]
+    aliases: Mapping[int, Mapping[str, int]]  # of their categories
     classes: Sequence[str]
     former_names: Mapping[str, int]
 
     @property
     def words(self) -> list[int]:
-        """For each nominal feature, those that a set of its categories takes."""
-        most = limits.CATEGORIES_MAX + 1
-        return [words_for(most if f in self.pooled else len(c)) for f, c in self.categories.items()]
+        """For each nominal feature, the words that a set of its categories takes."""
+        most, pooled = limits.CATEGORIES_MAX + 1, self.kinds["pooled"]
+        return [words_for(most if pooled[f] else len(c)) for f, c in self.categories.items()]
 
 
 def words_for(members: int) -> int:
@@ -34,59 +33,52 @@ def words_for(members: int) -> int:
 
 
 def read_schema(head: Mapping[str, Any]) -> Schema:
-    features, former_names = list(head["features"]), dict(head.get("former_names", {}))
-    classes = _names(head["classes"], limits.CLASSES_MAX, limits.NAME_LENGTH_MAX)
+    features, roles = list(head["features"]), list(head["roles"])
+    own = [name for name, role in zip(features, roles, strict=True) if role in ROLE_NAMES]
+    _names(own, limits.FEATURES_MAX - (len(features) - len(own)), limits.NAME_LENGTH_MAX)
     categories = {
         feature: _names(names, limits.CATEGORIES_MAX, limits.TEXT_LENGTH_MAX)
         for feature, names in head["categories"]
     }
-    kinds = np.zeros(len(features), DTYPES["kind"])
-    kinds["source"] = kinds["label"] = NONE
-    if "kinds" in head:
-        kinds = unpack_records("kind", head["kinds"], len(features))
-    own = [name for name, role in zip(features, kinds["role"], strict=True) if role <= Role.TEXT]
-    _names(own, limits.FEATURES_MAX - (len(features) - len(own)), limits.NAME_LENGTH_MAX)
-    rounded = head.get("rounded")
-    if rounded is None:
-        rounded = [feature for feature, names in categories.items() if any(map(_is_rounded, names))]
-    pooled = frozenset(head["pooled"])
-    schema = Schema(features, kinds, categories, pooled, frozenset(rounded), classes, former_names)
     known = all(type(code) is int and 0 <= code < len(features) for code in categories)
-    require(known and pooled <= categories.keys(), "an unknown feature has categories")
-    require(all(_is_sound(schema, code) for code in range(len(kinds))), "a feature is malformed")
-    for name, label in former_names.items():
-        require(name not in classes and 0 <= label < len(classes), "a former name leads nowhere")
-    for code, (name, kind) in enumerate(sorted(dict(head["declared"] or {}).items())):
-        same_kind = (code in categories) == (kind in ("nominal", "text"))
-        require(features[code] == name and same_kind, "a declared feature has changed")
+    require(known, "an unknown feature has categories")
+    schema = Schema(
+        features,
+        roles,
+        unpack_records("kind", head["kinds"], len(features)),
+        dict(sorted(categories.items())),
+        dict(head["aliases"]),
+        _names(head["classes"], limits.CLASSES_MAX, limits.NAME_LENGTH_MAX),
+        dict(head["former_names"]),
+    )
+    require(all(_is_valid(schema, code) for code in range(len(roles))), "a feature is malformed")
+    for name, kind in dict(head["declared"] or {}).items():
+        nominal = name in own and features.index(name) in categories
+        require(name in own and nominal == (kind in ("nominal", "text")), "a kind has changed")
     return schema
 
 
-def _is_sound(schema: Schema, code: int) -> bool:
-    kind, categories = schema.kinds[code], schema.categories.get(code)
-    role, source, label = Role(kind["role"]), int(kind["source"]), int(kind["label"])
-    if role <= Role.TEXT:
-        wordy = role == Role.TEXT or kind["undeclared"] or kind["worded"] or kind["tracked"]
-        return role != Role.TIME if categories is not None else not wordy
-    if code in schema.pooled or _CATEGORIES.get(role) != (categories and len(categories)):
+def _is_valid(schema: Schema, code: int) -> bool:
+    kind, role, categories = schema.kinds[code], schema.roles[code], schema.categories.get(code)
+    if role in ROLE_NAMES:
+        if categories is not None:
+            return role != "time"
+        return role != "text" and not (kind["worded"] or kind["tracked"] or kind["pooled"])
+    traits, source, label = _TRAITS[role], int(kind["source"]), int(kind["label"])
+    if tuple(categories or ()) != traits.categories or categories == [] or kind["pooled"]:
         return False
-    if role == Role.SUGGESTION:
-        return source == NONE <= label < len(schema.classes)
-    if role == Role.RECORD:
-        return source in schema.categories and source < code and NONE <= label < len(schema.classes)
-    return label == NONE and 0 <= source < code and schema.kinds["role"][source] == Role.TIME
-
-
-def _is_rounded(category: str) -> bool:
-    """The first release named a category after its integer as a double had it."""
-    return (
-        category.isascii()
-        and category.removeprefix("-").isdigit()
-        and abs(float(category)) >= 2**53
+    if not (NONE <= label < len(schema.classes) if traits.for_class else label == NONE):
+        return False
+    if traits.source is None:
+        return source == NONE
+    return 0 <= source < code and (
+        source in schema.categories
+        if traits.source == "nominal"
+        else schema.roles[source] == "time"
     )
 
 
 def _names(names: Sequence[str], most: int, longest: int) -> list[str]:
-    sound = all(isinstance(name, str) and 0 < len(name) <= longest for name in names)
-    require(sound and len(set(names)) == len(names) <= most, "names repeat, or are past a limit")
+    valid = type(names) is list and all(type(n) is str and 0 < len(n) <= longest for n in names)
+    require(valid and len(set(names)) == len(names) <= most, "names repeat, or are past a limit")
     return list(names)

@@ -9,14 +9,21 @@ import msgpack
 import numpy as np
 
 from hedgerow.core import NONE, Frozen
-from hedgerow.settings import Role, Settings
-from hedgerow.snapshot import advisers
-from hedgerow.snapshot.format import CHUNK_SERIALS, LEARNER_VERSION, Array, pack, pack_records, seal
+from hedgerow.packing import Array, pack
+from hedgerow.settings import Settings
+from hedgerow.snapshot.format import (
+    CHUNK_SERIALS,
+    LEARNER_VERSION,
+    PERIOD_COLUMNS,
+    pack_records,
+    seal,
+)
+from hedgerow.traits import Role
 
 
 def parts(model: Frozen, settings: Settings, declared: Mapping[str, str]) -> dict[str, bytes]:
     """A chunk of the window keeps its name, and its bytes until one of its rows goes."""
-    found, classes = {"history": seal(_history(model))}, model.classes
+    found, classes = {"timeline": seal(_timeline(model))}, model.classes
     for label in range(len(classes)):
         dropped = [_dropped(model, tree) for tree in model.trees_of(label)]
         found[f"class/{label}"] = seal(_class(model, classes, label) | {"dropped": dropped})
@@ -25,10 +32,8 @@ def parts(model: Frozen, settings: Settings, declared: Mapping[str, str]) -> dic
     bounds = itertools.starmap(slice, itertools.pairwise([*starts.tolist(), len(slots)]))
     for chunk, rows in zip(chunks.tolist(), bounds, strict=True):
         found[f"window/{chunk}"] = seal(_chunk(model, slots[rows].tolist(), serials[rows]))
-    if settings.consulted != "none":
-        found["advisers"] = seal(advisers.write(model))
+    found |= {f"component/{name}": seal(its) for name, its in model.components().items() if its}
     about = {"learner": LEARNER_VERSION, "declared": declared, "chunks": chunks.tolist()}
-    about["rounded"] = model.rounded
     return {"head": seal(_head(model, settings) | about), **found}
 
 
@@ -37,27 +42,28 @@ def digest(model: Frozen, settings: Settings) -> str:
     hashed, classes = hashlib.sha256(msgpack.packb(_head(model, settings))), model.classes
     for label in range(len(classes)):
         hashed.update(msgpack.packb(_class(model, classes, label)))
-    if settings.consulted != "none":
-        hashed.update(msgpack.packb(advisers.write(model)))
+    hashed.update(msgpack.packb(model.components()))
     return hashed.hexdigest()
 
 
 def _head(model: Frozen, settings: Settings) -> dict[str, Any]:
-    """What came after format 1 is left out while it is unused, so a model keeps its digest."""
-    kinds = model.kinds
-    special = any(kinds[name].any() for name in ("role", "undeclared", "tracked", "banned"))
-    later = {"kinds": special and pack_records("kind", kinds), "former_names": model.former_names}
+    kinds, nominal = model.kinds, model.held_words
     names = zip(model.feature_names, kinds["role"].tolist(), strict=True)
     return {
         "settings": settings.as_stored(),
-        "features": [name if role <= Role.TEXT else "" for name, role in names],
-        "categories": [[feature, model.categories(feature)] for feature in model.held_words],
-        "pooled": model.pooled,
+        "features": ["" if role == Role.DERIVED else name for name, role in names],
+        "roles": [model.role_of(feature) for feature in range(len(kinds))],
+        "kinds": pack_records("kind", kinds),
+        "categories": [[feature, model.categories(feature)] for feature in nominal],
+        "aliases": [[feature, its] for feature in nominal if (its := model.aliases(feature))],
         "classes": model.class_names,
+        "former_names": model.former_names,
         "counters": pack_records("counters", model.counters),
         "ranges": pack_records("range", model.ranges),
         "totals": pack_records("tally", model.totals),
-    } | {key: content for key, content in later.items() if content}
+        "moments": pack(model.moments, "f8"),
+        "voice_weights": pack(model.voice_weights, "f8"),
+    }
 
 
 def _class(model: Frozen, classes: Array, label: int) -> dict[str, Any]:
@@ -95,7 +101,7 @@ def _chunk(model: Frozen, slots: list[int], serials: Array) -> dict[str, Any]:
     }
 
 
-def _history(model: Frozen) -> dict[str, Any]:
+def _timeline(model: Frozen) -> dict[str, Any]:
     changes, steps, subsets = model.events(0)
     return {
         "last_event": model.last_event,
@@ -103,6 +109,10 @@ def _history(model: Frozen) -> dict[str, Any]:
         "steps": pack_records("step", steps),
         "subset_words": subsets.shape[1],
         "subsets": pack(subsets, "u8"),
-        "by_objects": [pack(series, "i8") for series in model.series(by_time=False).values()],
-        "by_time": [pack(series, "i8") for series in model.series(by_time=True).values()],
+        "by_objects": [_periods(series) for series in model.series(by_time=False).values()],
+        "by_time": [_periods(series) for series in model.series(by_time=True).values()],
     }
+
+
+def _periods(series: Array) -> dict[str, bytes]:
+    return {name: pack(its, "i8") for name, its in zip(PERIOD_COLUMNS, series.T, strict=True)}

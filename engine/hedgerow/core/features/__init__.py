@@ -1,0 +1,1 @@
+"""Features that a model derives for itself. `table.py` lists them."""

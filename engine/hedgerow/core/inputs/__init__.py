@@ -1,0 +1,1 @@
+"""From users' values to codes."""

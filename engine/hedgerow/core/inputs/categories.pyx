@@ -1,0 +1,117 @@
+"""Give codes to new categories, and notice when a feature's values are really text.
+
+When a feature has no code left, one whose rows have gone is reused.
+"""
+
+from libc.stdint cimport uint64_t
+from libcpp.string cimport string, to_string
+
+from hedgerow.core.answers.events cimport remove_from_events
+from hedgerow.core.constants cimport PHRASE_WORDS, Role
+from hedgerow.core.inputs.rows cimport Cell, Name, is_present
+from hedgerow.core.inputs.schema cimport UNNAMED, add_name, code_of, rename
+from hedgerow.core.inputs.structs cimport Kind, Schema, Text
+from hedgerow.core.inputs.texts cimport put_text, text_of
+from hedgerow.core.inputs.words cimport count_words
+from hedgerow.core.model.window cimport is_alive, set_texts
+from hedgerow.core.support.bits cimport NONE, bit, has
+from hedgerow.core.support.pages cimport Pages
+from hedgerow.core.trees.structs cimport HeldWords, Tree
+
+cdef const int SENTENCE_WORDS = 8
+cdef const int FEW_CATEGORIES = 32  # they may be a list of choices, however long each is
+
+
+cdef bint add_categories(Model* model, Rows rows, int row, Notices* notices) except -1 nogil:
+    """Say whether the schema changed."""
+    cdef Schema* schema = &model.schema
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef Name* name
+    cdef int count, feature
+    cdef bint changed = False
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        feature = code_of(schema.features.row(0), &rows.names[cell.column])
+        if not is_present(rows, &cell) or not schema.kinds[feature].nominal:
+            continue
+        if schema.kinds[feature].role == Role.TEXT:
+            continue
+        name = rows.category(&cell)
+        if code_of(schema.categories.row(feature), name) != NONE:
+            continue
+        if schema.kinds[feature].undeclared and _proves_text(model, feature, name):
+            _make_text(model, feature)
+            changed = notices.found_text = True
+        elif name.valid and _name_category(model, feature, name):
+            changed = True
+        elif not schema.kinds[feature].pooled:
+            schema.kinds[feature].pooled = changed = True
+            notices.pooled.push_back(feature)
+    return changed
+
+
+cdef bint _proves_text(Model* model, int feature, const Name* name) noexcept nogil:
+    """Whether a new value shows that the feature holds messages: wordy, and seldom the same."""
+    cdef Kind* kind = &model.schema.kinds[feature]
+    cdef int words = count_words(name.text)
+    cdef int categories = model.schema.categories.row(feature).texts.size()
+    kind.worded |= words >= PHRASE_WORDS
+    if not kind.worded or categories < FEW_CATEGORIES:
+        return kind.worded and not name.valid
+    return words >= SENTENCE_WORDS or 2 * categories > model.ranges[feature].present
+
+
+cdef int _make_text(Model* model, int feature) except -1 nogil:
+    """The messages that became categories move to their rows, so that they can be forgotten."""
+    cdef vector[Text] texts
+    cdef const string* text
+    cdef int slot, code
+    for slot in range(model.window.end if feature < model.window.values.width() else 0):
+        if is_alive(&model.window, slot) and model.window.values.row(slot)[feature] < UNNAMED:
+            texts = model.window.texts.row(slot)[0]
+            text = text_of(model, model.window.values.row(slot), &texts, feature)
+            put_text(&texts, feature, text[0])
+            set_texts(&model.window, slot, &texts)
+    for code in range(<int>model.schema.categories.row(feature).texts.size()):
+        rename(model.schema.categories.edit(feature), code, string(b"(a text) ") + to_string(code))
+    model.schema.kinds[feature].role, model.schema.kinds[feature].undeclared = Role.TEXT, False
+    return 0
+
+
+cdef bint _name_category(Model* model, int feature, const Name* name) except -1 nogil:
+    if <int>model.schema.categories.row(feature).texts.size() < UNNAMED:
+        add_name(model.schema.categories.edit(feature), name.text)
+        return True
+    cdef int code = 0
+    if model.categories_in_use[feature] == UNNAMED:
+        return False
+    while model.category_rows[feature][code]:
+        code += 1
+    rename(model.schema.categories.edit(feature), code, name.text)
+    _remove_from_trees(model, feature, code)
+    remove_from_events(&model.timeline, feature, code)
+    return True
+
+
+cdef int _remove_from_trees(Model* model, int feature, int code) except -1 nogil:
+    """Keep a code's new category from being taken for its old one. No row has it, so none moves."""
+    cdef HeldWords words
+    cdef Tree* tree
+    cdef size_t number, index
+    cdef int first = 0
+    for words in model.held_words:
+        first = words.first if words.feature == feature else first
+    for number in range(model.trees.size()):
+        tree = &model.trees[number]
+        for index in range(tree.nodes.size()):
+            if tree.nodes[index].nominal and tree.nodes[index].feature == feature:
+                _remove_member(&tree.subsets, index, code)
+            _remove_member(&tree.held, index, 64 * first + code)
+    return 0
+
+
+cdef inline int _remove_member(Pages[uint64_t]* sets, int index, int member) except -1 nogil:
+    if has(sets.row(index), member):
+        sets.edit(index)[member >> 6] &= ~bit(member)
+    return 0

@@ -1,0 +1,257 @@
+"""The features, categories and classes that a model knows, and rows in the codes that it gave them.
+
+Codes follow the order of first appearance. Names that arrive in one row are taken alphabetically,
+and a row that is at fault adds none.
+"""
+
+from cython.operator cimport dereference, preincrement
+from libc.math cimport NAN, isfinite, isinf
+from libcpp.map cimport map
+from libcpp.set cimport set
+from libcpp.unordered_map cimport unordered_map
+from libcpp.utility cimport pair
+
+from hedgerow.core.constants cimport CLASSES_MAX, FEATURES_MAX, Role
+from hedgerow.core.inputs.rows cimport Cell, Fault, Problem, is_present, to_text
+from hedgerow.core.inputs.spelling cimport Form, is_in_calendar, write_numeral
+from hedgerow.core.inputs.structs cimport Kind, new_kind
+from hedgerow.core.support.bits cimport NONE, bit
+
+# An alias that begins with this is found by any text that spells the number after it.
+NUMBER_ALIAS = "\0"
+
+
+cdef struct NewNames:  # of one row, in alphabetical order
+    map[string, Cell] features
+    set[string] classes
+
+
+cdef int add_name(Names* names, const string& text) except -1 nogil:
+    names.codes.insert(pair[string, int](text, names.texts.size()))
+    names.texts.push_back(text)
+    names.changes += 1
+    return 0
+
+
+cdef int rename(Names* names, int code, const string& text) except -1 nogil:
+    """Give a code to another text. The old one's aliases go with it."""
+    cdef unordered_map[string, int].iterator named = names.codes.begin()
+    cdef bint has_aliases = names.codes.size() > names.texts.size()
+    while has_aliases and named != names.codes.end():
+        if dereference(named).second == code:
+            named = names.codes.erase(named)
+        else:
+            preincrement(named)
+    names.codes.erase(names.texts[code])
+    names.codes.insert(pair[string, int](text, code))
+    names.texts[code].assign(text)
+    names.changes += 1
+    return 0
+
+
+cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil:
+    schema.kinds.push_back(new_kind(nominal, role))
+    return add_name(schema.features.edit(0), name)
+
+
+cdef void look_up(const Names* names, Name* name) noexcept nogil:
+    """A text is found as it was written, or else in its tidy form, or else by its number."""
+    cdef string numeral
+    cdef int code = NONE if name.as_written.empty() else _find(&names.codes, name.as_written)
+    if code == NONE:
+        code = _find(&names.codes, name.text)
+    if code == NONE and names.codes.size() > names.texts.size():
+        if name.meaning.form == Form.INSTANT or name.meaning.form == Form.LONG_INTEGER:
+            write_numeral(name.meaning.number, &numeral)
+            code = _find(&names.codes, string(1, <char>0) + numeral)
+    name.code, name.as_of = code, names.changes
+
+
+cdef inline int _find(const unordered_map[string, int]* codes, const string& text) noexcept nogil:
+    cdef unordered_map[string, int].const_iterator found = codes.const_find(text)
+    return NONE if found == codes.const_end() else dereference(found).second
+
+
+cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil:
+    """Fill in a value for each known feature, and say what else the row holds."""
+    cdef const Names* features = schema.features.row(0)
+    cdef const Kind* kinds = schema.kinds.data()
+    cdef Name* names = rows.names.data()
+    cdef const Cell* cells
+    cdef const Cell* cell
+    cdef const Cell* faulty = NULL
+    cdef int index, count, feature, code, problem, first_problem = NONE, found = 0
+    for feature in range(<int>schema.kinds.size()):
+        values[feature] = NAN
+    if rows.unreadable[row]:
+        return FAULT
+    cells, count = rows.cells_of(row)
+    for index in range(count):
+        cell = &cells[index]
+        feature = code_of(features, &names[cell.column])
+        problem = NONE
+        if feature != NONE and not kinds[feature].nominal:
+            if kinds[feature].role == Role.PLAIN and isfinite(cell.number):
+                values[feature] = cell.number + 0.0  # one zero, whatever its sign
+                continue
+            problem = _read_number(rows, cell, kinds[feature].role == Role.TIME, &values[feature])
+        elif feature != NONE and kinds[feature].role == Role.TEXT:
+            continue
+        elif not is_present(rows, cell):
+            if feature != NONE and cell.text != NONE:
+                code = code_of(schema.categories.row(feature), &rows.texts[cell.text])
+                values[feature] = NAN if code == NONE else code
+        elif isinf(cell.number):
+            problem = Problem.INFINITE
+        elif feature == NONE:
+            found |= NEW_FEATURE
+        else:
+            code = code_of(schema.categories.row(feature), rows.category(cell))
+            values[feature] = UNNAMED if code == NONE else code
+            found |= NEW_CATEGORY * (code == NONE)
+        if problem != NONE:
+            if faulty == NULL or names[cell.column].text < names[faulty.column].text:
+                faulty, first_problem = cell, problem
+    if faulty == NULL:
+        return found
+    return _fault(rows, row, <Problem>first_problem, faulty.column, faulty.text)
+
+
+cdef int _read_number(Rows rows, const Cell* cell, bint is_time, double* value) noexcept nogil:
+    """Set a numeric feature's value, or a time's, unless it is missing. Return any `Problem`."""
+    cdef double number = cell.number
+    cdef Form form = Form.NUMBER
+    if cell.text != NONE:
+        form = rows.texts[cell.text].meaning.form
+        number = number if number == number else rows.texts[cell.text].meaning.number
+    if number != number and form in (Form.GAP, Form.BLANK, Form.NUMBER):
+        return NONE
+    if isinf(number):
+        return Problem.INFINITE
+    if is_time and (form == Form.BOOLEAN or not is_in_calendar(number)):
+        return Problem.NOT_A_TIME
+    if number != number:
+        return Problem.TEXT_FOR_NUMBER
+    value[0] = number + 0.0
+    return NONE
+
+
+cdef int encode_labelled(
+    const Schema* schema, bint multilabel, Rows rows, int row, double* values
+) except -1 nogil:
+    """As `encode`, for a row that is to be learned."""
+    cdef int label, found = encode(schema, rows, row, values)
+    if found & FAULT:
+        return FAULT
+    if rows.label_starts.empty():
+        return _fault(rows, row, Problem.NO_LABEL, NONE, NONE)
+    cdef const int* labels = rows.labels.data() + rows.label_starts[row]
+    cdef int count = rows.label_starts[row + 1] - rows.label_starts[row]
+    if count == 0 and not multilabel:
+        return _fault(rows, row, Problem.NO_LABEL, NONE, NONE)
+    for label in labels[:count]:
+        if label != labels[0] and not multilabel:
+            return _fault(rows, row, Problem.SEVERAL_LABELS, NONE, NONE)
+        if not rows.classes[label].valid:
+            return _fault(rows, row, Problem.BAD_CLASS, NONE, label)
+        found |= NEW_CLASS * (code_of(schema.classes.row(0), &rows.classes[label]) == NONE)
+    if found & (NEW_FEATURE | NEW_CLASS) and _check_new_names(schema, rows, row):
+        return FAULT
+    return found
+
+
+cdef int _check_new_names(const Schema* schema, Rows rows, int row) except -1 nogil:
+    cdef NewNames new
+    cdef pair[string, Cell] feature
+    _find_new_names(schema, rows, row, &new)
+    for feature in new.features:
+        if not rows.names[feature.second.column].valid:
+            return _fault(rows, row, Problem.BAD_FEATURE, feature.second.column, NONE)
+    if schema.kinds.size() + new.features.size() > FEATURES_MAX:
+        return _fault(rows, row, Problem.TOO_MANY_FEATURES, feature.second.column, NONE)
+    if class_count(schema) + new.classes.size() > CLASSES_MAX:
+        return _fault(rows, row, Problem.TOO_MANY_CLASSES, NONE, NONE)
+    return 0
+
+
+cdef int _fault(Rows rows, int row, Problem problem, int column, int name) except -1 nogil:
+    rows.faults.push_back(Fault(row, problem, column, name))
+    return FAULT
+
+
+cdef void encode_labels(const Schema* schema, Rows rows, int row, uint64_t* labels) noexcept nogil:
+    """Add a row's classes, which are all known, to a set."""
+    cdef int label, code
+    for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
+        code = code_of(schema.classes.row(0), &rows.classes[label])
+        labels[code >> 6] |= bit(code)
+
+
+cdef int _find_new_names(const Schema* schema, Rows rows, int row, NewNames* new) except -1 nogil:
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef int count, label
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        if not is_present(rows, &cell):
+            continue
+        if code_of(schema.features.row(0), &rows.names[cell.column]) == NONE:
+            new.features[rows.names[cell.column].text] = cell
+    if not rows.label_starts.empty():
+        for label in rows.labels.data()[rows.label_starts[row]:rows.label_starts[row + 1]]:
+            if code_of(schema.classes.row(0), &rows.classes[label]) == NONE:
+                new.classes.insert(rows.classes[label].text)
+    return 0
+
+
+cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil:
+    """A feature's first value makes it numeric, a time, or else nominal."""
+    cdef Form form
+    cdef NewNames new
+    cdef pair[string, Cell] feature
+    cdef string name
+    _find_new_names(schema, rows, row, &new)
+    for feature in new.features:
+        form = Form.LONG_INTEGER  # which counts as any other number
+        if feature.second.text != NONE:
+            form = rows.texts[feature.second.text].meaning.form
+        if form == Form.INSTANT:
+            add_feature(schema, feature.first, False, Role.TIME)
+        else:
+            add_feature(schema, feature.first, form != Form.LONG_INTEGER, Role.PLAIN)
+    for name in new.classes:
+        add_name(schema.classes.edit(0), name)
+    return 0
+
+
+cdef dict aliases_of(const Names* names):
+    """The code that each leads to, in order."""
+    cdef pair[string, int] named
+    found = []
+    if names.codes.size() > names.texts.size():
+        for named in (<Names*>names).codes:
+            if named.first != names.texts[named.second]:
+                found.append((to_text(named.first), named.second))
+    return dict(sorted(found))
+
+
+cdef tuple texts_of(const Names* names):
+    return tuple([to_text(names.texts[code]) for code in range(names.texts.size())])
+
+
+cdef list unknown_features(const Schema* schema, Rows rows, int row):
+    cdef NewNames new
+    _find_new_names(schema, rows, row, &new)
+    return [to_text(feature.first) for feature in new.features]
+
+
+cdef str category_in(const Schema* schema, Rows rows, int row, int feature):
+    """The text that a row has in a nominal feature, even one that the model lacks."""
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef int count
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        if code_of(schema.features.row(0), &rows.names[cell.column]) == feature:
+            return to_text(rows.category(&cell).text)
+    return ""

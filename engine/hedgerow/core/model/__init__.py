@@ -1,0 +1,1 @@
+"""A whole model: its state, how it learns and is updated, and its views."""

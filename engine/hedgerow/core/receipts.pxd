@@ -1,7 +1,0 @@
-from libcpp.string cimport string
-from libcpp.vector cimport vector
-
-from hedgerow.core.layout cimport Prediction
-
-
-cdef vector[Prediction] read_receipt(const string& receipt) except *

@@ -1,6 +1,0 @@
-from hedgerow.core.layout cimport Model, Occasion
-
-
-cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 nogil
-cdef int regrow(Model* model, int tree, int root, int depth) except -1 nogil
-cdef int regrow_idle_tests(Model* model) except -1 nogil

@@ -1,0 +1,1 @@
+"""What any part of the core needs: tables, sets of bits, and arithmetic."""

@@ -1,0 +1,1 @@
+"""The papers' learner: a tree for each class, and its repair."""

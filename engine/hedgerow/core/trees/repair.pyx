@@ -1,0 +1,281 @@
+"""Decide whether a contradiction calls for a rebuild, and of which subtree on the row's path."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
+from libcpp.vector cimport vector
+
+from hedgerow.core.answers.events cimport begin_event, count_idle, finish_event, reported_class
+from hedgerow.core.answers.structs cimport AFTER, BEFORE, Change
+from hedgerow.core.constants cimport Cause, Stop
+from hedgerow.core.support.bits cimport NONE, mix
+from hedgerow.core.support.elementary cimport n_log_n
+from hedgerow.core.trees.drift cimport carry_cusum, drop, is_alarmed, set_aside_obsolete, verify
+from hedgerow.core.trees.grow cimport (
+    NO_BETTER_TEST, Task, count_choices, gather, grow, penalty, sizes_matter
+)
+from hedgerow.core.trees.sort_key cimport find_sort_key
+from hedgerow.core.trees.split cimport bounds_of
+from hedgerow.core.trees.structs cimport Draft, Node, Sample, SortKey, Tree, TreeIndex
+from hedgerow.core.trees.tree cimport (
+    free_pair, list_subtree, minority, refresh_references, side, take_pair, trace
+)
+
+
+cdef enum:  # what came of a rebuild
+    KEPT, CHANGED, PARENT_AT_FAULT
+
+cdef const double REVIEW_SHARE = 0.75  # of the contradictions that a node would have with no test
+cdef const double REVIEW_WAIT = 4.0  # contradictions at the least
+cdef const double RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
+cdef const double RIVAL_SHARE = 0.1  # and by this share of the standing test's gain
+cdef const double GROWTH_WAIT = 0.25  # of its minority, after a leaf found no split that pays
+cdef const int SORT_KEY_DEPTH_MAX = 16  # for a split on a feature that rises with time
+cdef const int FIRST_PATIENCE = 4  # contradictions; a leaf that split for each would chase noise
+
+
+cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 nogil:
+    """Rebuild the highest subtree on a row's path that is due; say whether the tree changed."""
+    cdef Tree* its = &model.trees[tree]
+    cdef bint restored = model.tree_indexes[tree].restored
+    cdef int depth, cause, result
+    cdef Node* node
+    trace(its, model.window.values.row(slot), &model.scratch.path)
+    for depth in range(model.scratch.path.depth + 1):
+        node = &its.nodes[model.scratch.path.nodes[depth]]
+        if restored:
+            cause = Cause.FORGET
+        elif occasion == Occasion.ARRIVAL and is_alarmed(node) and verify(model, tree, depth):
+            cause = Cause.DRIFT
+        else:
+            cause = _due(model, node, depth, occasion == Occasion.DEPARTURE)
+        if cause == NONE:
+            continue
+        result = _rebuild(model, tree, slot, depth, cause)
+        if result == PARENT_AT_FAULT:
+            result = _rebuild(model, tree, slot, depth - 1, cause)
+        if result == CHANGED or cause == Cause.DRIFT or restored:
+            return result == CHANGED
+        node.contradictions, node.searched_rows = 0, node.rows
+        node.patience = 1 if model.options.exact else max(1, <int>(GROWTH_WAIT * minority(node)))
+    return False
+
+
+cdef int regrow(Model* model, int tree, int root, int depth) except -1 nogil:
+    """Grow a subtree afresh. If it comes out the same, the old one stays, with its evidence."""
+    model.scratch.path.nodes[depth] = root
+    cdef Task task
+    _set_task(model, tree, depth, False, &task)
+    gather(model, tree, root)
+    cdef int count = grow(&model.scratch.draft, &task)
+    cdef bint is_leaf = model.scratch.subtree.size() == 1
+    if is_leaf or _differs(&model.trees[tree], root, &model.scratch.draft, count):
+        _replace_subtree(model, tree, count)
+    return 0
+
+
+cdef int regrow_idle_tests(Model* model) except -1 nogil:
+    """Replace the tests of features that may no longer be used, and all below them."""
+    cdef int tree
+    for tree in range(<int>model.trees.size()):
+        _regrow_if_idle(model, tree, 0, 0)
+    return 0
+
+
+cdef int _regrow_if_idle(Model* model, int tree, int index, int depth) except -1 nogil:
+    cdef Node node = model.trees[tree].nodes[index]
+    if node.left == NONE:
+        return 0
+    if model.schema.kinds[node.feature].idle:
+        return regrow(model, tree, index, depth)
+    _regrow_if_idle(model, tree, node.left, depth + 1)
+    return _regrow_if_idle(model, tree, node.left + 1, depth + 1)
+
+
+cdef inline int _due(
+    const Model* model, const Node* node, int depth, bint forgetting
+) noexcept nogil:
+    """The cause for which a node is to be rebuilt, or NONE."""
+    cdef bint ready
+    if node.left == NONE:
+        ready = node.contradictions >= node.patience and minority(node) > 0
+        if not ready or depth >= model.options.max_depth:
+            return NONE
+        return Cause.FORGET if forgetting else Cause.GROWTH
+    cdef double expected = <double>node.searched_rows * minority(node) / max(1, node.rows)
+    ready = node.contradictions >= max(REVIEW_WAIT, REVIEW_SHARE * expected)
+    if forgetting:
+        return Cause.FORGET if ready or minority(node) == 0 else NONE
+    return Cause.REVIEW if ready else NONE
+
+
+cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except -1 nogil:
+    cdef Tree* its = &model.trees[tree]
+    cdef TreeIndex* tree_index = &model.tree_indexes[tree]
+    cdef int root = model.scratch.path.nodes[depth]
+    cdef Node old = its.nodes[root]
+    cdef bint reported = not its.extra
+    cdef bint rows_changed = cause == Cause.DRIFT or tree_index.restored
+    cdef bint reviewing = old.left != NONE and not rows_changed and cause != Cause.GROWTH
+    cdef Task task
+    _set_task(model, tree, depth, reviewing, &task)
+    gather(model, tree, root)
+    if cause == Cause.DRIFT and depth < min(model.options.max_depth // 2, SORT_KEY_DEPTH_MAX):
+        task.sort_key = find_sort_key(model, old.change_began)
+    if task.sort_key.feature != NONE:
+        cause, rows_changed = Cause.REVIEW, False
+        its.nodes[root].cusum = old.cusum = 0
+    cdef int dropped = set_aside_obsolete(model, old.change_began) if cause == Cause.DRIFT else 0
+    cdef int count = grow(&model.scratch.draft, &task)
+    if cause == Cause.GROWTH and old.left == NONE and _only_moves_a_cut(model, tree, depth):
+        return PARENT_AT_FAULT
+
+    cdef bint changed = count != NO_BETTER_TEST and _differs(its, root, &model.scratch.draft, count)
+    if not changed and not rows_changed:
+        if reported:
+            count_idle(model, reported_class(model, tree, slot), old.rows)
+        return KEPT
+    cdef Change* change = begin_event(model, tree, slot, depth, cause) if reported else NULL
+    if dropped:
+        drop(model, tree, slot, depth, dropped)
+    cdef int leaves = _replace_subtree(model, tree, count)
+    if cause < Cause.DRIFT:
+        carry_cusum(&old, &its.nodes[root])
+    changed |= tree_index.flipped
+    tree_index.flipped = False
+    if reported:
+        change.changed, change.rows_touched, change.rows_dropped = changed, old.rows, dropped
+        change.leaves[<int>BEFORE] = (model.scratch.subtree.size() + 1) // 2
+        change.leaves[<int>AFTER] = leaves
+        if cause == Cause.DRIFT:
+            change.began = old.change_began
+        finish_event(model, tree, slot)
+    return CHANGED if changed else KEPT
+
+
+cdef bint _only_moves_a_cut(const Model* model, int tree, int depth) noexcept nogil:
+    """Whether a leaf's draft asks again what its parent asks, where the sibling is a leaf too.
+
+    Regrowing the parent then moves its threshold. Otherwise one rule would turn into slices.
+    """
+    cdef const Node* nodes = &model.trees[tree].nodes[0]
+    cdef const Node* drafted = &model.scratch.draft.nodes[0]
+    if depth == 0 or drafted.left == NONE or model.options.exact:
+        return False
+    cdef const Node* parent = &nodes[model.scratch.path.nodes[depth - 1]]
+    cdef bint two_leaves = nodes[parent.left].left == NONE and nodes[parent.left + 1].left == NONE
+    return two_leaves and parent.feature == drafted.feature
+
+
+cdef int _set_task(Model* model, int tree, int depth, bint reviewing, Task* task) except -1 nogil:
+    cdef const Tree* its = &model.trees[tree]
+    cdef int root = model.scratch.path.nodes[depth]
+    cdef const Node* node = &its.nodes[root]
+    cdef uint64_t seed = mix(mix(mix(model.options.seed, model.counters.learned), tree), depth)
+    cdef int other_rows = its.nodes[0].rows - node.rows
+    cdef double gain, price
+    task[0] = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, SortKey(NONE, 0))
+    if reviewing:
+        gain = _entropy(node) - (
+            _entropy(&its.nodes[node.left]) + _entropy(&its.nodes[node.left + 1])
+        )
+        price = penalty(&model.options, count_choices(model, tree), node.rows)
+        if gain > price + 1e-9:
+            task.gain_to_beat = gain + RIVAL_PENALTIES * price + RIVAL_SHARE * gain
+    if sizes_matter(&model.options):
+        _count_leaves(model, tree, 0, 1, task)
+        _count_leaves(model, tree, root, -1, task)
+    return 0
+
+
+cdef int _count_leaves(Model* model, int tree, int root, int sign, Task* task) except -1 nogil:
+    cdef const Tree* its = &model.trees[tree]
+    cdef int index
+    list_subtree(its, root, &model.scratch.subtree)
+    for index in model.scratch.subtree:
+        if its.nodes[index].left == NONE:
+            task.other_leaves += sign
+            task.other_errors += sign * minority(&its.nodes[index])
+    return 0
+
+
+cdef inline double _entropy(const Node* node) noexcept nogil:
+    return n_log_n(node.rows) - n_log_n(node.members) - n_log_n(node.rows - node.members)
+
+
+cdef bint _differs(const Tree* tree, int root, Draft* draft, int count) noexcept nogil:
+    """Whether the draft has any other test or side than the subtree at `root`."""
+    cdef const Node* old
+    cdef const Node* new
+    cdef int index, place
+    draft.notes[0].place = root
+    for index in range(count):
+        place = draft.notes[index].place
+        if place == NONE:
+            continue
+        old = &tree.nodes[place]
+        new = &draft.nodes[index]
+        if old.left == NONE or new.left == NONE:
+            if old.left != new.left or side(old, True) != side(new, True):
+                return True
+            continue
+        if old.feature != new.feature or old.threshold != new.threshold:
+            return True
+        if old.nominal != new.nominal or old.missing_left != new.missing_left:
+            return True
+        if old.nominal and memcmp(
+            tree.subsets.row(place), draft.subsets.row(index), 8 * tree.subsets.width()
+        ):
+            return True
+        draft.notes[new.left].place, draft.notes[new.left + 1].place = old.left, old.left + 1
+    return False
+
+
+cdef int _replace_subtree(Model* model, int tree, int count) except -1 nogil:
+    """Replace the listed subtree with the first `count` drafted nodes; return its leaves."""
+    cdef Draft* draft = &model.scratch.draft
+    cdef Tree* its = &model.trees[tree]
+    cdef int index, place, left, pair, leaves = 0
+    for index in range(1, <int>model.scratch.subtree.size(), 2):
+        free_pair(model, tree, model.scratch.subtree[index])
+    vector[int]().swap(model.tree_indexes[tree].leaf_rows[model.scratch.subtree[0]])
+    for index in range(count):
+        draft.notes[index].place = model.scratch.subtree[0] if index == 0 else NONE
+    for index in range(count):
+        place, left = draft.notes[index].place, draft.nodes[index].left
+        if place == NONE:  # pruned away
+            continue
+        its.nodes[place] = draft.nodes[index]
+        _reset_statistics(model, &its.nodes[place])
+        if left == NONE:
+            leaves += 1
+            _list_rows(draft, index, &model.tree_indexes[tree].leaf_rows[place])
+            refresh_references(model, tree, place)
+            continue
+        if draft.nodes[index].nominal:
+            memcpy(its.subsets.edit(place), draft.subsets.row(index), 8 * its.subsets.width())
+        pair = take_pair(model, tree)
+        its.nodes[place].left = pair
+        draft.notes[left].place, draft.notes[left + 1].place = pair, pair + 1
+    return leaves
+
+
+cdef int _list_rows(Draft* draft, int leaf, vector[int]* entries) except -1 nogil:
+    cdef const Sample* rows = draft.order.data() + bounds_of(draft, leaf)[0]
+    cdef int place
+    entries.reserve(draft.nodes[leaf].rows + 8)  # for the first rows to come
+    entries.resize(draft.nodes[leaf].rows)
+    for place in range(draft.nodes[leaf].rows):
+        entries[0][place] = 2 * rows[place].slot + rows[place].member
+    return 0
+
+
+cdef void _reset_statistics(const Model* model, Node* node) noexcept nogil:
+    node.born, node.searched_rows = model.counters.learned, node.rows
+    node.patience = FIRST_PATIENCE if model.options.stop == Stop.PENALTY else 1
+    node.fresh_rows = node.fresh_members = node.contradictions = 0
+    node.seen = node.errors = node.change_began = node.recheck = 0
+    node.cusum = node.cusum_relief = 0
+    if node.left == NONE:  # a pruned test must not linger, or equal trees would differ in bytes
+        node.feature, node.threshold, node.log_choices = 0, 0, 0
+        node.nominal = node.missing_left = False

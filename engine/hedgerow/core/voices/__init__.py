@@ -1,0 +1,1 @@
+"""The advisers that join the trees in the score. `table.py` lists them."""
