@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from hedgerow.core import Rows
-from hedgerow.core.spelling import as_mapping
+from hedgerow.core.inputs.spelling import as_mapping
 from hedgerow.data.batch import Batch
 from hedgerow.names import canonical, class_names, id_name, members
 from hedgerow.settings import Settings

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core.spelling import EXACT_INTEGER_MAX, plain_value
+from hedgerow.core.inputs.spelling import EXACT_INTEGER_MAX, plain_value
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError, LimitError
 from hedgerow.limits import FEATURES_MAX

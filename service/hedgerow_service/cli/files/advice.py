@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow.core.spelling import EXACT_INTEGER_MAX
+from hedgerow.core.inputs.spelling import EXACT_INTEGER_MAX
 from hedgerow_service.cli.files import cells, kinds, numbers
 from hedgerow_service.cli.files.kinds import CODE_DIGITS_MIN, MANY_VALUES
 from hedgerow_service.cli.files.options import NUMERIC, TEXT, TIME, Dialect

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow import limits
-from hedgerow.core.spelling import GAPS
+from hedgerow.core.inputs.spelling import GAPS
 from hedgerow.data.batch import NO_TEXT
 from hedgerow.errors import InputError, LimitError
 from hedgerow.names import category_name

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hedgerow.core import Learner, Rows
-from hedgerow.core.spelling import time_in
+from hedgerow.core.inputs.spelling import time_in
 from hedgerow.data.batch import Batch
 from hedgerow.explain.features import describe_features
 from hedgerow.settings import Settings

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hedgerow.core.spelling import number_in
+from hedgerow.core.inputs.spelling import number_in
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
 from hedgerow.names import category_name, tidy

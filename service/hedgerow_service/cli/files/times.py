@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hedgerow.core.spelling import time_in
+from hedgerow.core.inputs.spelling import time_in
 from hedgerow.data.batch import Column
 from hedgerow.names import tidy
 from hedgerow_service.cli.files import cells, numbers
