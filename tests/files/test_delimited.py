@@ -97,6 +97,12 @@ def test_an_unusual_separator_needs_its_flag(save):
     assert read(path, delimiter=":").objects == OBJECTS
 
 
+@pytest.mark.parametrize("delimiter", ["\x01", "\x1f", " "])
+def test_a_control_character_or_a_space_can_be_the_separator(save, delimiter):
+    result = read(save("x,class\n1,a\n\n2,b\n".replace(",", delimiter)), delimiter=delimiter)
+    assert (result.objects, result.rejected) == ([({"x": 1}, ["a"]), ({"x": 2}, ["b"])], {})
+
+
 def test_a_row_of_data_is_never_taken_for_the_header(save):
     with pytest.raises(InputError, match="row 1 looks like the header"):
         read(save(CLEAN), Roles("fraud"))

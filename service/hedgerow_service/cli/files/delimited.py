@@ -22,7 +22,9 @@ from hedgerow_service.cli.files.options import Dialect, Format
 _BLOCK_CHARS = 1 << 20
 _LINES_SEARCHED = 1000
 _DELIMITERS = ",;\t|"
-_BLANK = "\x1f"  # It marks a blank line, which Arrow would take for a row of empty cells.
+# This marks a blank line, which Arrow would take for a row of empty cells. Unicode reserves it for
+# internal use, so it is neither text nor a delimiter.
+_BLANK = "\uffff"
 _ARFF = re.compile(r"(\s*+%[^\n]*+)*+\s*+@relation\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
@@ -115,7 +117,7 @@ def _parse(
         block = re.sub("\n(?=\n)", "\n" + _BLANK, "\n" + block)[1:]
     # This last line closes any open quote and has too many cells, so Arrow reports it as an invalid
     # row, together with the start of the unfinished row if there is one.
-    sentinel = '\x01"' + delimiter * len(names)
+    sentinel = _BLANK + '"' + delimiter * len(names)
     content, keys = (block + sentinel).encode(), list(map(str, range(len(names))))
 
     def skip(row: pyarrow.csv.InvalidRow) -> str:
@@ -148,7 +150,7 @@ def _parse(
 
 
 def _fault(row: pyarrow.csv.InvalidRow, delimiter: str) -> str | None:
-    if not row.text.replace(delimiter, "").strip():
+    if row.text == _BLANK or not row.text.replace(delimiter, "").strip():
         return None
     fault = f"has {row.actual_columns} cells where the header has {row.expected_columns}"
     if lines := row.text.count("\n"):

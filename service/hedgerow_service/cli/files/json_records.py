@@ -119,7 +119,9 @@ def _flattened(record: dict[str, Any], prefix: str, depth: int) -> Iterator[tupl
         raise InputError(f"nests deeper than {_NESTING_MAX} levels")
     for key, value in record.items():
         name = prefix + _tidy_name(key)
-        if isinstance(value, dict):
+        if isinstance(value, str):
+            yield name, value
+        elif isinstance(value, dict):
             yield from _flattened(value, f"{name}.", depth + 1)
         elif isinstance(value, list):
             yield name, LABEL_SEPARATOR.join(filter(None, map(_text, value)))

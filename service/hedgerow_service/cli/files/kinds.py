@@ -34,7 +34,8 @@ def infer(name: str, column: pa.Array, table: pa.Table, written: notation.Notati
     others = [text for text, fits in zip(sample, is_time, strict=True) if not fits]
     if _prevail(len(dates), len(set(dates)), others):
         return TIME
-    if len(set(sample)) >= _DIGIT_DATES_MIN and notation.digit_format(column):
+    are_long = len(sample[0]) >= len("20240301") and len(set(sample)) >= _DIGIT_DATES_MIN
+    if are_long and notation.digit_format(column):
         return TIME
     found = written.read_numbers(name, column, table)
     if not len(found.unreadable):

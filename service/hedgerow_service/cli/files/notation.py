@@ -88,11 +88,14 @@ class Notation:
 
     def read_numbers(self, name: str, column: pa.Array, table: pa.Table) -> numbers.Numbers:
         found = numbers.read(column, before := self.of(name))
-        if len(found.unreadable) or (not before.decimal and _has(column, ".")):
-            self._complete_numbers(name, column, found, table)
-        after = self.of(name)
-        is_same = after == before or (after.decimal == "." and not len(found.unreadable))
-        return found if is_same else numbers.read(column, after)
+        if not len(found.unreadable):
+            if before.decimal or not _has(column, "."):
+                return found
+            if not cells.matching(column.drop_null(), rf"[^.]*|{_TWO_MEANINGS}").all():
+                self._set(name, decimal=".")
+                return found
+        self._complete_numbers(name, column, found, table)
+        return found if (after := self.of(name)) == before else numbers.read(column, after)
 
     def _complete_numbers(
         self, name: str, column: pa.Array, found: numbers.Numbers, table: pa.Table
