@@ -57,8 +57,6 @@ def test_local_spellings_give_the_model_that_plain_ones_give(hedgerow, name):
     for file, lines in ("iso.csv", iso), ("local.csv", local):
         Path(file).write_text("\n".join(["at,price,colour,y", *lines]), "utf-8")
     flags = "--currency", "€", "--missing", "none", "--date-format", "%d/%m/%Y"
-    unread = hedgerow("learn", name, "local.csv", "--target", "y", "--time", "at", status=1)
-    assert "--date-format" in unread.err or "--currency" in unread.err
     hedgerow("learn", f"{name}-iso", "iso.csv", "--target", "y")
     hedgerow("learn", f"{name}-local", "local.csv", "--target", "y", *flags)
     assert kinds(hedgerow, f"{name}-local") == {

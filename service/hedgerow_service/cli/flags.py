@@ -76,7 +76,7 @@ ModelOrVersion = Annotated[
 Yes = Annotated[bool, explicit_option("--yes", "Do not ask first.")]
 DataFile = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
+    typer.Argument(metavar="FILE", help="CSV, TSV, JSON, Parquet or xlsx; - is standard input."),
 ]
 AsJson = Annotated[bool, option("--json", "Print JSON.")]
 Set = Annotated[
@@ -135,7 +135,9 @@ class Remote:
 class Notation:
     """How values are written."""
 
-    decimal: Annotated[str, option("--decimal", "The decimal mark.", "CHAR")] = Dialect.decimal
+    decimal: Annotated[
+        str, option("--decimal", "The decimal mark, if the cells do not show it.", "CHAR")
+    ] = Dialect.decimal
     thousands: Annotated[str | None, option("--thousands", "The thousands mark.", "CHAR")] = None
     currency: Annotated[
         str | None, option("--currency", "A sign or code beside amounts, such as $.", "SIGN")
