@@ -25,6 +25,9 @@ class Revision(NamedTuple):
     def __str__(self) -> str:
         return f"{self.incarnation}.{self.sequence}.{self.digest}"
 
+    def precedes(self, other: "Revision") -> bool:
+        return self.incarnation == other.incarnation and self.sequence < other.sequence
+
     def after(self, key: str) -> "Revision":
         """The revision that the entry with this key makes. SHA-1, because Redis's Lua has it."""
         chained = hashlib.sha1((self.digest + key).encode(), usedforsecurity=False)

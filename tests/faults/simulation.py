@@ -26,7 +26,7 @@ from hedgerow_service.errors import (
     RevisionLostError,
     UnavailableError,
 )
-from hedgerow_service.host.log import entries, pending
+from hedgerow_service.host.log import entries, migrate, pending
 from hedgerow_service.host.results import LearnRequest
 from hedgerow_service.revision import Revision
 from tests.faults.world import VirtualLoop, World
@@ -56,7 +56,7 @@ class Request:
     labels: list
     version: str
     update: Update
-    upheavals: int = -1  # at its last acknowledgement
+    losses: int = -1  # at its last acknowledgement
     replies: list = field(default_factory=list)
 
     def batch(self):
@@ -71,12 +71,14 @@ class Simulation:
         self.requests = {}
         self.readings = {}  # revision -> the digests that servers showed for it
         self.was_sick = False
-        self.has_chores = seed % 3 == 0
+        self.has_unretried_writes = seed % 3 == 0
 
     async def run(self):
         operator = asyncio.create_task(self._operate())
-        actors = [self._upset(), *map(self._client, range(CLIENTS))]
-        await asyncio.gather(*actors, *([self._do_chores()] if self.has_chores else []))
+        actors = [self._cause_faults(), *map(self._client, range(CLIENTS))]
+        await asyncio.gather(
+            *actors, *([self._write_without_ids()] if self.has_unretried_writes else [])
+        )
         self.world.fault_rate = 0
         await asyncio.sleep(1)  # for calls that land late
         self.world.servers[0].crash()  # so that one of them must load what was stored
@@ -123,7 +125,7 @@ class Simulation:
                 await host.repairs.repair(name, entry.sequence)
                 self.world.counts["repairs"] += 1
 
-    async def _upset(self):
+    async def _cause_faults(self):
         random, disk = self.random, self.disk
         for event in random.sample(["roll back", "delete", "damage", "sicken", "sicken", ""], 2):
             await asyncio.sleep(random.random() / 2)
@@ -142,27 +144,27 @@ class Simulation:
                 await asyncio.sleep(random.random() * 5)
                 server.sickness = None
 
-    async def _do_chores(self):
+    async def _write_without_ids(self):
         """The writes that have no request id, so that one that fails may or may not have landed."""
         for number in range(4):
             await asyncio.sleep(self.random.random() / 2)
-            chore = self._import if self.random.random() < 0.15 else self._label_by_age
+            write = self._import if self.random.random() < 0.25 else self._label_by_age
             with contextlib.suppress(UnavailableError, NotFoundError):
                 try:
-                    await self._any_server().call(functools.partial(chore, number))
+                    await self._any_server().call(functools.partial(write, number))
                 except (DamagedError, QuarantinedError):
                     assert self.was_sick
                 except RevisionLostError:
-                    assert self.disk.upheavals
+                    assert self.disk.losses
                 except RuntimeError:  # a sick server cannot read the file
-                    assert (chore, self.was_sick) == (self._import, True)
+                    assert (write, self.was_sick) == (self._import, True)
 
     async def _import(self, _, host):
         await host.models.import_model("busy", imported_file(), replace=True)
         self.world.counts["imports"] += 1
 
     async def _label_by_age(self, number, host):
-        waiting = self._invent()
+        waiting = self._random_request()
         ids = [f"id{number}", *(f"old{number}/{n}" for n in range(1, len(waiting.ids)))]
         await host.classifying.classify("busy", Batch.from_objects(waiting.objects, None, ids))
         await host.labelling.by_age("busy", 0, ["a"])
@@ -170,7 +172,7 @@ class Simulation:
     async def _client(self, number):
         for step in range(REQUESTS):
             request_id = f"{number}/{step}"
-            request = self.requests[request_id] = self._invent()
+            request = self.requests[request_id] = self._random_request()
             copies = self.random.choice([1, 1, 1, 2])
             await asyncio.gather(*(self._send(request, request_id) for _ in range(copies)))
             wanted = request.replies[-1].revision if request.replies else ""
@@ -178,7 +180,7 @@ class Simulation:
                 await self._read_version(f"{request.name}@{request.version}")
             await self._read(request.name, self.random.choice([wanted, wanted, ""]))
 
-    def _invent(self):
+    def _random_request(self):
         random = self.random
         kind = random.choices(list(KINDS), list(KINDS.values()))[0]
         rows = 1 if kind == "label" else random.randint(1, 4)
@@ -195,7 +197,7 @@ class Simulation:
         async def write(host):
             name, ids = request.name, request.ids
             if request.kind == "forget":
-                return await host.learning.forget(name, ids, request_id)
+                return await host.forgetting.forget(name, ids, request_id)
             if request.kind == "label":
                 return await host.labelling.by_id(name, ids, [request.labels], request_id)
             if request.kind == "update":
@@ -215,7 +217,7 @@ class Simulation:
                     lambda h: h.classifying.classify(request.name, request.batch())
                 )
         for failures in itertools.count():
-            upheavals = self.disk.upheavals
+            losses = self.disk.losses
             try:
                 written = await self._any_server().call(write)
             except DamagedError:
@@ -225,12 +227,12 @@ class Simulation:
                 await asyncio.sleep(self.random.random() * min(2.0, 0.02 * 2**failures))
                 continue
             except RevisionLostError:
-                assert self.disk.upheavals
+                assert self.disk.losses
                 continue
             except QuarantinedError:
                 assert request.kind == "poison" or self.was_sick
             except NotFoundError:
-                assert request.kind not in ("learn", "stream", "poison") or self.disk.upheavals
+                assert request.kind not in ("learn", "stream", "poison") or self.disk.losses
             except AlreadyExistsError:
                 assert request.kind == "save"
             except InputError:
@@ -238,15 +240,15 @@ class Simulation:
             else:
                 assert request.kind != "poison"
                 request.replies.append(written)
-                request.upheavals = upheavals
+                request.losses = losses
                 if request.kind == "save":
-                    upheavals = 0  # a version may outlast the history that it was taken from
-                assert self.disk.upheavals > upheavals or self._kept(request.name, written.revision)
+                    losses = 0  # a version may outlast the history that it was taken from
+                assert self.disk.losses > losses or self._kept(request.name, written.revision)
             return
 
     async def _read(self, name, wanted):
         latest = self.random.random() < 0.5
-        head, upheavals = self.disk.head(name), self.disk.upheavals
+        head, losses = self.disk.head(name), self.disk.losses
         try:
             reading = await self._any_server().call(
                 lambda host: (host.registry.read if latest else host.registry.peek)(name, wanted)
@@ -257,7 +259,7 @@ class Simulation:
             assert self.was_sick
             return
         except NotFoundError:
-            assert head is None or self.disk.upheavals > upheavals
+            assert head is None or self.disk.losses > losses
             return
         except RevisionLostError:
             self.world.counts["lost revisions"] += 1
@@ -265,7 +267,7 @@ class Simulation:
             return
         path = self.disk.path(self._note(reading))
         assert not wanted or Revision.parse(wanted) in path
-        if latest and head and not reading.stale and self.disk.upheavals == upheavals:
+        if latest and head and not reading.stale and self.disk.losses == losses:
             assert head in path
 
     async def _read_version(self, name):
@@ -299,7 +301,7 @@ class Simulation:
                         digests[revision].add(model.view().digest)
                         results[str(revision)].append((request, result))
         for _, _, about, data in disk.saved:
-            revision = Revision.parse(entries.unseal(about)[0])
+            revision = Revision.parse(migrate.version(about)[0])
             self.readings.setdefault(revision, set()).add(Model.from_bytes(data).view().digest)
         for revision, shown in self.readings.items():
             assert shown <= (digests[revision] or {self._first_model(revision).view().digest})
@@ -313,13 +315,17 @@ class Simulation:
         """The model has each acknowledged write, unless it was restored or deleted."""
         path = self.disk.path(head)
         steps = list(self._replay_path(path, self.disk.flagged))
-        assert self.disk.upheavals or digest == steps[-1][1].view().digest
+        assert self.disk.losses or digest == steps[-1][1].view().digest
+        imports = sum(self._entry(r).kind == entries.Kind.IMPORT for r in path[1:])
         for request in self.requests.values():
-            if request.name == name and request.upheavals == self.disk.upheavals == 0:
-                assert [step[2] is request for step in steps].count(True) == 1
+            if request.name == name and request.losses == self.disk.losses == 0:
+                assert 1 <= [step[2] is request for step in steps].count(True) <= 1 + imports
+
+    def _entry(self, revision):
+        return entries.decode(self.disk.entries[revision][1])
 
     def _is_poison(self, revision):
-        request = self.requests.get(entries.decode(self.disk.entries[revision][1]).request_id)
+        request = self.requests.get(self._entry(revision).request_id)
         return request is not None and request.kind == "poison"
 
     def _first_model(self, revision):
@@ -327,13 +333,16 @@ class Simulation:
 
     def _replay_path(self, path, skipped):
         """Each revision with the model there, and the request first applied there, if any."""
-        model, seen = self._first_model(path[0]), set()
+        model, seen, forgotten = self._first_model(path[0]), set(), []
         yield path[0], model, None, None
         for revision in path[1:]:
-            entry = entries.decode(self.disk.entries[revision][1])
+            entry = self._entry(revision)
+            if entry.kind == entries.Kind.IMPORT and revision not in skipped:
+                model, seen = Model.from_bytes(imported_file()), set()
+            gone = forgotten[entry.forgotten :]
             request, result = self.requests.get(entry.request_id), None
             if entry.kind == entries.Kind.LABEL_UNDISPUTED and revision not in skipped:
-                self.world.counts["labels by age"] += _replay_undisputed(model, entry)
+                self.world.counts["labels by age"] += _replay_undisputed(model, entry, gone)
             if (
                 not request
                 or request.kind == "poison"
@@ -344,9 +353,15 @@ class Simulation:
                 continue
             seen.add(id(request))
             if request.kind == "rollback":
-                data, saved = entry.held[1], self.disk.saved
+                data, saved = entry.held[0], self.disk.saved
                 assert (request.name, request.version, data) in [(*s[:2], s[3]) for s in saved]
-                model = Model.from_bytes(data)
+                model, was = Model.from_bytes(data), model
+                back = [
+                    i for i in gone if model.features_of([i]) not in ([None], was.features_of([i]))
+                ]
+                if back:
+                    model.forget(back)
+                    self.world.counts["rows kept from coming back"] += 1
                 self.world.counts["rollbacks"] += 1
             elif request.kind == "update":
                 with contextlib.suppress(InputError):
@@ -354,14 +369,15 @@ class Simulation:
                     result = "updated"
                     self.world.counts["updates"] += 1
             elif request.kind != "save":
-                result = _replay(model, request, entry)
+                result = _replay(model, request, entry, gone)
+                forgotten += request.ids if request.kind == "forget" else []
             yield revision, model, request, result
 
 
 def _result(request, written):
     match request.kind:
         case "forget":
-            return written.result
+            return written.found
         case "update":
             return "updated"
         case "rollback":
@@ -369,29 +385,29 @@ def _result(request, written):
     return written.result.outcomes
 
 
-def _replay(model, request, entry):
+def _replay(model, request, entry, gone):
     if request.kind == "forget":
         return model.forget(request.ids)
     if request.kind != "label":
         return model.learn(request.batch()).outcomes
     if entry.held[0]:
-        features, receipt = pending.reader(model.class_names, False)(entry.held[0])
+        features, receipt = pending.reader(model.class_names, ())(entry.held[0])
     else:
         [features], receipt = model.features_of(request.ids), b""
-    if features is None:
+    if features is None or request.ids[0] in gone:
         return bytes([Outcome.REJECTED])
     return model.learn(
         Batch.from_objects([features], request.labels, request.ids, [receipt])
     ).outcomes
 
 
-def _replay_undisputed(model, entry):
+def _replay_undisputed(model, entry, gone):
     """An object that has a label already keeps it."""
-    read, (ids, _) = pending.reader(model.class_names, False), entry.fields()
+    read, (ids, _) = pending.reader(model.class_names, ()), entry.fields()
     rows = [
         (its_id, *read(held))
         for its_id, held, known in zip(ids, entry.held, model.features_of(ids), strict=True)
-        if known is None
+        if known is None and its_id not in gone
     ]
     if rows:
         ids, objects, receipts = zip(*rows, strict=True)

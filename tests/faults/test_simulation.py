@@ -17,6 +17,7 @@ def test_servers_agree_with_a_plain_replay_under_every_fault(caplog):
     # The seeds must really have met each fault, or agreeing would show little.
     met = {*Count, "late landings", "lost revisions", "quarantined by the sick", "repairs"}
     met |= {"updates", "rollbacks", "versions read", "imports", "labels by age"}
+    met |= {"rows kept from coming back"}
     met -= {Count.DIGEST_MISMATCHES, Count.TASK_FAILURES, Count.CANCELLED_READS}
     met -= {Count.BACKLOG_REFUSALS, Count.MEMORY_REFUSALS, Count.STORE_FULL_REFUSALS}
     met |= {f"crash {when} {step}" for when in ("before", "after") for step in STEPS}

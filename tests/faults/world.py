@@ -5,16 +5,15 @@ import contextlib
 import selectors
 import sqlite3
 from collections import Counter
-from importlib import resources
 from pathlib import Path
 from unittest import mock
 
+from hedgerow.model import Model
 from hedgerow_service.errors import UnavailableError
 from hedgerow_service.host import Host
 from hedgerow_service.host.runtime import Pace, Runtime
+from hedgerow_service.store.migrate import SCHEMA
 from hedgerow_service.store.sqlite import SqliteStore
-
-_SCHEMA = (resources.files("hedgerow_service.store") / "schema.sql").read_text()
 
 
 class _Clock(selectors.SelectSelector):
@@ -44,9 +43,9 @@ class Disk(SqliteStore):
     def __init__(self):
         super().__init__(Path("simulated"))
         self._db = sqlite3.connect(":memory:", isolation_level=None)
-        self._db.executescript(f"PRAGMA foreign_keys = ON; {_SCHEMA}")
+        self._db.executescript(f"PRAGMA foreign_keys = ON; {SCHEMA}")
         self.entries = {}  # revision -> the revision before it, and its payload
-        self.upheavals = 0  # the times that acknowledged writes were rightly lost
+        self.losses = 0  # the times that acknowledged writes were rightly lost
         self.flagged = set()  # the revisions of all entries that were ever quarantined
         self.imported = set()  # the first revisions of the histories that imports began
         self.saved = []  # every version: its model, name, description and state
@@ -54,8 +53,11 @@ class Disk(SqliteStore):
     async def _in_thread(self, work):
         return work()
 
-    async def append(self, name, incarnation, entries):
-        before = await super().append(name, incarnation, entries)
+    def _purge(self):
+        """There are no files."""
+
+    async def append(self, name, incarnation, entries, erases):
+        before = await super().append(name, incarnation, entries, erases)
         if before:
             revision = before.revision
             for key, payload in entries.items():
@@ -64,13 +66,13 @@ class Disk(SqliteStore):
         return before
 
     async def create(self, name, revision, checkpoint, blobs, replace):
-        if replace:
-            self.upheavals += 1
+        self.losses += bool(replace)
+        if checkpoint.state_digest != Model().view().digest:
             self.imported.add(revision)
         return await super().create(name, revision, checkpoint, blobs, replace)
 
     async def delete(self, name):
-        self.upheavals += 1
+        self.losses += 1
         return await super().delete(name)
 
     async def quarantine(self, name, revision):
@@ -101,7 +103,7 @@ class Disk(SqliteStore):
         return self._db.serialize()
 
     def roll_back(self, backup):
-        self.upheavals += 1
+        self.losses += 1
         self._db.deserialize(backup)
 
     def damage_checkpoint(self, name, random):
@@ -124,6 +126,7 @@ class World:
             checkpoint_retry_seconds=0.02,
             patience_seconds=random.choice([0.3, 3]),
             retry_seconds=0.1,
+            erase_seconds=random.choice([0.05, 2]),
         )
         self.memory_budget = random.choice([1, 1 << 30])
         self.counts = Counter()

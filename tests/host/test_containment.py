@@ -165,7 +165,7 @@ async def test_a_model_that_the_store_lost_is_reported_and_each_caller_told(
     for call in (
         host.learning.learn("m", lesson(2), known=known),
         host.labelling.by_id("m", ["a"], [["x"]], known=known),
-        host.learning.forget("m", ["a"], known=known),
+        host.forgetting.forget("m", ["a"], known=known),
     ):
         with pytest.raises(RevisionLostError):
             await call

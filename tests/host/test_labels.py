@@ -99,9 +99,9 @@ async def test_learning_or_forgetting_an_id_takes_it_out_of_the_queue(host):
     await host.classifying.classify("m", lesson(0, 3, ["a", "b", "c"]))
     await host.learning.learn("m", lesson(0, 1, ["a"]))
     assert sorted(await waiting(host)) == ["b", "c"]
-    first = await host.learning.forget("m", ["a", "b", "nobody"], "request")
-    assert first.result == (await host.learning.forget("m", ["a", "b", "nobody"], "request")).result
-    assert first.result == [True, False, False]
+    first = await host.forgetting.forget("m", ["a", "b", "nobody"], "request")
+    assert first.found == (await host.forgetting.forget("m", ["a", "b", "nobody"], "request")).found
+    assert first.found == [True, False, False]
     assert await waiting(host) == ["c"]
     assert (await host.registry.peek("m")).view.stats().window_rows == 0
 
@@ -160,7 +160,7 @@ async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_host
         assert [(p.score, p.id) for p in likely] == sorted(zip(scores, ids, strict=True))[::-1]
 
     page, token = await host.review.queue("m", 2, class_name="high")
-    await host.learning.forget("m", [page[1].id, likely[2].id])
+    await host.forgetting.forget("m", [page[1].id, likely[2].id])
     assert (await host.review.queue("m", 3, class_name="high", page_token=token)).pending == likely[
         3:5
     ]
@@ -190,7 +190,8 @@ async def test_labelling_by_age_takes_the_old_and_never_overrules_a_person(any_h
 
     async def disputed_meanwhile(*arguments):
         found = await scan(*arguments)
-        await other.labelling.by_id("m", ["0"], [["fraud"]])
+        if len(found) > 1:
+            await other.labelling.by_id("m", ["0"], [["fraud"]])
         return found
 
     with mock.patch.object(store, "waiting", disputed_meanwhile):
@@ -202,3 +203,42 @@ async def test_labelling_by_age_takes_the_old_and_never_overrules_a_person(any_h
         for each in (await other.registry.read("m")).view.stats().classes
     }
     assert (rows, await waiting(host)) == ({"fraud": 1, "fine": 599}, ["young"])
+
+
+async def test_an_age_that_no_object_can_reach_is_refused(hosts, host):
+    await host.models.create("m")
+    with pytest.raises(InputError, match=r"30d old.*at most 14d"):
+        await host.labelling.by_age("m", 30 * 86_400, ["x"])
+    with mock.patch.object(host.runtime, "unix_ms", lambda now=host.runtime.unix_ms(): now - 10**7):
+        await host.classifying.classify("m", lesson(0, 1, ["kept for 14 days"]))
+    brief = await hosts.start(pending_ttl_seconds=600)
+    await brief.classifying.classify("m", lesson(0, 600, list(map(str, range(600)))))
+    assert (await brief.labelling.by_age("m", 3600, ["x"])).learned == 1
+
+
+async def test_labelling_by_age_reads_one_object_when_none_is_due(host):
+    await host.models.create("m")
+    await host.classifying.classify("m", lesson(0, 1200, list(map(str, range(1200)))))
+    with mock.patch.object(host.runtime.store, "waiting", wraps=host.runtime.store.waiting) as read:
+        assert (await host.labelling.by_age("m", 3600, ["x"])).learned == 0
+    assert [call.args[3] for call in read.call_args_list] == [1]
+
+
+async def test_of_two_reviewers_who_label_one_object_the_first_wins(hosts, host):
+    other = await hosts.start()
+    await host.models.create("m")
+    await host.classifying.classify("m", lesson(0, 1, ["a"]))
+    append = host.runtime.store.append
+
+    async def label(server, name):
+        return (await server.labelling.by_id("m", ["a"], [[name]], only_if_pending=True)).result
+
+    async def after_the_other(*arguments):
+        assert (await label(other, "first")).learned == 1
+        return await append(*arguments)
+
+    with mock.patch.object(host.runtime.store, "append", after_the_other):
+        [rejection] = (await label(host, "second")).rejections
+    assert "no longer waits" in rejection.cause
+    await host.classifying.classify("m", lesson(1, 1, ["a"]))
+    assert (await label(host, "third")).replaced == 1

@@ -43,7 +43,7 @@ async def test_only_learning_creates_a_model(host):
         host.registry.read("m"),
         host.classifying.classify("m", lesson(0)),
         host.labelling.by_id("m", ["a"], [["low"]]),
-        host.learning.forget("m", ["a"]),
+        host.forgetting.forget("m", ["a"]),
         host.review.queue("m"),
         host.models.export_model("m"),
         host.models.delete("m"),

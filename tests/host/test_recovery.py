@@ -6,7 +6,7 @@ import pytest
 
 from hedgerow.model import Model
 from hedgerow_service.errors import DamagedError, StoreFullError, UnavailableError, VersionError
-from hedgerow_service.host.log import entries
+from hedgerow_service.host.log import records
 from hedgerow_service.host.results import LearnRequest
 from tests.host.parts import Hosts, digest_of, eventually, lesson
 
@@ -104,9 +104,9 @@ async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, mon
 async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkeypatch, saved):
     old = await hosts.start(DEAF | {"retry_seconds": 0})
     await old.learning.learn("m", lesson(0))
-    newer = (entries.VERSIONS[0], entries.VERSIONS[1] + 1, entries.VERSIONS[2])
+    newer = (records.VERSIONS[0], records.VERSIONS[1] + 1, records.VERSIONS[2])
     with monkeypatch.context() as patch:
-        patch.setattr(entries, "VERSIONS", newer)
+        patch.setattr(records, "VERSIONS", newer)
         new = await hosts.start(DEAF)
         await new.learning.learn("m", lesson(1))
         if saved:
@@ -115,7 +115,7 @@ async def test_what_a_newer_server_wrote_is_refused_and_left_alone(hosts, monkey
         with pytest.raises(VersionError, match="upgrade"):
             await host.registry.read("m")
         assert host.registry.health().troubles["m"].kind == "version"
-    monkeypatch.setattr(entries, "VERSIONS", newer)
+    monkeypatch.setattr(records, "VERSIONS", newer)
     assert (await old.registry.read("m")).view.learned == 40
 
 

@@ -117,7 +117,7 @@ async def test_a_model_stays_within_its_bound_however_its_rows_come(hosts, monke
 
     host.runtime.model_bytes_max = 1
     assert (await host.learning.learn("m", batches[0], "first")).replayed
-    assert (await host.learning.forget("m", ["0-0"])).result == [True]
+    assert (await host.forgetting.forget("m", ["0-0"])).found == [True]
     data, _ = await host.models.export_model("m")
     with pytest.raises(LimitError, match="model_bytes_max"):
         await host.models.import_model("copy", data)

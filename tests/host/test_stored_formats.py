@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gzip
-import sqlite3
 import tempfile
 from pathlib import Path
 
@@ -13,22 +12,24 @@ import pytest
 from hedgerow.data.batch import Batch
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
-from hedgerow_service.errors import QuarantinedError
-from hedgerow_service.host.log import entries
+from hedgerow_service.errors import QuarantinedError, RequestReusedError
+from hedgerow_service.host.log import records
 from tests import redis_servers
 from tests.host.parts import Hosts, lesson, objects, poison, poisonous_engine, truth
+from tests.host.recording import STORED, save_redis, save_sqlite, tickets
 
 pytestmark = pytest.mark.anyio
 
-STORED = Path(__file__).with_name("stored")
-CURRENT = "-".join(map(str, entries.VERSIONS))
-FORMATS = sorted({CURRENT} | {file.name.partition(".")[0] for file in STORED.glob("*.gz")})
+CURRENT = "-".join(map(str, records.VERSIONS))
+FORMATS = sorted({file.name.partition(".")[0] for file in STORED.glob("*.gz")})
 IDS = [f"id{number}" for number in range(60)]
 BAN = Update({"window": "400"}, ban=("shop",))
 
 
 async def check(hosts, name):
     host = await hosts.start()
+    if name.endswith("-text"):
+        return await check_text(host)
     steered = not name.startswith("1-")
     assert await host.models.names() == ["m", "steered"][: 1 + steered]
     view = (await host.registry.read("m")).view
@@ -42,19 +43,48 @@ async def check(hosts, name):
     )
     assert [view.classify_one({"amount": amount}).best for amount in (0.1, 0.9)] == ["low", "high"]
     for request_id, batch in (("in checkpoint", lesson(0, 60, IDS)), ("in log", lesson(2))):
-        again = await host.learning.learn("m", batch, request_id)
-        assert (again.replayed, again.result.learned) == (True, batch.rows)
+        if steered:
+            again = await host.learning.learn("m", batch, request_id)
+            assert (again.replayed, again.result.learned) == (True, batch.rows)
+        else:  # The first release logged objects as columns, so the content differs.
+            with pytest.raises(RequestReusedError):
+                await host.learning.learn("m", batch, request_id)
     [waiting], _ = await host.review.queue("m")
     assert (waiting.id, waiting.features) == ("waiting", objects(1, 2)[1])
     assert (await host.labelling.by_id("m", ["waiting"], [["low"]])).result.learned == 1
-    assert (await host.learning.forget("m", ["id0", "id1", "labelled"])).result == [
+    assert (await host.forgetting.forget("m", ["id0", "id1", "labelled"])).found == [
         False,
         True,
         True,
     ]
-    assert (await host.learning.forget("m", ["alone"])).result == [True]
+    assert (await host.forgetting.forget("m", ["alone"])).found == [True]
     if steered:
         await check_steered(host)
+
+
+async def check_text(host):
+    for name, learned in ("", 1106), ("@first", 1100), ("@before-rollback-1", 1110):
+        view = (await host.registry.read(f"tickets{name}")).view
+        kinds = {feature.name: feature.kind for feature in view.features}
+        assert (view.learned, kinds["body"], kinds["opened"]) == (learned, "text", "time")
+        objects, labels, _ = tickets(2000, 20)
+        assert [view.classify_one(x).best for x in objects] == labels
+    for request_id, rows in ("in checkpoint", tickets(0, 1100)), ("in log", tickets(1300, 5)):
+        assert (
+            await host.learning.learn("tickets", Batch.from_objects(*rows), request_id)
+        ).replayed
+    objects, labels, ids = tickets(1101, 2)
+    waiting, _ = await host.review.queue("tickets", by="age")
+    assert [(p.id, p.features["body"]) for p in waiting] == [
+        (its_id, x["body"]) for its_id, x in zip(ids, objects, strict=True)
+    ]
+    assert (await host.labelling.by_id("tickets", ids[:1], [labels[:1]])).result.learned == 1
+    assert (await host.labelling.by_age("tickets", 0, labels[1:])).learned == 1
+    erased = await host.forgetting.forget("tickets", ["T7", "T8", "T1100", "T1304", "T1200"])
+    assert erased.found == [False, True, True, True, False]
+    assert erased.versions == ["first", "before-rollback-1"]
+    await host.steering.rollback("tickets", "first", "ann")
+    assert (await host.forgetting.forget("tickets", ["T8", "T9"])).found == [False, True]
 
 
 async def check_steered(host):
@@ -91,6 +121,12 @@ async def test_a_stored_redis_opens(name, redis, redis_hosts):
     await check(redis_hosts, name)
 
 
+async def test_what_this_release_stores_opens(tmp_path):
+    async with Hosts(tmp_path) as hosts:
+        await fill(hosts)
+        await check(hosts, CURRENT)
+
+
 async def fill(hosts):
     """Leave checkpoints, pending objects, versions, and logs with an entry of each kind."""
     first = await hosts.start()
@@ -107,7 +143,7 @@ async def fill(hosts):
     await host.learning.learn("m", lesson(2), "in log")
     await host.learning.learn("m", Batch.from_objects([{"amount": 0.9}], ["high"], ["alone"]))
     await host.labelling.by_id("m", ["labelled"], [[truth(objects(1, 1)[0])]])
-    await host.learning.forget("m", ["id0"])
+    await host.forgetting.forget("m", ["id0"])
     await host.learning.learn("steered", lesson(3))
     await host.steering.rollback("steered", "first", "ann", "back")
     await host.steering.update("steered", Update(rename={"low": "small"}), "bob")
@@ -120,32 +156,14 @@ async def fill(hosts):
         await host.learning.learn("m", poison())
 
 
-def commands(client):
-    """Plain commands, which any later Redis accepts."""
-    for key in sorted(client.keys()):
-        if client.type(key) == b"hash":
-            yield from (("HSET", key, *pair) for pair in client.hgetall(key).items())
-        elif client.type(key) == b"zset":
-            yield from (("ZADD", key, s, m) for m, s in client.zrange(key, 0, -1, withscores=True))
-        elif client.type(key) == b"list":
-            yield ("RPUSH", key, *client.lrange(key, 0, -1))
-        else:
-            for place, fields in client.xrange(key):
-                yield ("XADD", key, place, *(item for pair in fields.items() for item in pair))
-
-
 async def record(folder):
-    STORED.mkdir(exist_ok=True)
     async with Hosts(folder) as hosts:
         await fill(hosts)
-        with contextlib.closing(sqlite3.connect(folder / "hedgerow.sqlite3")) as live:
-            live.execute("VACUUM INTO ?", [str(folder / "copy")])
-    (STORED / f"{CURRENT}.sqlite3.gz").write_bytes(gzip.compress((folder / "copy").read_bytes()))
-    with redis_servers.single(folder) as redis, redis.client() as client:
+        save_sqlite(folder, CURRENT)
+    with redis_servers.single(folder) as redis:
         async with Hosts(redis.url) as hosts:
             await fill(hosts)
-            packed = msgpack.packb(list(commands(client)))
-    (STORED / f"{CURRENT}.redis.gz").write_bytes(gzip.compress(packed))
+            save_redis(redis, CURRENT)
 
 
 if __name__ == "__main__":

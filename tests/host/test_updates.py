@@ -31,7 +31,10 @@ async def test_an_update_is_applied_once_alike_everywhere_and_says_who_and_when(
     action = done.result
     assert (action.kind, action.by, action.at.sequence, action.learned) == ("update", "ann", 2, 200)
     assert began <= action.at.unix_ms <= host.runtime.unix_ms()
-    assert action.text == "set window=150, rename class x to y, drop class z, ban shop"
+    assert action.text == (
+        "set window=150, rename class x to y, drop class z, ban shop;"
+        " the state before it is saved as before-update-1"
+    )
     again = await other.steering.update("m", CHANGE, "ann", "request")
     assert (again.replayed, again.result) == (True, action)
     with pytest.raises(RequestReusedError):

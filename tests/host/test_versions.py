@@ -7,13 +7,17 @@ import pytest
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
+from hedgerow.reports import Update
 from hedgerow_service import limits
 from hedgerow_service.errors import (
     AlreadyExistsError,
+    BusyError,
     DamagedError,
     InputError,
     LimitError,
     NotFoundError,
+    StoreFullError,
+    UnavailableError,
 )
 from tests.host.parts import digest_of, eventually, lesson, noise, objects
 
@@ -182,14 +186,15 @@ async def test_bad_input_changes_nothing(hosts, host):
         host.learning.learn("m@v", lesson(0)),
         host.labelling.by_id("m@v", ["a"], [["x"]]),
         host.labelling.by_age("m@v", 0, ["x"]),
-        host.learning.forget("m@v", ["a"]),
+        host.forgetting.forget("m@v", ["a"]),
         host.steering.save("m@v", "w", ""),
         host.models.delete("m@v"),
     ):
         with pytest.raises(InputError, match="can only be read"):
             await call
     store = await hosts.store()
-    await store.save_version("m", "v", (await store.versions("m"))["v"], b"junk", 9, True)
+    about = (await store.versions("m"))["v"]
+    await store.save_version("m", "v", about, b"junk", 9, about)
     for call in (host.steering.rollback("m", "v", ""), host.registry.peek("m@v")):
         with pytest.raises(DamagedError, match="version 'v'"):
             await call
@@ -232,3 +237,102 @@ async def test_saved_versions_count_against_the_memory_budget(hosts):
 
     await eventually(one_is_left)
     assert (await host.registry.peek("m@a")).view.learned == 20
+
+
+REPLACING = {
+    "rollback": lambda host, _: host.steering.rollback("m", "early", ""),
+    "import": lambda host, file: host.models.import_model("m", file, replace=True),
+    "update": lambda host, _: host.steering.update("m", Update({"window": "10"}), ""),
+}
+
+
+@pytest.mark.parametrize("kind", REPLACING)
+async def test_a_replaced_state_is_saved_at_its_place_even_if_its_server_stops(any_hosts, kind):
+    host, other = await any_hosts.start(), await any_hosts.start()
+    await host.learning.learn("m", lesson(0))
+    await host.steering.save("m", "early", "")
+    file, _ = await host.models.export_model("m")
+    append = host.runtime.store.append
+
+    async def logged_and_no_more(*arguments):
+        await other.learning.learn("m", lesson(1))
+        await other.close()
+        host.runtime.closing = True
+        host.registry.loaded("m").release()
+        await append(*arguments)
+        raise UnavailableError("the server is dead")
+
+    with (
+        mock.patch.object(host.runtime.store, "append", logged_and_no_more),
+        pytest.raises(UnavailableError),
+    ):
+        await REPLACING[kind](host, file)
+    host.runtime.closing = False  # so that it closes its store
+    saved = await (await any_hosts.start()).registry.read(f"m@before-{kind}-1")
+    assert saved.view.digest == digest_of(lesson(0), lesson(1))
+
+
+async def test_no_checkpoint_passes_a_replaced_state_that_could_not_be_stored(hosts, host):
+    await host.models.create("m")
+    await host.steering.save("m", "empty", "")
+    store = host.runtime.store
+    save_version = store.save_version
+
+    async def then_full(*arguments):
+        if arguments[-1]:
+            raise StoreFullError("no room")
+        await host.learning.learn("m", lesson(0))
+        return await save_version(*arguments)
+
+    with mock.patch.object(store, "save_version", then_full):
+        saved_as = (await host.steering.rollback("m", "empty", "")).result
+        with pytest.raises(StoreFullError):
+            await host.steering.rollback("m", saved_as, "")
+        await host.close()
+    assert (await (await hosts.start()).registry.read(f"m@{saved_as}")).view.learned == 20
+
+
+async def test_only_an_update_that_drops_rows_saves_a_version(host):
+    await host.learning.learn("m", lesson(0, 100))
+    await host.steering.update("m", Update({"window": "500"}, ban=("shop",)), "")
+    assert await names(host) == []
+    before = (await host.registry.read("m")).view.digest
+    for update in Update({"window": "10"}), Update(drop=("low",)):
+        await host.steering.update("m", update, "", repr(update)[:100])
+    assert await names(host) == ["before-update-1", "before-update-2"]
+    await host.steering.rollback("m", "before-update-1", "")
+    assert (await host.registry.read("m")).view.digest == before
+
+
+async def test_a_request_from_before_an_import_is_learned_again(host):
+    await host.models.create("m")
+    file, _ = await host.models.export_model("m")
+    await host.learning.learn("m", lesson(0), "request")
+    await host.models.import_model("m", file, replace=True)
+    assert not (await host.learning.learn("m", lesson(0), "request")).replayed
+
+
+async def test_a_file_too_large_for_the_log_replaces_only_a_model_at_rest(any_hosts, monkeypatch):
+    host = await any_hosts.start()
+    await host.learning.learn("m", lesson(0, 2000, list(map(str, range(2000)))))
+    file, _ = await host.models.export_model("m")
+    await host.models.delete("m")
+    await host.learning.learn("m", lesson(1))
+    await host.forgetting.forget("m", ["7"])
+    monkeypatch.setattr(limits, "VERSION_BYTES_MAX", len(file) - 1)
+    create = host.runtime.store.create
+
+    async def after_a_write(*arguments):
+        await host.learning.learn("m", lesson(2))
+        return await create(*arguments)
+
+    with (
+        mock.patch.object(host.runtime.store, "create", after_a_write),
+        pytest.raises(BusyError, match="writers pause"),
+    ):
+        await host.models.import_model("m", file, replace=True)
+    current = await host.models.import_model("m", file, replace=True)
+    assert current.view.stats().window_rows == 1999
+    assert [(v.name, v.learned) for v in await host.steering.versions("m")] == [
+        ("before-import-1", 40)
+    ]

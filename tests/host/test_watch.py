@@ -4,7 +4,7 @@ import pytest
 
 from hedgerow.limits import EVENTS_KEPT
 from hedgerow.settings import Settings
-from hedgerow_service.errors import InputError, NotFoundError, RevisionLostError
+from hedgerow_service.errors import InputError, NotFoundError
 from tests.host.parts import lesson, noise
 
 pytestmark = pytest.mark.anyio
@@ -55,14 +55,15 @@ async def test_a_slow_watcher_is_told_how_many_it_missed(host):
     await watch.aclose()
 
 
-async def test_an_import_ends_a_watch_and_its_old_events_are_not_news(host):
+async def test_a_watcher_sees_an_import_and_its_old_events_are_not_news(host):
     await host.learning.learn("m", lesson(0, 100))
     watch = host.events.watch("m")
     await anext(watch)
     imported = await host.models.import_model(
         "m", (await host.models.export_model("m")).data, replace=True
     )
-    with pytest.raises(RevisionLostError):
-        await anext(watch)
+    changes = await anext(watch)
+    await watch.aclose()
+    assert ([action.kind for action in changes.actions], changes.events) == (["import"], [])
     assert imported.view.last_event
     assert (await first(host, after_revision=imported.revision)).events == []

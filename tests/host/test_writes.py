@@ -68,14 +68,6 @@ def test_a_batch_is_learned_alike_after_a_trip_through_the_log(rows, in_columns)
     assert digest_of(stored) == digest_of(batch)
 
 
-async def test_objects_that_were_logged_as_columns_are_known_when_retried_as_objects(host):
-    batch = lesson(0, 3)
-    await host.learning.learn("m", batch.in_columns(), "r")
-    assert (await host.learning.learn("m", batch, "r")).replayed
-    with pytest.raises(RequestReusedError):
-        await host.learning.learn("m", lesson(1, 3), "r")
-
-
 async def test_concurrent_writers_on_two_servers_make_one_history(redis_hosts):
     appends = []
     servers = [await redis_hosts.start(on_store_call=lambda n, *_: appends.append(n)) for _ in "ab"]
@@ -233,7 +225,7 @@ async def test_oversized_writes_are_refused_before_anything_is_made(host, monkey
         ("entry_bytes_max", host.learning.learn("m", lesson(0, 100))),
         ("request_id_length_max", host.learning.learn("m", lesson(0, 1), "r" * 129)),
         ("batch_rows_max", host.learning.learn("m", Batch(100_001, {}))),
-        ("batch_rows_max", host.learning.forget("m", [""] * 100_001)),
+        ("batch_rows_max", host.forgetting.forget("m", [""] * 100_001)),
     ]:
         with pytest.raises(LimitError, match=limit):
             await call

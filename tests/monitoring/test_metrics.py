@@ -13,6 +13,7 @@ from hedgerow_service.errors import NotFoundError, StoreFullError
 from hedgerow_service.monitoring import model_metrics
 from tests import redis_servers
 from tests.monitoring.support import MARKUP, TOTAL, Scrape, data, fetch, halves, payments, program
+from tests.rpc.support import post
 from tests.servers import ANY_PORT, ServerProcess, running, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -117,7 +118,7 @@ def test_a_stuck_model_a_lost_one_and_a_full_store_are_reported(tmp_path, monkey
         scrape = Scrape(server)
         assert [scrape.total(n) for n in ("store_full", "model_stuck", "model_lost")] == [0, 0, 0]
         redis.call("FLUSHALL")
-        wait_for(lambda: Scrape(server).total("model_lost", model="lost"), "the loss")
+        wait_for(lambda: Scrape(server).by("model", "model_lost").get("lost"), "the loss")
         assert Scrape(server).total("host_events_total", event="lost_models") == 1
 
         client.model("stuck").create()
@@ -134,6 +135,18 @@ def test_a_stuck_model_a_lost_one_and_a_full_store_are_reported(tmp_path, monkey
         assert Scrape(server).total("store_full") == 1
 
 
+def test_objects_that_expire_unlabelled_are_counted(tmp_path):
+    with (
+        running(tmp_path, http=ANY_PORT, pending_ttl_seconds=0.01) as server,
+        connect(server.address) as client,
+    ):
+        client.model("m").create()
+        client.model("m").classify_many([{"x": 1}] * 3, ["a", "b", "c"])
+        wait_for(lambda: post(server, "GetStats", {"model": "m"})[1]["expired"] == "3", "expiry")
+        wait_for(lambda: Scrape(server).by("model", "expired_objects_total") == {"m": 3}, "a poll")
+        assert Scrape(server).total("pending_objects") == 0
+
+
 def test_counts_survive_a_restart(tmp_path):
     seen = []
     for lessons in payments(0, 500), None:
@@ -148,7 +161,9 @@ def test_counts_survive_a_restart(tmp_path):
 
 def test_one_scrape_covers_every_worker(tmp_path):
     with ServerProcess(tmp_path, "--http", "127.0.0.1:0", "--workers", 2) as server:
-        wait_for(lambda: Scrape(server).total("worker_up") == 2, "both workers")
+        wait_for(
+            lambda: sum(Scrape(server).by("worker", "worker_up").values()) == 2, "both workers"
+        )
         for turn in range(6):
             with connect(server.address) as client:
                 client.model("shared").learn({"x": turn}, MARKUP)

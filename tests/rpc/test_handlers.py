@@ -1,6 +1,8 @@
 import contextlib
 import json
 import queue
+import threading
+import time
 
 import grpc
 import numpy as np
@@ -11,9 +13,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from hedgerow.data.batch import Batch
+from hedgerow.explain.answers import Answers
 from hedgerow.limits import FEATURES_MAX
 from hedgerow_service import limits
 from hedgerow_service.host.operations.models import Models
+from hedgerow_service.host.reads import Reads
 from hedgerow_service.v1 import objects_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire.methods import METHODS, SERVICE
@@ -226,3 +230,45 @@ def test_a_reply_that_is_encoded_in_pieces_has_every_answer_in_order(raw, model)
     ]
     assert list(whole.answers) == [answer for part in parts for answer in part.answers]
     assert whole.revision == parts[0].revision
+
+
+def test_explanations_take_turns_off_the_loop_and_stop_when_their_caller_goes(
+    raw, model, monkeypatch
+):
+    answer, in_steps, rows, threads = Answers.answer, Reads.in_steps, [], set()
+    ended = []
+
+    def slow(table, row, **options):
+        rows.append(row)
+        threads.add(threading.current_thread().name.rpartition("_")[0])
+        time.sleep(0.02)
+        return answer(table, row, **options)
+
+    async def noted(*arguments):
+        try:
+            await in_steps(*arguments)
+        finally:
+            ended.append(True)
+
+    monkeypatch.setattr(Answers, "answer", slow)
+    monkeypatch.setattr(Reads, "in_steps", noted)
+    many = classify_request(model.name, *[FRAUD] * 4000, explain=True)
+    call = raw.stubs["Classify"].future(many)
+    wait_for(lambda: rows, "the first explanation")
+    assert model.classify(FRAUD)["fraud"].why
+    call.cancel()
+    wait_for(lambda: len(ended) == 2, "the cancelled call to end")
+    reached = max(rows)
+    for _ in range(3):
+        model.classify(FRAUD)
+    assert max(rows) <= reached + 1 < 4000
+    assert threads == {"hedgerow-read"}
+
+
+def test_a_label_can_insist_that_its_object_still_waits(raw, model):
+    model.classify(FRAUD, id="T-1")
+    labels = [{"id": "T-1", "classes": ["fraud"]}]
+    request = pb.LabelRequest(model=model.name, labels=labels, only_if_pending=True)
+    assert not raw("Label", request).acknowledgement.rejections
+    [rejection] = raw("Label", request).acknowledgement.rejections
+    assert "no longer waits" in rejection.cause

@@ -91,9 +91,10 @@ async def test_a_taken_name_is_refused_unless_replaced(store, name):
     other = (Revision("bb", 0, "11"), FIRST._replace(keys=("q",)), {"q": b"q"})
     assert not await store.create(name, *other, False)
     assert await present(store, name, "p0", "e1", "q") == ["p0", "e1"]
-    assert await store.create(name, *other, True)
+    assert not await store.create(name, *other, START)
+    assert await store.create(name, *other, START.after("e1"))
     assert await present(store, name, "p0", "e1", "q") == ["q"]
-    assert await store.log(name, 0, 10) == (Head(other[0], 0, "s0", 0, 1), [])
+    assert await store.log(name, 0, 10) == (Head(other[0], 0, "s0", 0, 1, 0, 99), [])
     assert await store.held(name, ["id"], 0) == [b"x"]
 
 
@@ -107,13 +108,14 @@ async def test_a_history_that_was_ended_on_purpose_is_remembered(store, name):
 
 
 async def test_versions_are_bounded_outlive_a_replacement_and_go_with_their_model(store, name):
-    def save(version, data, replace=False, model=name):
-        return store.save_version(model, version, b"of\n\x00" + data, data, 2, replace)
+    def save(version, data, replaces=b"", model=name):
+        return store.save_version(model, version, b"of\n\x00" + data, data, 2, replaces)
 
     assert (await store.versions(name), await store.versions("absent")) == ({}, None)
     assert await save("a", b"1", model="absent") == "no model"
-    outcomes = [await save(version, b"1") for version in "abac"] + [await save("b", b"2", True)]
-    assert outcomes == ["saved", "saved", "exists", "full", "saved"]
+    outcomes = [await save(version, b"1") for version in "abac"]
+    outcomes += [await save(version, b"2", b"of\n\x001") for version in "bbc"]
+    assert outcomes == ["saved", "saved", "conflict", "full", "saved", "conflict", "conflict"]
     await store.create(name, Revision("bb"), FIRST, {"p0": b"zero"}, True)
     assert await store.versions(name) == {"a": b"of\n\x001", "b": b"of\n\x002"}
     assert [await store.version_data(name, version) for version in "abc"] == [b"1", b"2", None]
@@ -130,7 +132,7 @@ async def test_writes_that_go_in_steps_come_back_whole(store, name, monkeypatch)
     assert await store.create(name, START, FIRST._replace(keys=(*blobs,)), blobs, True)
     assert await commit(store, name, await append(store, name, "e1"), ["p1", "p2"], ["q0"])
     assert await store.blobs(name, [*blobs, "p2"]) == [*blobs.values(), b"p2"]
-    assert await store.save_version(name, "v", b"", b"0123456789", 1, False) == "saved"
+    assert await store.save_version(name, "v", b"", b"0123456789", 1, b"") == "saved"
     assert await store.version_data(name, "v") == b"0123456789"
 
 
@@ -276,3 +278,32 @@ async def test_a_full_pending_area_refuses_the_whole_batch(store, name):
 async def test_nothing_is_held_for_a_model_that_is_gone(store):
     await store.hold("absent", [Held("a", b"x", 0, 100)], 0, 2)
     assert await store.held("absent", ["a"], 0) == [None]
+
+
+async def test_a_checkpoint_with_a_spare_leaves_nothing_earlier(store, name):
+    await commit(store, name, await append(store, name, "e1"), ["p1"])
+    await store.append(name, "aa", {"e2": b"e2"}, True)
+    seen = await head(store, name)
+    await append(store, name, "e3")
+    assert (await head(store, name)).erase_through == 2
+    new, spare = Checkpoint(2, "s2", b"m", ("a", "p0")), Checkpoint(2, "s2", b"spare", ("b",))
+    assert await store.commit(name, seen.revision, seen, new, {"a": b"a", "b": b"b"}, spare)
+    assert (await store.checkpoints(name))[1] == [new, spare]
+    kept = await present(store, name, "p0", "p1", "e1", "e2", "e3", "a", "b")
+    assert kept == ["p0", "e3", "a", "b"]
+    for _ in range(2):
+        await store.discard(name, "aa", 2)
+    assert (await store.checkpoints(name))[1] == [spare]
+
+
+async def test_expired_objects_are_counted_once(store, name):
+    await store.hold(name, [Held(str(n), b"x", 0, 10 * n) for n in range(1, 6)], 0, 10)
+    await store.release(name, ["1"])
+    await store.waiting(name, "age", None, 1, 20)
+    for _ in range(2):
+        found = await store.expire(name, 40)
+        assert (found.pending, found.expired, found.longest_wait_ms) == (1, 3, 50)
+    await store.hold(name, [Held("late", b"x", 0, 65)], 60, 10)
+    found = await head(store, name)
+    assert (found.pending, found.expired, found.longest_wait_ms) == (1, 4, 5)
+    assert await store.expire("absent", 0) is None

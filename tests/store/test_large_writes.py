@@ -58,7 +58,7 @@ async def test_they_pass_neither_the_query_buffer_nor_a_replicas_buffer(tmp_path
 
         redis_servers.wait_until(in_step, "the replica to follow")
         assert await commit(store, 48)
-        assert await store.save_version("m", "v", b"", bytes(48 << 20), 1, False) == "saved"
+        assert await store.save_version("m", "v", b"", bytes(48 << 20), 1, b"") == "saved"
         assert await store.create("m", Revision("bb"), *checkpoint(0, 48), True)
         redis_servers.wait_until(in_step, "the replica to catch up")
         assert replica.call("HLEN", BLOBS) == 48
@@ -72,7 +72,7 @@ async def test_an_import_that_does_not_fit_leaves_nothing_but_a_checkpoint_is_le
     with pytest.raises(StoreFullError):
         await store.create("m", Revision("bb"), *checkpoint(7, 40), True)
     with pytest.raises(StoreFullError):
-        await store.save_version("m", "v", b"", bytes(40 << 20), 1, False)
+        await store.save_version("m", "v", b"", bytes(40 << 20), 1, b"")
     assert sorted(redis.call("HKEYS", BLOBS)) == [b"0/0", b"entry"]
     assert not redis.call("EXISTS", UPLOADS, "hedgerow:v1:{m}:version_parts")
     assert await commit(store, 40)
@@ -95,7 +95,7 @@ async def test_what_a_crash_leaves_of_an_upload_is_cleared_when_it_is_old(redis,
 
 
 async def test_a_version_that_lacks_a_part_is_reported(redis, store):
-    await store.save_version("m", "v", b"", b"data", 1, False)
+    await store.save_version("m", "v", b"", b"data", 1, b"")
     redis.call("DEL", "hedgerow:v1:{m}:version_parts")
     with pytest.raises(DamagedError, match="'v' of 'm'"):
         await store.version_data("m", "v")

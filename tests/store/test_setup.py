@@ -119,7 +119,7 @@ async def test_tls_is_verified_both_ways(tmp_path):
 async def test_an_embedded_store_that_cannot_be_used_says_why(tmp_path):
     file = tmp_path / "hedgerow.sqlite3"
     with contextlib.closing(sqlite3.connect(file)) as newer:
-        newer.execute("PRAGMA user_version = 2")
+        newer.execute("PRAGMA user_version = 1000")
     assert "newer Hedgerow" in await refusal(tmp_path, VersionError)
     file.write_text("text that is not a database" * 10)
     assert "not a database" in await refusal(tmp_path)
@@ -148,7 +148,7 @@ async def test_denied_keys_stop_the_start_and_a_denied_wait_only_if_it_is_needed
     assert "the key hedgerow:" in await refusal(as_user(shared_redis, "resetkeys", "~other:*"))
     async with opened(as_user(shared_redis, "-WAIT")) as (store, warnings):
         assert "refuses WAIT" in warnings
-        assert await store.save_version("m", "v", b"", bytes(9 << 20), 1, False) == "no model"
+        assert await store.save_version("m", "v", b"", bytes(9 << 20), 1, b"") == "no model"
     assert shared_redis.call("DBSIZE") == 0
 
 

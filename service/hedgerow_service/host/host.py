@@ -6,6 +6,7 @@ from hedgerow_service import limits
 from hedgerow_service.host.log import pending
 from hedgerow_service.host.operations.classifying import Classifying
 from hedgerow_service.host.operations.concepts import Concepts
+from hedgerow_service.host.operations.forgetting import Forgetting
 from hedgerow_service.host.operations.labels import Labelling
 from hedgerow_service.host.operations.learning import Learning
 from hedgerow_service.host.operations.models import Models
@@ -49,6 +50,7 @@ class Host:
         self.steering = Steering(shared, registry, reads)
         self.models = Models(shared, registry, reads, self.steering)
         self.learning = Learning(shared, registry, area)
+        self.forgetting = Forgetting(shared, registry, area)
         self.classifying = Classifying(shared, registry, reads, area)
         self.review = Review(shared, registry, reads)
         self.labelling = Labelling(shared, registry, area, self.review)

@@ -1,9 +1,10 @@
 """Slow reads: they take turns, equal ones share a run, and one that nobody waits for stops."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from hedgerow_service import limits
 from hedgerow_service.errors import BusyError, UnavailableError
@@ -36,6 +37,7 @@ class Reads:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._lanes: dict[str, _Lane] = {}
+        self._step_turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def run(self, name: str, key: Hashable, work: Callable[[Proceed], Result]) -> Result:
         """Run reading that grows with a model, when the runs before it under `name` have ended.
@@ -61,6 +63,30 @@ class Reads:
         result: Result = run.result
         return result
 
+    async def in_steps(self, name: str, steps: Iterator[object]) -> None:
+        """Exhaust an iterator in a thread, a little at a time, and stop if the caller has gone.
+
+        The callers under one name take turns, so a long run does not hold up a short one.
+        """
+        runtime, turn = self._runtime, self._step_turns.setdefault(name, asyncio.Lock())
+
+        def advance() -> bool:
+            deadline = runtime.now() + runtime.pace.step_seconds
+            for _ in steps:
+                runtime.yield_interpreter()
+                if runtime.now() >= deadline:
+                    return True
+            return False
+
+        try:
+            more = True
+            while more:
+                async with turn:
+                    more = await runtime.read(advance)
+        except asyncio.CancelledError:
+            runtime.counts[Count.CANCELLED_READS] += 1
+            raise
+
     def _start(self, name: str, lane: _Lane, key: Hashable, work: Callable[[Proceed], Any]) -> _Run:
         if len(lane.runs) >= limits.READS_MAX:
             raise BusyError(
@@ -72,7 +98,7 @@ class Reads:
         def proceed() -> None:
             if run.abandoned or self._runtime.closing:
                 raise UnavailableError("this server is shutting down")
-            self._runtime.rest()
+            self._runtime.yield_interpreter()
 
         async def take_turn() -> None:
             async with lane.turn:

@@ -45,6 +45,14 @@ class LearnRequest(NamedTuple):
     known: str | None = None  # as in `Learning.learn`
 
 
+class Erased(NamedTuple):
+    """The reply to `Forget`."""
+
+    found: Sequence[bool]  # for each id, whether the window held it
+    revision: str
+    versions: Sequence[str]  # those that still hold a row with one of the ids
+
+
 class Tried(NamedTuple):
     trial: Trial
     revision: str
@@ -151,6 +159,7 @@ class ModelFigures:
     memory_bytes: int
     quarantined: int  # entries, since the model was created; the same on every server
     pending: int  # ids that wait for a label; the same on every server
+    expired: int  # ids whose wait ended without one; the same on every server
     stale: bool
 
 

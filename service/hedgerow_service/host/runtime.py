@@ -30,6 +30,7 @@ _WORK_SECONDS, _REST_SECONDS = 0.001, 0.0002
 # so many values for Python to handle one by one. So many cells of an array count as one value.
 _VALUES_ON_LOOP = 500
 _CELLS_PER_VALUE = 200
+_CHARACTERS_PER_VALUE = 16
 
 
 class Count(StrEnum):
@@ -79,9 +80,12 @@ class Pace:
     checkpoint_entries: int = 4096
     checkpoint_age_seconds: float = 30.0
     checkpoint_retry_seconds: float = 1.0
+    erase_seconds: float = 2.0  # from a `Forget` to its checkpoint, so that several share one
+    erase_check_seconds: float = 30.0  # between searches for erasures that were left undone
     full_seconds: float = 60.0  # for which the store counts as full after refusing a write
     close_seconds: float = 15.0
     paging_seconds: float = 60.0  # for which the rest of a paged reply is kept
+    step_seconds: float = 0.01  # for which one caller's explanations run before the next one's
     settle_seconds: float = 10.0  # for which one call labels by age
 
     @property
@@ -93,6 +97,10 @@ def batch_size(batch: Batch) -> tuple[int, int]:
     """Its values that are Python objects, and its cells in arrays."""
     texts = sum(len(column.texts) for column in batch.columns.values())
     values = len(batch.objects) + sum(map(len, batch.objects)) + len(batch.columns) + texts
+    if values <= _VALUES_ON_LOOP:  # Otherwise it is too much for the loop already.
+        strings = [value for x in batch.objects for value in x.values() if isinstance(value, str)]
+        strings += [text for column in batch.columns.values() for text in column.texts]
+        values += sum(map(len, strings)) // _CHARACTERS_PER_VALUE
     return values, batch.rows * len(batch.columns)
 
 
@@ -177,7 +185,7 @@ class Runtime:
         """Do work that grows with a model."""
         return await self._in_thread(self._slow_reads, work)
 
-    def rest(self) -> None:
+    def yield_interpreter(self) -> None:
         """For a thread, between small steps of slow work.
 
         numpy lets go of the interpreter for instants too short for another thread to take it, and

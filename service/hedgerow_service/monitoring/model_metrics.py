@@ -33,6 +33,7 @@ _REPLICA = {
     "model_memory_bytes": ("memory_bytes", "Memory that the model takes here."),
     "quarantined_entries": ("quarantined", "Log entries that failed, which every server skips."),
     "pending_objects": ("pending", "Classified objects that wait for a label."),
+    "expired_objects_total": ("expired", "Classified objects that never got a label."),
 }
 _MODEL = {
     "learned_objects_total": ("totals.learned", "Objects learned."),

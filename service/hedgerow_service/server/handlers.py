@@ -14,6 +14,7 @@ from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from hedgerow_service.host import Host
+from hedgerow_service.host.reads import Proceed
 from hedgerow_service.host.results import ConceptsPage, Current, LearnRequest
 from hedgerow_service.server import replies
 from hedgerow_service.server.access import Role
@@ -110,6 +111,8 @@ class Handlers:
         if ask.packed_answers:
             return await host.runtime.run(write, values, marks)
         reply = await host.runtime.run(write, values + marks)
+        if ask.explain:
+            await host.reads.in_steps(name, replies.add_answers(reply, classified, ask))
         if ask.toward:
             add = functools.partial(replies.add_toward, reply, current.view, classified, ask)
             await host.reads.run(name, None, add)
@@ -143,10 +146,10 @@ class Handlers:
 
     async def forget(self, call: Call, ask: pb.ForgetRequest) -> pb.ForgetResponse:
         limits.check("batch_rows_max", len(ask.ids), "ids")
-        written = await self._host.learning.forget(
+        erased = await self._host.forgetting.forget(
             ask.model, list(ask.ids), ask.request_id, known=_known(ask)
         )
-        return pb.ForgetResponse(found=written.result, revision=written.revision)
+        return mirror.encode(erased, pb.ForgetResponse)
 
     async def get_review_queue(
         self, call: Call, ask: pb.GetReviewQueueRequest
@@ -182,7 +185,10 @@ class Handlers:
 
     async def get_stats(self, call: Call, ask: pb.GetStatsRequest) -> pb.GetStatsResponse:
         current = await self._host.registry.read(ask.model, ask.min_revision)
-        return await self._shared(ask, current, lambda _: replies.stats(current, ask.history))
+        counts = await self._host.review.counts(ask.model, current)
+        return await self._shared(
+            ask, current, lambda _: replies.stats(current, ask.history, *counts), counts
+        )
 
     async def watch_events(self, call: Stream, ask: pb.WatchEventsRequest) -> None:
         await self._host.registry.read(ask.model, ask.min_revision)
@@ -304,11 +310,12 @@ class Handlers:
         self,
         ask: pb.GetConceptsRequest | pb.GetStatsRequest,
         source: Current | ConceptsPage,
-        work: Callable[[replies.Proceed], _T],
+        work: Callable[[Proceed], _T],
+        also: object = None,
     ) -> _T:
         """Build a heavy reply in the model's turn, once for all who ask the same just now."""
         ask.ClearField("min_revision")
-        key = ask.DESCRIPTOR.name, ask.SerializeToString(), source.revision, source.stale
+        key = ask.DESCRIPTOR.name, ask.SerializeToString(), source.revision, source.stale, also
         return await self._host.reads.run(ask.model, key, work)
 
     async def _in_thread(self, work: Callable[..., _T], *arguments: object) -> _T:

@@ -1,8 +1,7 @@
 """Builds replies from what the host and the engine hand back."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sized
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sized
 
 from hedgerow.explain import render
 from hedgerow.explain.render import factored_text
@@ -12,14 +11,13 @@ from hedgerow.results import Learned
 from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
+from hedgerow_service.host.reads import Proceed
 from hedgerow_service.host.results import Classified, ConceptsPage, Current, Queue, Written
 from hedgerow_service.v1 import answers_pb2, changes_pb2, concepts_pb2, objects_pb2, stats_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import write_answer, write_flags, write_packed_answers
 from hedgerow_service.wire.objects import write_object, write_rejections
-
-Proceed: TypeAlias = Callable[[], None]  # raises once nobody waits for the reply
 
 _RENDERERS = {
     pb.TREE_FORMAT_TEXT: render.tree_text,
@@ -58,25 +56,35 @@ def acknowledgement(written: Written[Learned]) -> objects_pb2.Acknowledgement:
 
 
 def answers(classified: Classified, ask: pb.ClassifyRequest) -> pb.ClassifyResponse:
+    """Explained answers are slow, so they are left for the caller to add with `add_answers`."""
     table, reply = classified.answers, pb.ClassifyResponse()
     reply.revision, reply.stale = classified.revision, classified.stale
     if table.rejections:
         reply.rejections.extend(write_rejections(table.rejections))
-    flags = 0
     if ask.packed_answers:
         write_packed_answers(reply.packed, table)
+        flags = 0
         for row in table.flagged.tolist():
             found = table.flags(row)
             flags = _count_flags(flags, found)
             write_flags(reply.packed.flags[row], found)
-        return reply
-    explain, all_marks = ask.explain, ask.all_marks
+    elif not ask.explain:
+        for _ in add_answers(reply, classified, ask):
+            pass
+    return reply
+
+
+def add_answers(
+    reply: pb.ClassifyResponse, classified: Classified, ask: pb.ClassifyRequest
+) -> Iterator[None]:
+    """Add one answer at each step."""
+    table, explain, all_marks, flags = classified.answers, ask.explain, ask.all_marks, 0
     for row in range(len(table)):
         answer = table.answer(row, explain=explain, all_marks=all_marks)
         if answer.flags:
             flags = _count_flags(flags, answer.flags)
         write_answer(reply.answers.add(), answer)
-    return reply
+        yield
 
 
 def _count_flags(so_far: int, more: Sized) -> int:
@@ -146,7 +154,7 @@ def tree(current: Current, ask: pb.GetConceptsRequest, proceed: Proceed) -> pb.G
     return reply
 
 
-def stats(current: Current, history: bool) -> pb.GetStatsResponse:
+def stats(current: Current, history: bool, pending: int, expired: int) -> pb.GetStatsResponse:
     figures = current.view.stats()
     if not history:
         figures = dataclasses.replace(figures, by_objects={}, by_time={})
@@ -155,6 +163,8 @@ def stats(current: Current, history: bool) -> pb.GetStatsResponse:
         revision=current.revision,
         digest=current.view.digest,
         stale=current.stale,
+        pending=pending,
+        expired=expired,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 from hedgerow_service.revision import Revision
 
 Order = Literal["doubt", "age"]
-Saving = Literal["saved", "exists", "full", "no model"]
+Saving = Literal["saved", "conflict", "full", "no model"]
 
 
 class Head(NamedTuple):
@@ -20,6 +20,13 @@ class Head(NamedTuple):
     state_digest: str  # of the model at that checkpoint
     quarantined: int
     pending: int
+    expired: int = 0  # pending objects, since the model was created
+    longest_wait_ms: int = 0  # that a pending object was given, since there were last none
+    erase_through: int = 0  # the sequence of the latest append that asked for an erasure
+
+    def has_log_of(self, other: "Head") -> bool:
+        """Whether both describe the same entries and checkpoint, whatever is pending."""
+        return self[:4] == other[:4]
 
 
 class Record(NamedTuple):
@@ -60,9 +67,9 @@ class Store(Protocol):
         revision: Revision,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
-        replace: bool,
+        replace: bool | Revision,
     ) -> bool:
-        """Start a history. False if the name is taken and `replace` is not set.
+        """Start a history. False if the name is taken, unless `replace` is True or its revision.
 
         Replacing a model keeps its pending area and its versions.
         """
@@ -81,7 +88,7 @@ class Store(Protocol):
         """None for a model that does not exist; no item for one on a shard out of reach."""
 
     async def append(
-        self, name: str, incarnation: str, entries: Mapping[str, bytes]
+        self, name: str, incarnation: str, entries: Mapping[str, bytes], erases: bool = False
     ) -> Head | None:
         """Add entries, each under a key never used before, and return the head before them.
 
@@ -106,8 +113,12 @@ class Store(Protocol):
         seen: Head,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
+        spare: Checkpoint | None = None,
     ) -> bool:
         """Make a checkpoint current, keep the one that was, and trim the log up to that one.
+
+        A `spare` of the same revision is kept in place of the one that was, so that everything
+        earlier is erased.
 
         Refused unless the revision is in the log past the current checkpoint, the head's
         checkpoint and quarantine count are still as `seen`, and every blob is there.
@@ -128,10 +139,16 @@ class Store(Protocol):
 
     async def release(self, name: str, ids: Sequence[str]) -> None: ...
 
+    async def expire(self, name: str, now_ms: int) -> Head | None:
+        """Drop and count the pending objects whose time is up, and return the head after that."""
+
     async def save_version(
-        self, name: str, version: str, about: bytes, data: bytes, most: int, replace: bool
+        self, name: str, version: str, about: bytes, data: bytes, most: int, replaces: bytes
     ) -> Saving:
-        """Keep data under a name, unless that is taken or the model has `most` others."""
+        """Keep data under a name, unless the model has `most` others.
+
+        `replaces` is what the version must be about now, or empty if there must be none.
+        """
 
     async def versions(self, name: str) -> dict[str, bytes] | None:
         """What each version is about; None if there is no such model."""
@@ -139,3 +156,6 @@ class Store(Protocol):
     async def version_data(self, name: str, version: str) -> bytes | None: ...
 
     async def delete_version(self, name: str, version: str) -> bool: ...
+
+    async def purge(self) -> None:
+        """Clear the store's files of what was deleted or erased, if a crash left that undone."""

@@ -21,11 +21,12 @@ _PREFIX = "hedgerow:v1"
 _NAMES = f"{_PREFIX}:models"
 _KINDS: tuple[str, ...] = ("head", "log", "blobs", "pending", "expiries", "doubts")
 _KINDS += ("versions", "version_parts", "retired", "uploads")
-_HEAD = ("incarnation", "sequence", "digest", "current", "current_state", "quarantined", "pending")
+_HEAD: tuple[str, ...] = ("incarnation", "sequence", "digest", "current", "current_state")
+_HEAD += ("quarantined", "pending", "expired", "longest_wait_ms", "erase_through")
 _BLOB_BYTES_GUESS = 256 << 10  # only lengthens the timeout of a read
 # Redis drops a client or a replica whose buffer passes a limit, so a large write goes in steps.
 _STEP_BYTES = 8 << 20
-_ROLL_CALL = ("WAIT", 1000, 200)  # counts the replicas that keep up, which INFO may not tell us
+_COUNT_REPLICAS = ("WAIT", 1000, 200)  # An ACL may deny INFO, which would count them too.
 
 
 def _key(name: str, kind: str) -> str:
@@ -72,9 +73,9 @@ def _fields(checkpoint: Checkpoint) -> tuple[int, str, bytes, str]:
 def _head(fields: Sequence[Any] | None) -> Head | None:
     if not fields or fields[0] is None:
         return None
-    incarnation, sequence, digest, checkpoint, state, quarantined, pending = fields
+    incarnation, sequence, digest, checkpoint, state, *counts = fields
     revision = Revision(incarnation.decode(), int(sequence), digest.decode())
-    return Head(revision, int(checkpoint), state.decode(), int(quarantined), int(pending))
+    return Head(revision, int(checkpoint), state.decode(), *(int(n or 0) for n in counts))
 
 
 class RedisStore:
@@ -105,16 +106,15 @@ class RedisStore:
         revision: Revision,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
-        replace: bool,
+        replace: bool | Revision,
     ) -> bool:
         # The list of names is in another slot. Entering the name on both sides of the write
         # means that neither a crash nor a racing delete leaves a model unlisted.
         await self._on_names("ZADD", 0, name)
         history = (revision.incarnation, revision.digest)
-        script = _eval(
-            "create", name, int(replace), *history, *_fields(checkpoint), " ".join(blobs)
-        )
-        made = self._whole(await self._write_large(name, script, blobs))
+        allowed = "any" if replace is True else str(replace or "")
+        script = _eval("create", name, allowed, *history, *_fields(checkpoint), " ".join(blobs))
+        made = self._require_complete(await self._write_large(name, script, blobs))
         await self._on_names("ZADD", 0, name)
         return bool(made)
 
@@ -155,9 +155,10 @@ class RedisStore:
         return heads
 
     async def append(
-        self, name: str, incarnation: str, entries: Mapping[str, bytes]
+        self, name: str, incarnation: str, entries: Mapping[str, bytes], erases: bool = False
     ) -> Head | None:
-        return _head(await self._write(name, _eval("append", name, incarnation, *entries), entries))
+        script = _eval("append", name, incarnation, int(erases), *entries)
+        return _head(await self._write(name, script, entries))
 
     async def log(self, name: str, after: int, limit: int) -> tuple[Head, list[Record]] | None:
         fields, rows = await self._call(name, _eval("log", name, after + 1, limit))
@@ -192,9 +193,11 @@ class RedisStore:
         seen: Head,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
+        spare: Checkpoint | None = None,
     ) -> bool:
         expected = (revision.incarnation, revision.digest, seen.checkpoint, seen.quarantined)
-        script = _eval("commit", name, *expected, *_fields(checkpoint), " ".join(blobs))
+        extra = _fields(spare) if spare else ()
+        script = _eval("commit", name, *expected, *_fields(checkpoint), " ".join(blobs), *extra)
         try:
             return bool(await self._write_large(name, script, blobs, replicated=False))
         except StoreFullError:
@@ -226,17 +229,22 @@ class RedisStore:
     async def release(self, name: str, ids: Sequence[str]) -> None:
         await self._call(name, _eval("release", name, *ids))
 
+    async def expire(self, name: str, now_ms: int) -> Head | None:
+        while (fields := await self._call(name, _eval("expire", name, now_ms))) is None:
+            pass
+        return _head(fields)
+
     async def save_version(
-        self, name: str, version: str, about: bytes, data: bytes, most: int, replace: bool
+        self, name: str, version: str, about: bytes, data: bytes, most: int, replaces: bytes
     ) -> Saving:
         token, whole = secrets.token_hex(8), memoryview(data)
         parts = {
             f"{token}/{start}": whole[start : start + _STEP_BYTES]
             for start in range(0, len(data), _STEP_BYTES)
         }
-        script = _eval("save_version", name, version, " ".join(parts), about, most, int(replace))
+        script = _eval("save_version", name, version, " ".join(parts), about, most, replaces)
         outcome = await self._write_large(name, script, parts, "version_parts")
-        return cast(Saving, self._whole(outcome).decode())
+        return cast(Saving, self._require_complete(outcome).decode())
 
     async def versions(self, name: str) -> dict[str, bytes] | None:
         fields = await self._call(name, _eval("versions", name))
@@ -263,13 +271,16 @@ class RedisStore:
     async def delete_version(self, name: str, version: str) -> bool:
         return bool(await self._write(name, _eval("delete_version", name, version), {}))
 
+    async def purge(self) -> None:
+        """Redis rewrites its own files, as its settings say."""
+
     async def _on_names(self, command: str, *arguments: str | int) -> Any:
         return (await self._links.run(_NAMES, [(command, _NAMES, *arguments)]))[0]
 
     async def _call(self, name: str, command: Command, size: int = 0) -> Any:
         return (await self._links.run(_key(name, "head"), [command], size))[0]
 
-    def _whole(self, result: Any) -> Any:
+    def _require_complete(self, result: Any) -> Any:
         if result is None:
             raise UnavailableError(f"a write to {self.description} was cut short; send it again")
         return result
@@ -295,7 +306,7 @@ class RedisStore:
         try:
             replicas = 0
             if self._may_wait:
-                _, replicas = await self._links.run(_key(name, "head"), [note, _ROLL_CALL])
+                _, replicas = await self._links.run(_key(name, "head"), [note, _COUNT_REPLICAS])
             for step in _steps(blobs):
                 # Only a script can write to a full Redis, but large values are slow to pass to it.
                 command, plain = ((*note, *_pairs(step)), {}) if forced else (note, step)

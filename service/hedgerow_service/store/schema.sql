@@ -1,11 +1,13 @@
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS models (
     name TEXT PRIMARY KEY,
     incarnation TEXT NOT NULL,
     sequence INTEGER NOT NULL,
     digest TEXT NOT NULL,
     quarantined INTEGER NOT NULL DEFAULT 0,
-    pending INTEGER NOT NULL DEFAULT 0
+    pending INTEGER NOT NULL DEFAULT 0,
+    expired INTEGER NOT NULL DEFAULT 0,
+    longest_wait_ms INTEGER NOT NULL DEFAULT 0,
+    erase_through INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS log (
     name TEXT NOT NULL REFERENCES models ON DELETE CASCADE,
@@ -17,13 +19,14 @@ CREATE TABLE IF NOT EXISTS log (
     PRIMARY KEY (name, sequence)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS checkpoints (
+    id INTEGER PRIMARY KEY,  -- The higher one is current.
     name TEXT NOT NULL REFERENCES models ON DELETE CASCADE,
     sequence INTEGER NOT NULL,
     state_digest TEXT NOT NULL,
     keys TEXT NOT NULL,
-    manifest BLOB NOT NULL,
-    PRIMARY KEY (name, sequence)
+    manifest BLOB NOT NULL
 );
+CREATE INDEX IF NOT EXISTS checkpoints_by_name ON checkpoints (name, id);
 CREATE TABLE IF NOT EXISTS blobs (
     name TEXT NOT NULL REFERENCES models ON DELETE CASCADE,
     key TEXT NOT NULL,
@@ -40,7 +43,6 @@ CREATE TABLE IF NOT EXISTS pending (
 );
 CREATE INDEX IF NOT EXISTS pending_by_doubt ON pending (name, doubt, id);
 CREATE INDEX IF NOT EXISTS pending_by_age ON pending (name, expires_ms, id);
-DROP INDEX IF EXISTS pending_by_expiry;
 CREATE TRIGGER IF NOT EXISTS pending_added AFTER INSERT ON pending BEGIN
     UPDATE models SET pending = pending + 1 WHERE name = new.name;
 END;
@@ -61,5 +63,6 @@ CREATE TABLE IF NOT EXISTS retired (
 );
 CREATE INDEX IF NOT EXISTS retired_by_name ON retired (name);
 CREATE INDEX IF NOT EXISTS retired_by_day ON retired (day);
-PRAGMA user_version = 1;
-COMMIT;
+-- A row for each erasure whose bytes may still be in the files.
+CREATE TABLE IF NOT EXISTS purges_due (id INTEGER PRIMARY KEY AUTOINCREMENT);
+PRAGMA user_version = 2;

@@ -2,30 +2,32 @@
 
 import asyncio
 import functools
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hedgerow_service.errors import StoreFullError, UnavailableError, VersionError
 from hedgerow_service.revision import Revision
+from hedgerow_service.store import migrate
 from hedgerow_service.store.base import Checkpoint, Head, Held, Order, Record, Saving
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_FORMAT = 1
+_log = logging.getLogger(__name__)
+
 _LOCK_WAIT_SECONDS = 10
 
 
 class _Transaction:
     """Turns a plain method into a coroutine that runs as one transaction in the store's thread."""
 
-    def __init__(self, begin: str) -> None:
-        self._begin = begin
+    def __init__(self, begin: str, then_purge: bool = False) -> None:
+        self._begin, self._then_purge = begin, then_purge
 
     def __call__(
         self, method: Callable[Concatenate["SqliteStore", Arguments], Result]
@@ -37,7 +39,10 @@ class _Transaction:
             def transact() -> Result:
                 with store._db:
                     store._db.execute(self._begin)
-                    return method(store, *args, **kwargs)
+                    result = method(store, *args, **kwargs)
+                if self._then_purge:
+                    store._purge()
+                return result
 
             return await store._in_thread(transact)
 
@@ -46,6 +51,7 @@ class _Transaction:
 
 _reads = _Transaction("BEGIN")
 _writes = _Transaction("BEGIN IMMEDIATE")
+_erases = _Transaction("BEGIN IMMEDIATE", then_purge=True)
 
 
 class SqliteStore:
@@ -70,31 +76,48 @@ class SqliteStore:
     def _connect(self) -> None:
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._db = sqlite3.connect(self._file, _LOCK_WAIT_SECONDS, isolation_level=None)
-        [version] = self._db.execute("PRAGMA user_version").fetchone()
-        if version > _FORMAT:
+        if migrate.format_of(self._db) > migrate.FORMAT:
             raise VersionError(f"a newer Hedgerow wrote the store {self.description}")
-        self._enter_wal_mode()
+        self._until_unlocked("PRAGMA journal_mode = WAL", "wal")
         self._db.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
             " PRAGMA journal_size_limit = 67108864"
         )
-        # Tables that an older Hedgerow does not know are added without raising the format, so
-        # that it can share the file during an upgrade.
-        if not self._one("SELECT 1 FROM sqlite_master WHERE name = 'retired'"):
-            schema = resources.files("hedgerow_service.store") / "schema.sql"
-            self._db.executescript(schema.read_text())
+        migrate.upgrade(self._db)
 
-    def _enter_wal_mode(self) -> None:
-        # SQLite does not wait for this lock, which workers that start together all want.
+    def _until_unlocked(self, pragma: str, success: object) -> None:
+        """Run a pragma for which SQLite does not wait while another process runs the same."""
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-        while True:
+        while time.monotonic() < deadline:
             try:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                return
+                if self._one(pragma) == success:
+                    return
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
-                time.sleep(0.01)
+            time.sleep(0.01)
+        raise sqlite3.OperationalError(f"{pragma} did not succeed; the database may be locked")
+
+    async def purge(self) -> None:
+        await self._in_thread(self._purge)
+
+    def _purge(self) -> None:
+        """Rewrite the file and empty the write-ahead log, if an erasure has asked for that.
+
+        `secure_delete` is not enough: it misses the copies that moving rows leaves in a page.
+        """
+        try:
+            if due := self._one("SELECT max(id) FROM purges_due"):
+                try:
+                    self._db.execute("VACUUM")
+                finally:
+                    self._until_unlocked("PRAGMA wal_checkpoint(TRUNCATE)", 0)
+                self._db.execute("DELETE FROM purges_due WHERE id <= ?", [due])
+        except sqlite3.OperationalError as error:  # Deleting must work on a full disk too.
+            _log.warning("erased data may stay in %s until the next try: %s", self._file, error)
+
+    def _request_purge(self) -> None:
+        self._db.execute("INSERT INTO purges_due DEFAULT VALUES")
 
     async def _in_thread(self, work: Callable[[], Result]) -> Result:
         try:
@@ -104,32 +127,35 @@ class SqliteStore:
                 raise StoreFullError(f"the disk of the store {self.description} is full") from None
             raise UnavailableError(f"the store {self.description} is unusable: {error}") from None
 
-    @_writes
+    @_erases
     def create(
         self,
         name: str,
         revision: Revision,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
-        replace: bool,
+        replace: bool | Revision,
     ) -> bool:
-        if not replace and self._head(name):
-            return False
+        if head := self._head(name):
+            if replace not in (True, head.revision):
+                return False
+            self._request_purge()
         self._retire(name)
         for table in ("log", "checkpoints", "blobs"):
             self._db.execute(f"DELETE FROM {table} WHERE name = ?", [name])
         self._db.execute(
-            "INSERT INTO models VALUES (?1, ?2, ?3, ?4, 0, 0) ON CONFLICT (name)"
-            " DO UPDATE SET incarnation = ?2, sequence = ?3, digest = ?4, quarantined = 0",
+            "INSERT INTO models (name, incarnation, sequence, digest) VALUES (?1, ?2, ?3, ?4)"
+            " ON CONFLICT (name) DO UPDATE"
+            " SET incarnation = ?2, sequence = ?3, digest = ?4, quarantined = 0, erase_through = 0",
             [name, *revision],
         )
-        self._add_checkpoint(name, checkpoint, blobs)
+        self._set_checkpoints(name, [checkpoint], blobs)
         return True
 
-    @_writes
+    @_erases
     def delete(self, name: str) -> bool:
         self._retire(name)
-        return self._db.execute("DELETE FROM models WHERE name = ?", [name]).rowcount > 0
+        return self._erase("DELETE FROM models WHERE name = ?", name)
 
     @_reads
     def retired(self, name: str, incarnation: str) -> bool:
@@ -151,7 +177,9 @@ class SqliteStore:
         return {name: self._head(name) for name in names}
 
     @_writes
-    def append(self, name: str, incarnation: str, entries: Mapping[str, bytes]) -> Head | None:
+    def append(
+        self, name: str, incarnation: str, entries: Mapping[str, bytes], erases: bool = False
+    ) -> Head | None:
         head = self._head(name)
         if head is None or head.revision.incarnation != incarnation:
             return None
@@ -162,7 +190,8 @@ class SqliteStore:
             self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?, 0)", record)
         self._add_blobs(name, entries)
         self._db.execute(
-            "UPDATE models SET sequence = ?, digest = ? WHERE name = ?", [*revision[1:], name]
+            "UPDATE models SET sequence = ?, digest = ?, erase_through = ? WHERE name = ?",
+            [*revision[1:], revision.sequence if erases else head.erase_through, name],
         )
         return head
 
@@ -197,7 +226,7 @@ class SqliteStore:
     def checkpoints(self, name: str) -> tuple[Head, list[Checkpoint]] | None:
         return (head, self._checkpoints(name)) if (head := self._head(name)) else None
 
-    @_writes
+    @_erases
     def commit(
         self,
         name: str,
@@ -205,32 +234,33 @@ class SqliteStore:
         seen: Head,
         checkpoint: Checkpoint,
         blobs: Mapping[str, bytes],
+        spare: Checkpoint | None = None,
     ) -> bool:
-        head = self._head(name)
+        head, keys = self._head(name), checkpoint.keys + (spare.keys if spare else ())
         exists = "SELECT 1 FROM blobs WHERE name = ? AND key = ?"
         if not (
             head
             and (head.checkpoint, head.quarantined) == (seen.checkpoint, seen.quarantined)
             and self._is_open_entry(name, revision)
-            and all(key in blobs or self._one(exists, name, key) for key in checkpoint.keys)
+            and all(key in blobs or self._one(exists, name, key) for key in keys)
         ):
             return False
-        current, *older = self._checkpoints(name)
-        for previous in older:
-            self._drop_checkpoint(name, previous, current.keys + checkpoint.keys)
-        self._add_checkpoint(name, checkpoint, blobs)
+        previous = spare or self._checkpoints(name)[0]
+        self._set_checkpoints(name, [checkpoint, previous], blobs)
+        if spare:
+            self._request_purge()
         trimmed = "FROM log WHERE name = ? AND sequence <= ?"
-        self._drop_blobs(name, self._column(f"SELECT key {trimmed}", name, current.sequence))
-        self._db.execute(f"DELETE {trimmed}", [name, current.sequence])
+        self._drop_blobs(name, self._column(f"SELECT key {trimmed}", name, previous.sequence))
+        self._db.execute(f"DELETE {trimmed}", [name, previous.sequence])
         return True
 
     @_writes
     def discard(self, name: str, incarnation: str, sequence: int) -> None:
         head = self._head(name)
         if head and (head.revision.incarnation, head.checkpoint) == (incarnation, sequence):
-            current, *older = self._checkpoints(name)
+            _, *older = self._checkpoints(name)
             if older:
-                self._drop_checkpoint(name, current, older[0].keys)
+                self._set_checkpoints(name, older, {})
 
     @_writes
     def hold(self, name: str, objects: Sequence[Held], now_ms: int, most: int) -> bool:
@@ -241,6 +271,9 @@ class SqliteStore:
         exists = "SELECT 1 FROM pending WHERE name = ? AND id = ?"
         if head.pending + sum(not self._one(exists, name, held.id) for held in objects) > most:
             return False
+        waits = [held.expires_ms - now_ms for held in objects]
+        longest = max([head.longest_wait_ms if head.pending else 0, *waits])
+        self._db.execute("UPDATE models SET longest_wait_ms = ? WHERE name = ?", [longest, name])
         self._release(name, [held.id for held in objects])
         self._db.executemany(
             "INSERT INTO pending (name, id, data, doubt, expires_ms) VALUES (?, ?, ?, ?, ?)",
@@ -272,14 +305,19 @@ class SqliteStore:
         return list(map(Held._make, rows))
 
     @_writes
+    def expire(self, name: str, now_ms: int) -> Head | None:
+        self._expire(name, now_ms)
+        return self._head(name)
+
+    @_writes
     def save_version(
-        self, name: str, version: str, about: bytes, data: bytes, most: int, replace: bool
+        self, name: str, version: str, about: bytes, data: bytes, most: int, replaces: bytes
     ) -> Saving:
         if not self._head(name):
             return "no model"
-        saved = self._column("SELECT version FROM versions WHERE name = ?", name)
-        if version in saved and not replace:
-            return "exists"
+        saved = dict(self._db.execute("SELECT version, about FROM versions WHERE name = ?", [name]))
+        if saved.get(version, b"") != replaces:
+            return "conflict"
         if version not in saved and len(saved) >= most:
             return "full"
         self._db.execute("REPLACE INTO versions VALUES (?, ?, ?, ?)", [name, version, about, data])
@@ -297,10 +335,14 @@ class SqliteStore:
         data: bytes | None = self._one(query, name, version)
         return data
 
-    @_writes
+    @_erases
     def delete_version(self, name: str, version: str) -> bool:
-        query = "DELETE FROM versions WHERE name = ? AND version = ?"
-        return self._db.execute(query, [name, version]).rowcount > 0
+        return self._erase("DELETE FROM versions WHERE name = ? AND version = ?", name, version)
+
+    def _erase(self, query: str, *values: object) -> bool:
+        if deleted := self._db.execute(query, values).rowcount > 0:
+            self._request_purge()
+        return deleted
 
     def _retire(self, name: str) -> None:
         self._db.execute(
@@ -323,9 +365,10 @@ class SqliteStore:
 
     def _head(self, name: str) -> Head | None:
         row = self._db.execute(
-            "SELECT incarnation, m.sequence, digest, c.sequence, state_digest, quarantined, pending"
+            "SELECT incarnation, m.sequence, digest, c.sequence, state_digest, quarantined,"
+            " pending, expired, longest_wait_ms, erase_through"
             " FROM models m JOIN checkpoints c USING (name)"
-            " WHERE name = ? ORDER BY c.sequence DESC LIMIT 1",
+            " WHERE name = ? ORDER BY c.id DESC LIMIT 1",
             [name],
         ).fetchone()
         return Head(Revision(*row[:3]), *row[3:]) if row else None
@@ -344,24 +387,22 @@ class SqliteStore:
     def _checkpoints(self, name: str) -> list[Checkpoint]:
         rows = self._db.execute(
             "SELECT sequence, state_digest, CAST(manifest AS BLOB), keys FROM checkpoints"
-            " WHERE name = ? ORDER BY sequence DESC",
+            " WHERE name = ? ORDER BY id DESC",
             [name],
         )
         return [Checkpoint._make((*fields, tuple(keys.split()))) for *fields, keys in rows]
 
-    def _add_checkpoint(
-        self, name: str, checkpoint: Checkpoint, blobs: Mapping[str, bytes]
+    def _set_checkpoints(
+        self, name: str, kept: Sequence[Checkpoint], blobs: Mapping[str, bytes]
     ) -> None:
-        sequence, state_digest, manifest, keys = checkpoint
-        row = [name, sequence, state_digest, " ".join(keys), manifest]
-        self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
+        """Keep only these, the current one first, and drop the blobs that they do not use."""
+        unused = {key for checkpoint in self._checkpoints(name) for key in checkpoint.keys}
+        self._drop_blobs(name, unused.difference(*(checkpoint.keys for checkpoint in kept)))
+        self._db.execute("DELETE FROM checkpoints WHERE name = ?", [name])
+        for sequence, state_digest, manifest, keys in reversed(kept):
+            row = [name, sequence, state_digest, " ".join(keys), manifest]
+            self._db.execute("INSERT INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?)", row)
         self._add_blobs(name, blobs)
-
-    def _drop_checkpoint(self, name: str, checkpoint: Checkpoint, kept: Iterable[str]) -> None:
-        self._db.execute(
-            "DELETE FROM checkpoints WHERE name = ? AND sequence = ?", [name, checkpoint.sequence]
-        )
-        self._drop_blobs(name, set(checkpoint.keys).difference(kept))
 
     def _add_blobs(self, name: str, blobs: Mapping[str, bytes]) -> None:
         rows = [(name, key, data) for key, data in blobs.items()]
@@ -372,7 +413,9 @@ class SqliteStore:
         self._db.executemany("DELETE FROM blobs WHERE name = ? AND key = ?", rows)
 
     def _expire(self, name: str, now_ms: int) -> None:
-        self._db.execute("DELETE FROM pending WHERE name = ? AND expires_ms <= ?", [name, now_ms])
+        query = "DELETE FROM pending WHERE name = ? AND expires_ms <= ?"
+        if gone := self._db.execute(query, [name, now_ms]).rowcount:
+            self._db.execute("UPDATE models SET expired = expired + ? WHERE name = ?", [gone, name])
 
     def _release(self, name: str, ids: Sequence[str]) -> None:
         rows = [(name, each) for each in ids]

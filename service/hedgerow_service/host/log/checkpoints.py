@@ -1,7 +1,8 @@
 """A fold in the store: immutable parts, and a manifest that names and checks them.
 
 A checkpoint reuses unchanged parts of the one before last, never of the last. So the two that
-are kept share nothing, and one damaged part cannot spoil both.
+are kept share nothing, and one damaged part cannot spoil both. The first checkpoint after
+a `Forget` is written twice and replaces both, which lets the store drop everything earlier.
 """
 
 import asyncio
@@ -14,14 +15,16 @@ from typing import Any, NamedTuple
 from hedgerow.model import Model
 from hedgerow_service import limits
 from hedgerow_service.errors import DamagedError, SnapshotError, not_found
-from hedgerow_service.host.log import entries
+from hedgerow_service.host.log import migrate, records
 from hedgerow_service.host.log.fold import Fold, Published
+from hedgerow_service.host.log.forgotten import Forgotten
 from hedgerow_service.host.log.ledger import Ledger, action_fields, action_of
 from hedgerow_service.host.runtime import Count, Runtime
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Checkpoint
 
 _LEDGER = "requests/"
+_FORGOTTEN, _LABELLED = "forgotten_ids", "labelled_objects"
 _BLOBS_IN_CALL = 64
 _WORK_PER_SAVE = 10  # so that a large model spends at most a tenth of its time on checkpoints
 
@@ -31,7 +34,8 @@ class Image(NamedTuple):
 
     published: Published
     quarantined: int
-    ledger: Mapping[str, bytes]
+    erase_through: int
+    parts: Mapping[str, bytes]  # of the state that is not the model's
 
 
 class _Manifest(NamedTuple):
@@ -39,12 +43,16 @@ class _Manifest(NamedTuple):
     inherited_events: int
     quarantined: int
     parts: Mapping[str, tuple[str, bytes]]  # each part's blob key and SHA-256
-    actions: Sequence[Sequence[Any]] = ()  # since format 2
+    actions: Sequence[Sequence[Any]]
+    forgotten_dropped: int
+    erase_through: int
 
 
 def capture(fold: Fold) -> Image:
-    ledger = {f"{_LEDGER}{index}": chunk for index, chunk in fold.ledger.chunks().items()}
-    return Image(fold.publish(), fold.quarantined, ledger)
+    parts = {f"{_LEDGER}{index}": chunk for index, chunk in fold.ledger.chunks().items()}
+    parts |= {_FORGOTTEN: fold.forgotten.hashes, _LABELLED: fold.labelled}
+    filled = {part: data for part, data in parts.items() if data}
+    return Image(fold.publish(), fold.quarantined, fold.erase_through, filled)
 
 
 class _Step(NamedTuple):
@@ -64,6 +72,7 @@ class Checkpointer:
         self._runtime = runtime
         self._name = name
         self._unsaved: deque[_Step] = deque()
+        self._erasures: deque[_Step] = deque()  # those of the steps that forgot rows
         self._seconds = 0.0
         self._bytes = 0
         self._saved = 0
@@ -76,6 +85,10 @@ class Checkpointer:
         return self._saving is not None and not self._saving.done()
 
     @property
+    def erasing(self) -> bool:
+        return bool(self._erasures)
+
+    @property
     def due(self) -> bool:
         if self.busy or not self._unsaved:
             return False
@@ -83,8 +96,10 @@ class Checkpointer:
         if self._refused_at is not None and now - self._refused_at < pace.checkpoint_retry_seconds:
             return False
         work = max(pace.checkpoint_work_seconds, _WORK_PER_SAVE * self._save_seconds)
+        erase_after = max(pace.erase_seconds, _WORK_PER_SAVE * self._save_seconds)
         return (
             self._runtime.closing
+            or (self.erasing and now - self._erasures[0].at >= erase_after)
             or self.wanted
             or self._seconds - first.seconds_before >= work
             or self._bytes - first.bytes_before >= pace.checkpoint_bytes
@@ -94,18 +109,23 @@ class Checkpointer:
 
     def loaded(self) -> None:
         self._unsaved.clear()
+        self._erasures.clear()
 
-    def applied(self, sequence: int, seconds: float, size: int) -> None:
-        if sequence > self._saved:
-            self._unsaved.append(_Step(sequence, self._runtime.now(), self._seconds, self._bytes))
+    def applied(self, fold: Fold, seconds: float, size: int) -> None:
+        step = _Step(fold.revision.sequence, self._runtime.now(), self._seconds, self._bytes)
+        if step.sequence > self._saved:
+            self._unsaved.append(step)
+        if fold.erase_through > (self._erasures[-1].sequence if self._erasures else self._saved):
+            self._erasures.append(step._replace(sequence=fold.erase_through))
         self._seconds += seconds
         self._bytes += size
 
     def saved(self, sequence: int) -> None:
         """Note the store's current checkpoint, whichever server made it."""
         self._saved = sequence
-        while self._unsaved and self._unsaved[0].sequence <= sequence:
-            self._unsaved.popleft()
+        for steps in self._unsaved, self._erasures:
+            while steps and steps[0].sequence <= sequence:
+                steps.popleft()
 
     async def begin(self, fold: Fold) -> None:
         """The fold must be left alone until this returns."""
@@ -138,14 +158,14 @@ def first_fold(runtime: Runtime, model: Model) -> Fold:
     return Fold(model, Revision(runtime.token()), model.view().last_event)
 
 
-async def begin_history(runtime: Runtime, name: str, fold: Fold, replace: bool) -> bool:
-    """Store a first fold. False if the name is taken."""
+async def begin_history(runtime: Runtime, name: str, fold: Fold, replace: bool | Revision) -> bool:
+    """Store a first fold. False if the name is taken, and `replace` does not allow for that."""
     store, revision = runtime.store, fold.revision
     models = await store.count()
     if models >= limits.MODELS_MAX and not (await store.heads([name])).get(name):
         limits.check("models_max", models + 1, "models")
     checkpoint, blobs = await runtime.apply(
-        lambda: _lay_out(capture(fold), revision.incarnation, None),
+        lambda: _encode(capture(fold), revision.incarnation, None),
         small=not fold.model.view().learned,
     )
     with runtime.taking_room(name):
@@ -158,12 +178,18 @@ async def save(runtime: Runtime, name: str, image: Image, reuse: bool) -> bool:
     found = await runtime.store.checkpoints(name)
     if found is None or found[0].checkpoint >= revision.sequence:
         return False
-    head, (_, *older) = found
-    base = older[0] if older and reuse else None
+    head, (current, *older) = found
     token = runtime.token()
-    checkpoint, blobs = await runtime.apply(lambda: _lay_out(image, token, base))
+    base = older[0] if older and reuse else None
+    checkpoint, blobs = await runtime.apply(lambda: _encode(image, token, base))
+    spare = None
+    if image.erase_through > head.checkpoint:
+        spare, more = await runtime.apply(
+            lambda: _encode(image, f"{token}-spare", current if reuse else None)
+        )
+        blobs |= more
     seen = head._replace(quarantined=image.quarantined)
-    return await runtime.store.commit(name, revision, seen, checkpoint, blobs)
+    return await runtime.store.commit(name, revision, seen, checkpoint, blobs, spare)
 
 
 async def load(runtime: Runtime, name: str) -> Fold:
@@ -197,7 +223,7 @@ def damaged(name: str, cause: str) -> DamagedError:
 
 
 async def _load(runtime: Runtime, name: str, checkpoint: Checkpoint) -> Fold:
-    manifest = _Manifest(*entries.unseal(checkpoint.manifest))
+    manifest = _Manifest(*migrate.manifest(checkpoint.manifest))
     keys = [key for key, _ in manifest.parts.values()]
     blobs: list[bytes | None] = []
     for start in range(0, len(keys), _BLOBS_IN_CALL):
@@ -213,33 +239,49 @@ def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:
             raise SnapshotError(f"its part {part} is missing or fails its checksum")
         parts[part] = data
     ledger = Ledger([parts.pop(part) for part in manifest.parts if part.startswith(_LEDGER)])
-    model = Model.from_parts(parts)
-    revision = Revision._make(manifest.revision)
-    actions = tuple(map(action_of, manifest.actions))
-    return Fold(model, revision, manifest.inherited_events, manifest.quarantined, ledger, actions)
+    forgotten = Forgotten(manifest.forgotten_dropped, parts.pop(_FORGOTTEN, b""))
+    labelled = parts.pop(_LABELLED, b"")
+    return Fold(
+        Model.from_parts(parts),
+        Revision._make(manifest.revision),
+        manifest.inherited_events,
+        manifest.quarantined,
+        ledger,
+        tuple(map(action_of, manifest.actions)),
+        forgotten,
+        manifest.erase_through,
+        labelled,
+    )
 
 
-def _lay_out(
+def _encode(
     image: Image, token: str, base: Checkpoint | None
 ) -> tuple[Checkpoint, dict[str, bytes]]:
     stored = _keys_by_checksum(base) if base else {}
-    view, revision, _, inherited_events, _, actions = image.published
+    view, revision, _, inherited_events, _, actions, forgotten = image.published
     parts, blobs = {}, {}
-    for part, data in (view.to_parts() | dict(image.ledger)).items():
+    for part, data in (view.to_parts() | dict(image.parts)).items():
         checksum = hashlib.sha256(data).digest()
         if (key := stored.get(checksum)) is None:
             key = f"{part}@{token}"
             blobs[key] = data
         parts[part] = (key, checksum)
-    done = list(map(action_fields, actions))
-    manifest = entries.seal(*_Manifest(revision, inherited_events, image.quarantined, parts, done))
+    manifest = _Manifest(
+        revision,
+        inherited_events,
+        image.quarantined,
+        parts,
+        list(map(action_fields, actions)),
+        forgotten.dropped,
+        image.erase_through,
+    )
     keys = tuple(key for key, _ in parts.values())
-    return Checkpoint(revision.sequence, view.digest, manifest, keys), blobs
+    return Checkpoint(revision.sequence, view.digest, records.seal(*manifest), keys), blobs
 
 
 def _keys_by_checksum(checkpoint: Checkpoint) -> dict[bytes, str]:
     try:
-        manifest = _Manifest(*entries.unseal(checkpoint.manifest))
+        manifest = _Manifest(*migrate.manifest(checkpoint.manifest))
     except SnapshotError:
         return {}
     return {checksum: key for key, checksum in manifest.parts.values()}

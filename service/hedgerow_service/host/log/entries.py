@@ -1,10 +1,9 @@
-"""Writes as a model's log holds them, and the frame around every record that the host stores."""
+"""Writes as a model's log holds them."""
 
 import hashlib
 import io
-import zlib
-from collections.abc import Sequence
-from dataclasses import astuple, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -15,15 +14,10 @@ from numpy.typing import NDArray
 from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow.reports import Update
 from hedgerow.results import Rejection
-from hedgerow.snapshot import format as snapshot
 from hedgerow_service import limits
-from hedgerow_service.errors import SnapshotError, VersionError
+from hedgerow_service.host.log import migrate
+from hedgerow_service.host.log.records import pack, read_integer, seal, unpack
 
-FORMAT = 2
-VERSIONS = (FORMAT, snapshot.LEARNER_VERSION, snapshot.FORMAT)
-
-_CHECKSUM_BYTES = 4
-_INTEGER = 1  # an extension type of msgpack
 _NUMBERS = np.dtype("<f8")
 _CODES = np.dtype("<i4")
 _STARTS = np.dtype("<i8")
@@ -39,6 +33,7 @@ class Kind(IntEnum):
     ROLLBACK = 6
     ACTION = 7  # changes nothing, and records something that was done outside the log
     LABEL_PENDING = 8  # as LABEL, but only of objects that still wait
+    IMPORT = 9
 
 
 class Entry(NamedTuple):
@@ -47,10 +42,11 @@ class Entry(NamedTuple):
     unix_ms: int
     fingerprint: bytes  # of the kind and content, which a retry repeats exactly
     content: bytes
-    # What a retry need not repeat: each label's pending object, which it may find gone, or the
-    # name that a rollback saved the present state under and the state that it restores.
-    held: Sequence[bytes | None]
-    literal: bool  # its values are read as the first learner read them
+    # A retry need not repeat the next three.
+    held: Sequence[bytes | None]  # each label's pending object, or the state to restore
+    forgotten: int | None  # the model's total of forgotten ids when `held` was current
+    saved_as: str  # the version that is to hold the state from just before this entry
+    learner: int  # the version that it was written for
 
     def fields(self) -> Any:
         return unpack(self.content)
@@ -59,20 +55,10 @@ class Entry(NamedTuple):
         if self.kind == Kind.LEARN_COLUMNS:
             batch = _read_columns(self.fields())
         else:
-            rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=_read_integer)
+            rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=read_integer)
             objects, labels, ids = zip(*rows, strict=True)
             batch = Batch.from_objects(objects, labels, ids if any(ids) else None)
-        return self.as_read(batch)
-
-    def as_read(self, batch: Batch) -> Batch:
-        return replace(batch, literal=True) if self.literal else batch
-
-    def repeats(self, fingerprint: bytes) -> bool:
-        if (self.kind, fingerprint[0]) == (Kind.LEARN_OBJECTS, Kind.LEARN_COLUMNS):
-            # The first release logged several objects as columns, and a retry may outlast it.
-            as_columns = _write_columns(self.batch().in_columns())
-            return fingerprint == _fingerprint(Kind.LEARN_COLUMNS, as_columns)
-        return fingerprint == self.fingerprint
+        return migrate.batch(batch, self.learner)
 
 
 def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:
@@ -85,30 +71,38 @@ def label(
     ids: Sequence[str],
     labels: Sequence[Sequence[str]],
     held: Sequence[bytes | None],
+    forgotten: int,
     request_id: str,
     unix_ms: int,
     kind: Kind = Kind.LABEL,
 ) -> bytes:
     content = pack((list(ids), [list(classes) for classes in labels]))
     check_size(len(content) + sum(len(data) for data in held if data))
-    return _encode(kind, request_id, unix_ms, content, held)
+    return _encode(kind, request_id, unix_ms, content, held, forgotten)
 
 
 def forget(ids: Sequence[str], request_id: str, unix_ms: int) -> bytes:
     return _encode(Kind.FORGET, request_id, unix_ms, pack(list(ids)))
 
 
-def update(change: Update, by: str, request_id: str, unix_ms: int) -> bytes:
-    maps = (dict(sorted(each.items())) for each in (change.settings, change.rename))
-    content = pack((by, *maps, change.drop, change.ban, change.allow))
-    return _encode(Kind.UPDATE, request_id, unix_ms, content)
+def update(change: Update, by: str, saved_as: str, request_id: str, unix_ms: int) -> bytes:
+    # In order of name, because a retry's maps may come in another order.
+    fields = (dict(sorted(f.items())) if isinstance(f, Mapping) else f for f in astuple(change))
+    return _encode(Kind.UPDATE, request_id, unix_ms, pack((by, *fields)), saved_as=saved_as)
 
 
-def rollback(
-    version: str, data: bytes, saved_as: str, by: str, request_id: str, unix_ms: int
+def restore(
+    kind: Kind,
+    by: str,
+    source: str,
+    data: bytes,
+    forgotten: int,
+    saved_as: str,
+    request_id: str,
+    unix_ms: int,
 ) -> bytes:
-    held = [saved_as.encode(), data]
-    return _encode(Kind.ROLLBACK, request_id, unix_ms, pack((by, version)), held)
+    """A rollback or an import. `data` is the state, and `source` says where it came from."""
+    return _encode(kind, request_id, unix_ms, pack((by, source)), [data], forgotten, saved_as)
 
 
 def action(kind: str, by: str, text: str, request_id: str, unix_ms: int) -> bytes:
@@ -116,52 +110,7 @@ def action(kind: str, by: str, text: str, request_id: str, unix_ms: int) -> byte
 
 
 def decode(payload: bytes) -> Entry:
-    (_, learner, _), *fields = _unseal(payload)
-    return Entry._make((*fields, learner == 1))
-
-
-def pack(value: object) -> bytes:
-    # The packer's default buffer would cost more than packing a small record does.
-    return msgpack.packb(value, buf_size=1024, default=_write_integer)  # type: ignore[no-any-return]
-
-
-def unpack(data: bytes | memoryview) -> Any:
-    return msgpack.unpackb(data, ext_hook=_read_integer)
-
-
-def _write_integer(value: object) -> msgpack.ExtType:
-    """msgpack's own integers end at 64 bits."""
-    if not isinstance(value, int):
-        raise TypeError(f"a {type(value).__name__} cannot be stored")
-    return msgpack.ExtType(_INTEGER, str(value).encode())
-
-
-def _read_integer(_: int, digits: bytes) -> int:
-    return int(digits)
-
-
-def seal(*fields: object) -> bytes:
-    """A CRC-32, and then the versions and the fields as msgpack."""
-    body = pack((VERSIONS, *fields))
-    return _checksum(body) + body
-
-
-def unseal(data: bytes) -> list[Any]:
-    return _unseal(data)[1:]
-
-
-def _unseal(data: bytes) -> list[Any]:
-    body = memoryview(data)[_CHECKSUM_BYTES:]
-    if not body or data[:_CHECKSUM_BYTES] != _checksum(body):
-        raise SnapshotError("a stored record fails its checksum")
-    fields: list[Any] = unpack(body)
-    if any(theirs > ours for theirs, ours in zip(fields[0], VERSIONS, strict=False)):
-        raise VersionError("a newer Hedgerow has written to this model; upgrade this server")
-    return fields
-
-
-def _checksum(body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES, "little")
+    return Entry._make(migrate.entry(payload))
 
 
 def check_size(size: int) -> None:
@@ -173,12 +122,18 @@ def check_request_id(request_id: str) -> None:
 
 
 def _encode(
-    kind: Kind, request_id: str, unix_ms: int, content: bytes, held: Sequence[bytes | None] = ()
+    kind: Kind,
+    request_id: str,
+    unix_ms: int,
+    content: bytes,
+    held: Sequence[bytes | None] = (),
+    forgotten: int | None = None,
+    saved_as: str = "",
 ) -> bytes:
     check_request_id(request_id)
     check_size(len(content))
     fingerprint = _fingerprint(kind, content) if request_id else b""
-    return seal(kind, request_id, unix_ms, fingerprint, content, held)
+    return seal(kind, request_id, unix_ms, fingerprint, content, held, forgotten, saved_as)
 
 
 def _fingerprint(kind: Kind, content: bytes) -> bytes:

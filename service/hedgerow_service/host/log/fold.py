@@ -1,6 +1,7 @@
 """A model as the fold of its log. Deterministic: every server gets the same from the same log."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,8 +20,9 @@ from hedgerow_service.errors import (
     RequestReusedError,
     VersionError,
 )
-from hedgerow_service.host.log import entries, pending
+from hedgerow_service.host.log import entries, migrate, pending
 from hedgerow_service.host.log.entries import Entry, Kind
+from hedgerow_service.host.log.forgotten import Forgotten, window_ids
 from hedgerow_service.host.log.ledger import (
     Ledger,
     Note,
@@ -40,8 +42,9 @@ _UNKNOWN = (
 )
 _NOT_PENDING = "it no longer waits for a label: it was labelled or forgotten, or has expired"
 LABELLED = "it has a label already"
+FORGOTTEN = "it has been forgotten"
 _ACTION_TEXT_LENGTH = 1000
-_RENUMBERING = ("update", "rollback", "import")  # actions that may give classes other codes
+_LABELLED_BYTES_KEPT = 32 << 10
 
 
 class EntryFailedError(Exception):
@@ -59,7 +62,8 @@ class Published(NamedTuple):
     ledger: Ledger
     inherited_events: int
     nbytes: int
-    actions: tuple[Action, ...] = ()
+    actions: tuple[Action, ...]
+    forgotten: Forgotten
 
     def includes(self, revision: Revision) -> bool:
         """Whether this history passed through a revision.
@@ -69,7 +73,7 @@ class Published(NamedTuple):
         ours = self.revision
         if revision == ours:
             return True
-        if revision.incarnation != ours.incarnation or revision.sequence >= ours.sequence:
+        if not revision.precedes(ours):
             return False
         note = self.ledger.note(revision.sequence)
         return note is None or note.digest == revision.digest
@@ -85,8 +89,14 @@ class Fold:
     quarantined: int = 0
     ledger: Ledger = field(default_factory=Ledger)
     actions: tuple[Action, ...] = ()
-    # By the revision that a rollback made, the state that it replaced. The caller empties it.
-    replaced: dict[Revision, tuple[View, Revision]] = field(default_factory=dict)
+    forgotten: Forgotten = field(default_factory=Forgotten)
+    # The latest entry at or before which the log may hold a forgotten row.
+    erase_through: int = 0
+    # Hashes of the pending objects that were labelled last. The pending area releases each one a
+    # moment later, and until then another label may find it there.
+    labelled: bytes = b""
+    # Versions that must hold these states before a checkpoint is saved. The replica empties it.
+    replaced: dict[str, Published] = field(default_factory=dict)
 
     def apply(self, group: Sequence[tuple[Record, bytes | None]]) -> None:
         """Apply the entries that follow this revision."""
@@ -106,16 +116,37 @@ class Fold:
             self.revision = revision
 
     def publish(self) -> Published:
-        nbytes = self.model.nbytes + self.ledger.nbytes
-        view = self.model.view()
         return Published(
-            view, self.revision, self.ledger, self.inherited_events, nbytes, self.actions
+            self.model.view(),
+            self.revision,
+            self.ledger,
+            self.inherited_events,
+            self.model.nbytes + self.ledger.nbytes + len(self.forgotten.hashes),
+            self.actions,
+            self.forgotten,
         )
 
-    def record(self, at: Moment, kind: str, by: str, text: str) -> Action:
-        action = Action(at, self.model.view().learned, kind, by, text[:_ACTION_TEXT_LENGTH])
+    def record(self, at: Moment, kind: str, by: str, text: str, saved_as: str = "") -> Action:
+        saved = f"; the state before it is saved as {saved_as}" if saved_as else ""
+        text = text[: _ACTION_TEXT_LENGTH - len(saved)] + saved
+        action = Action(at, self.model.view().learned, kind, by, text)
         self.actions = (*self.actions, action)[-limits.ACTIONS_KEPT :]
         return action
+
+    def forget_again(self, total: int | None, replaced: Model | None, at: Moment) -> str:
+        """Remove the rows of a restored state that were forgotten after the first `total` ids.
+
+        A row stays if the replaced model had learned it again. Returns words for the action.
+        """
+        ids = self.forgotten.since(total, window_ids(self.model.view()))
+        if replaced is not None:
+            rows = zip(ids, self.model.features_of(ids), replaced.features_of(ids), strict=True)
+            ids = [its_id for its_id, restored, present in rows if restored != present]
+        if not ids:
+            return ""
+        self.model.forget(ids, at)
+        self.erase_through = at.sequence
+        return f", without {len(ids)} forgotten {'row' if len(ids) == 1 else 'rows'}"
 
     def outcome(self, revision: Revision) -> Written[Any] | HedgerowError | None:
         """What to tell the writer of an entry; None unless this fold has applied it."""
@@ -148,9 +179,11 @@ class Fold:
                 Status.APPLIED, revision.digest, entry.request_id, entry.fingerprint, None, reply
             )
         sequence, note = known
-        if not entry.repeats(note.fingerprint):
-            return Note(Status.REUSED, revision.digest)
         first = note.first or (sequence, note.digest)
+        if first[0] < self.erase_through:  # A late retry puts its rows in the log again.
+            self.erase_through = revision.sequence
+        if entry.fingerprint != note.fingerprint:
+            return Note(Status.REUSED, revision.digest)
         return note._replace(status=Status.REPLAYED, digest=revision.digest, first=first)
 
     def _change(self, entry: Entry, revision: Revision) -> Reply | Refusal:
@@ -161,45 +194,58 @@ class Fold:
             case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:
-                return self.model.forget(entry.fields(), at)
+                ids = entry.fields()
+                self.forgotten, self.erase_through = self.forgotten.with_ids(ids), at.sequence
+                return self.model.forget(ids, at)
             case Kind.UPDATE:
                 return self._update(entry, at)
             case Kind.ROLLBACK:
-                self.replaced[revision] = (self.model.view(), self.revision)
-                return self._roll_back(entry, at)
+                return self._restore(entry, at, "rollback", "to")
+            case Kind.IMPORT:
+                self.ledger.drop_request_ids()  # The imported state lacks what they wrote.
+                return self._restore(entry, at, "import", "from")
             case Kind.ACTION:
                 return self.record(at, *entry.fields())
 
     def _update(self, entry: Entry, at: Moment) -> Action | Refusal:
-        by, settings, rename, drop, ban, allow = entry.fields()
-        update = Update(settings, rename, tuple(drop), tuple(ban), tuple(allow))
+        by, *fields = entry.fields()
+        values: list[Any] = [tuple(each) if isinstance(each, list) else each for each in fields]
+        update = Update(*values)
+        before = self.publish()
         try:
             self.model.update(update, at)
         except InputError as error:
             return Refusal(str(error))
-        return self.record(at, "update", by, _describe(update))
+        saved_as = ""
+        if entry.saved_as and (update.drop or _rows(self.model.view()) < _rows(before.view)):
+            saved_as = entry.saved_as
+            self.replaced[saved_as] = before
+        return self.record(at, "update", by, _describe(update), saved_as)
 
-    def _roll_back(self, entry: Entry, at: Moment) -> str:
-        by, version = entry.fields()
-        saved_as, data = entry.held
-        assert saved_as is not None
+    def _restore(self, entry: Entry, at: Moment, kind: str, preposition: str) -> str:
+        (by, source), [data] = entry.fields(), entry.held
         assert data is not None
-        self.model = Model.from_bytes(data)
+        if entry.saved_as:
+            self.replaced[entry.saved_as] = self.publish()
+        replaced, self.model = self.model, Model.from_bytes(data)
         self.inherited_events = self.model.view().last_event
-        name = saved_as.decode()
-        self.record(at, "rollback", by, f"to {version}; the state before it is saved as {name}")
-        return name
+        without = self.forget_again(entry.forgotten, replaced, at)
+        self.record(at, kind, by, f"{preposition} {source}{without}", entry.saved_as)
+        return entry.saved_as
 
     def _label(self, entry: Entry, at: Moment) -> Learned:
         """Join late labels to their objects, which are pending or already in the window."""
         ids, labels = entry.fields()
+        if forgotten := set(self.forgotten.since(entry.forgotten, ids)):
+            self.erase_through = at.sequence
         objects: list[Mapping[str, object]] = []
         receipts, left_out = [], []
-        renumbered = any(action.kind in _RENUMBERING for action in self.actions)
-        read = pending.reader(self.model.class_names, renumbered)
+        read = pending.reader(self.model.class_names, self.actions)
         for row, (its_id, held) in enumerate(zip(ids, entry.held, strict=True)):
             features, receipt = read(held) if held else (self.model.features_of([its_id])[0], b"")
-            if entry.kind == Kind.LABEL_PENDING and not held:
+            if its_id in forgotten:
+                left_out.append(Rejection(row, "id", FORGOTTEN))
+            elif entry.kind == Kind.LABEL_PENDING and (not held or _hash(held) in self.labelled):
                 left_out.append(Rejection(row, "id", _NOT_PENDING))
             elif features is None:
                 left_out.append(Rejection(row, "id", _UNKNOWN))
@@ -208,7 +254,20 @@ class Fold:
             objects.append(features or {})
             receipts.append(receipt)
         batch = Batch.from_objects(objects, labels, ids, receipts)
-        return self.model.learn(entry.as_read(dataclasses.replace(batch, unreadable=left_out)), at)
+        batch = migrate.batch(dataclasses.replace(batch, unreadable=left_out), entry.learner)
+        learned = self.model.learn(batch, at)
+        rejected = {rejection.row for rejection in learned.rejections}
+        used = (_hash(held) for row, held in enumerate(entry.held) if held and row not in rejected)
+        self.labelled = b"".join([self.labelled, *used])[-_LABELLED_BYTES_KEPT:]
+        return learned
+
+
+def _hash(pending_object: bytes) -> bytes:
+    return hashlib.blake2b(pending_object, digest_size=8).digest()
+
+
+def _rows(view: View) -> int:
+    return len(window_ids(view))
 
 
 def _describe(update: Update) -> str:

@@ -1,4 +1,4 @@
-"""What became of a model's latest entries: the memory behind retries and `min_revision`."""
+"""The outcomes of a model's latest entries, which retries and `min_revision` are checked by."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ import msgpack
 from hedgerow.reports import Action, Moment
 from hedgerow.results import Learned, Rejection
 from hedgerow_service import limits
-from hedgerow_service.host.log.entries import pack
+from hedgerow_service.host.log.records import pack
 
 Reply = Learned | list[bool] | Action | str
 
@@ -22,7 +22,7 @@ _PLAIN, _DEFLATED = b"p", b"z"
 
 
 class Refusal(NamedTuple):
-    """The reply to an entry that no longer suited the model when its turn came."""
+    """The reply to an entry that was valid when it was appended, but not when it was applied."""
 
     cause: str
 
@@ -87,6 +87,13 @@ class Ledger:
         while self._reply_bytes > limits.REPLY_BYTES_KEPT and self._replies_from < sequence:
             self._drop_reply(self._replies_from)
             self._replies_from += 1
+
+    def drop_request_ids(self) -> None:
+        """Let every request so far be applied again."""
+        self._requests = {}
+        for sequence, packed in self._notes.items():
+            self._notes[sequence] = shorter = pack(_unpack(packed)._replace(request_id=""))
+            self._note_bytes -= len(packed) - len(shorter)
 
     def chunks(self) -> dict[int, bytes]:
         """The notes in pieces, most of which stay the same from one checkpoint to the next."""

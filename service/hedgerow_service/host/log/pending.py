@@ -9,9 +9,10 @@ import numpy as np
 
 from hedgerow.explain.answers import Answers
 from hedgerow.limits import NAME_LENGTH_MAX
+from hedgerow.reports import Action
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, LimitError
-from hedgerow_service.host.log import entries
+from hedgerow_service.host.log import entries, migrate, records
 from hedgerow_service.host.results import Pending
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held
@@ -26,7 +27,7 @@ class PendingArea:
         if not ttl_seconds > 0:
             raise InputError(f"pending objects must be kept for over 0 seconds, not {ttl_seconds}")
         self._runtime = runtime
-        self._ttl_ms = int(min(ttl_seconds, 1e12) * 1000)
+        self.ttl_ms = int(min(ttl_seconds, 1e12) * 1000)
 
     async def hold(self, name: str, ids: Sequence[str], answers: Answers, values: int) -> None:
         """`values` counts the objects' cells and marks."""
@@ -63,7 +64,7 @@ class PendingArea:
     def _encode(self, ids: Sequence[str], answers: Answers, now: int) -> list[Held]:
         rejected = {rejection.row for rejection in answers.rejections}
         latest = {each: r for r, each in enumerate(ids) if each and r not in rejected}
-        objects, basis = [], _basis(answers.classes)
+        objects, checksum = [], _class_checksum(answers.classes)
         for each, row in latest.items():
             if len(each) > NAME_LENGTH_MAX:
                 raise LimitError(
@@ -74,38 +75,41 @@ class PendingArea:
             classes = [answers.classes[index] for index in ranked]
             best = answers.classes[answers.best[row]] if answers.best[row] >= 0 else None
             doubt = float(answers.doubt[row])
-            served = (classes, best, doubt, now, answers.receipt(row), basis)
-            data = entries.seal(each, answers.features(row), *served)
+            served = (classes, best, doubt, now, answers.receipt(row), checksum)
+            data = records.seal(each, answers.features(row), *served)
             limits.check("pending_object_bytes_max", len(data), f"bytes in row {row}")
-            objects.append(Held(each, data, doubt, now + self._ttl_ms))
+            objects.append(Held(each, data, doubt, now + self.ttl_ms))
         return objects
 
 
 def decode(data: bytes) -> Pending:
-    its_id, features, classes, best, doubt, unix_ms, *_ = entries.unseal(data)
+    its_id, features, classes, best, doubt, unix_ms, *_ = migrate.pending(data)
     return Pending(its_id, features, tuple(classes), best, doubt, unix_ms)
 
 
 def reader(
-    classes: Sequence[str], renumbered: bool
+    classes: Sequence[str], actions: Sequence[Action]
 ) -> Callable[[bytes], tuple[Mapping[str, object], bytes]]:
     """Reads a pending object's features, and its receipt if that fits a model with these classes.
 
     A receipt lists classes by code, and an update, a rollback or an import may change the codes.
-    Format 1 did not note them, so its receipts are trusted unless the model was `renumbered`.
     """
-    basis_of = functools.cache(lambda count: _basis(classes[:count]))
+    checksum_of = functools.cache(lambda count: _class_checksum(classes[:count]))
 
     def read(data: bytes) -> tuple[Mapping[str, object], bytes]:
-        _, features, _, _, _, _, receipt, *basis = entries.unseal(data)
-        fits = basis[0] == basis_of(basis[0][0]) if basis else not renumbered
+        _, features, _, _, _, _, receipt, checksum = migrate.pending(data)
+        fits = (
+            checksum == checksum_of(checksum[0])
+            if checksum
+            else migrate.keeps_first_class_codes(actions)
+        )
         return features, receipt if fits else b""
 
     return read
 
 
-def _basis(classes: Sequence[str]) -> list[int]:
-    return [len(classes), zlib.crc32(entries.pack(classes))]
+def _class_checksum(classes: Sequence[str]) -> list[int]:
+    return [len(classes), zlib.crc32(records.pack(classes))]
 
 
 def _pieces(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -1,7 +1,7 @@
-"""Learning labelled rows, and forgetting them."""
+"""Learning labelled rows."""
 
 import functools
-from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable
 
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
@@ -45,18 +45,6 @@ class Learning:
         and ends the stream. Close the generator when done, as `contextlib.aclosing` does.
         """
         return pipeline(requests, self._begin_learning, self._finish_learning)
-
-    async def forget(
-        self, name: str, ids: Sequence[str], request_id: str = "", known: str | None = None
-    ) -> Written[list[bool]]:
-        """Remove objects from the window and the pending area; say which the window held."""
-        limits.check("batch_rows_max", len(ids), "ids")
-        entry = entries.forget(ids, request_id, self._runtime.unix_ms())
-        written: Written[list[bool]] = await self._registry.submit(
-            name, entry, Terms.of(request_id, known)
-        ).reply()
-        await self._pending.release(name, ids)
-        return written
 
     async def _begin_learning(self, request: LearnRequest, follows: Write | None) -> Write:
         name, batch, request_id, known = request

@@ -1,6 +1,7 @@
 """Creating, listing, exporting, importing and deleting models."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Mapping
 
 from hedgerow.model import Model
@@ -9,20 +10,34 @@ from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.errors import (
     AlreadyExistsError,
+    BusyError,
+    DamagedError,
+    HedgerowError,
+    LimitError,
+    NotFoundError,
     UnavailableError,
+    VersionError,
     not_found,
 )
-from hedgerow_service.host.log import checkpoints
-from hedgerow_service.host.log.fold import Fold
+from hedgerow_service.host.log import checkpoints, entries
+from hedgerow_service.host.log.entries import Kind
+from hedgerow_service.host.log.fold import Fold, Published
+from hedgerow_service.host.log.forgotten import Forgotten
+from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.operations.steering import Steering
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica import memory
+from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.registry import Registry
+from hedgerow_service.host.replica.writes import Terms
 from hedgerow_service.host.results import (
     Current,
     Exported,
 )
 from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.revision import Revision
+
+_FILE = "a file"
 
 
 class Models:
@@ -43,17 +58,39 @@ class Models:
     async def import_model(
         self, name: str, data: bytes, *, replace: bool = False, by: str = ""
     ) -> Current:
-        """Start a new history from an exported file. A damaged one raises `SnapshotError`.
+        """Make a model from an exported file. A damaged one raises `SnapshotError`.
 
-        A model that it replaces is saved first, and hands on its versions and pending objects.
+        A model that it replaces is saved first, and keeps its versions and pending objects. The
+        rows that it has forgotten are left out.
         """
         limits.check_model_name(name)
         limits.check("import_bytes_max", len(data), "bytes")
         fold = await self._first_fold(lambda: Model.from_bytes(data), small=False)
         memory.check(self._runtime, name, fold.model.nbytes)
-        text = await self._steering.save_before_import(name, fold, by) if replace else ""
-        fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from a file{text}")
-        return await self._install(name, fold, replace)
+        try:
+            present = await self._registry.get(name).sync() if replace else None
+        except NotFoundError:
+            present = None
+        except (StuckError, DamagedError, VersionError) as error:
+            return await self._replace_unloadable(name, fold, by, error)
+        if present is None:
+            fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from {_FILE}")
+            return await self._install(name, fold, replace=False)
+        try:
+            saved_as = await Versions(self._runtime, name).save_before("import", present, by)
+            source = _FILE
+        except LimitError as error:
+            saved_as, source = "", _unsaved(error)
+        if len(data) > limits.VERSION_BYTES_MAX:
+            current = await self._replace_history(name, fold, present, by, source, saved_as)
+        else:
+            # As an entry it has a place in the log, at which the replaced state is saved.
+            restored = Kind.IMPORT, by, source, data, 0, saved_as, "", self._runtime.unix_ms()
+            entry = await self._runtime.compute(lambda: entries.restore(*restored))
+            written = await self._registry.submit(name, entry, Terms(known="", erases=True)).reply()
+            current = await self._registry.peek(name, written.revision)
+        await self._steering.tidy_versions(name)
+        return current
 
     async def export_model(self, name: str, min_revision: str = "") -> Exported:
         """The model as a file that `import_model` and the in-process classifier read."""
@@ -84,10 +121,45 @@ class Models:
         runtime = self._runtime
         return await runtime.apply(lambda: checkpoints.first_fold(runtime, make()), small=small)
 
-    async def _install(self, name: str, fold: Fold, replace: bool) -> Current:
+    async def _replace_unloadable(
+        self, name: str, fold: Fold, by: str, error: HedgerowError
+    ) -> Current:
+        with contextlib.suppress(VersionError):
+            # The ids that it forgot are lost with it, but its versions still count from them.
+            abouts = (await Versions(self._runtime, name).abouts()).values()
+            fold.forgotten = Forgotten(max((about.forgotten for about in abouts), default=0))
+        fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from {_unsaved(error)}")
+        return await self._install(name, fold, replace=True)
+
+    async def _replace_history(
+        self, name: str, fold: Fold, present: Published, by: str, source: str, saved_as: str
+    ) -> Current:
+        """Import a file that is too large for the log, unless a write has come since `present`."""
+        now = Moment(0, self._runtime.unix_ms())
+        fold.forgotten = present.forgotten
+        fold.actions = tuple(
+            dataclasses.replace(action, at=Moment(0, action.at.unix_ms))
+            for action in present.actions
+        )
+        without = await self._runtime.apply(lambda: fold.forget_again(0, None, now))
+        fold.record(now, "import", by, f"from {source}{without}", saved_as)
+        try:
+            return await self._install(name, fold, replace=present.revision)
+        except AlreadyExistsError:
+            await self._steering.tidy_versions(name, unused=saved_as)
+            raise BusyError(
+                f"model {name!r} was written to during the import, which would lose those rows; a"
+                " file past version_bytes_max can replace a model only while its writers pause"
+            ) from None
+
+    async def _install(self, name: str, fold: Fold, replace: bool | Revision) -> Current:
         if not await checkpoints.begin_history(self._runtime, name, fold, replace):
             raise AlreadyExistsError(f"a model named {name!r} exists already")
         with contextlib.suppress(UnavailableError):
             await self._registry.losses.found(name, fold.revision.incarnation)
         await self._registry.refresh(name)
         return Current(fold.model.view(), str(fold.revision), False, fold.actions)
+
+
+def _unsaved(cause: HedgerowError) -> str:
+    return f"{_FILE}; the state before it could not be saved: {cause}"

@@ -15,7 +15,6 @@ from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Record
 
 _ENTRIES_LISTED = 100
-_KINDS = {Kind.LEARN_COLUMNS: "learn", Kind.LEARN_OBJECTS: "learn", Kind.LABEL_UNDISPUTED: "label"}
 
 
 class Repairs:
@@ -87,8 +86,8 @@ async def _describe(runtime: Runtime, name: str, record: Record) -> LogEntry:
     [payload] = await runtime.store.blobs(name, [record.key])
     try:
         entry = await runtime.run(lambda: entries.decode(payload or b""), cells=record.size // 8)
-        kind = Kind(entry.kind)
-        about = _KINDS.get(kind, kind.name.lower()), entry.unix_ms, record.size, entry.request_id
+        kind = Kind(entry.kind).name.lower().partition("_")[0]
+        about = kind, entry.unix_ms, record.size, entry.request_id
     except Exception:  # whatever stops this server from applying it may stop this too
         about = "unreadable", 0, record.size, ""
     return LogEntry(record.sequence, *about, record.quarantined)

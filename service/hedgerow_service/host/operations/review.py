@@ -1,5 +1,7 @@
 """The objects that wait for a label, in the order in which people want to see them."""
 
+import asyncio
+import contextlib
 import dataclasses
 import functools
 import heapq
@@ -11,11 +13,11 @@ from hedgerow.data.batch import Batch
 from hedgerow.names import known_class
 from hedgerow.view import View
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError
+from hedgerow_service.errors import InputError, UnavailableError
 from hedgerow_service.host.log import pending
 from hedgerow_service.host.reads import Kept, Proceed, Reads
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.results import Pending, Queue
+from hedgerow_service.host.results import Current, Pending, Queue
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held
 
@@ -96,18 +98,33 @@ class Review:
             self._rankings.put((name, class_name, following), (rest, whole))
         return Queue(await runtime.compute(decode), following)
 
-    async def oldest_first(self, name: str) -> AsyncIterator[Sequence[Held]]:
-        """All that wait, in pieces, except that it does not chase those that arrive meanwhile."""
-        runtime, after = self._runtime, None
+    async def counts(self, name: str, current: Current) -> tuple[int, int]:
+        """How many objects wait, and how many have expired, of a model that was just read."""
+        replica = self._registry.loaded(name)
+        head = replica.head if replica else None
+        if head and head.pending and not current.stale:
+            with contextlib.suppress(TimeoutError, UnavailableError):
+                async with asyncio.timeout(self._runtime.pace.patience_seconds):
+                    head = await self._registry.expire(name)
+        return (head.pending, head.expired) if head else (0, 0)
+
+    async def oldest_first(
+        self, name: str, expiring_by: float = math.inf
+    ) -> AsyncIterator[Sequence[Held]]:
+        """The objects that wait, in pieces. It reads no more of them than waited at the start."""
+        runtime = self._runtime
         head = (await runtime.store.heads([name])).get(name)
         left = head.pending if head else limits.PENDING_IDS_MAX
-        while left > 0 and (
-            piece := await runtime.store.waiting(
-                name, "age", after, pending.IDS_IN_CALL, runtime.unix_ms()
-            )
-        ):
+        first = await runtime.store.waiting(name, "age", None, 1, runtime.unix_ms())
+        after, expiry = None, first[0].expires_ms if first else None
+        while left > 0 and expiry is not None and expiry <= expiring_by:
+            now = runtime.unix_ms()
+            piece = await runtime.store.waiting(name, "age", after, pending.IDS_IN_CALL, now)
+            if not piece:
+                return
             yield piece
-            after, left = (piece[-1].expires_ms, piece[-1].id), left - len(piece)
+            expiry, left = piece[-1].expires_ms, left - len(piece)
+            after = (expiry, piece[-1].id)
 
     async def _rank(self, name: str, view: View, label: int, after: _Place | None) -> list[_Place]:
         best: list[_Place] = []  # a heap

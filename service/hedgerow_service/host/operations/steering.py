@@ -1,24 +1,21 @@
 """What people do to a live model: update it, try an update, save it and roll it back."""
 
-import dataclasses
+import contextlib
 import functools
 
-from hedgerow.reports import Action, Moment, Update, Version
+from hedgerow.reports import Action, Update, Version
+from hedgerow.settings import Settings
 from hedgerow.trial import trial
 from hedgerow_service.errors import (
-    DamagedError,
     HedgerowError,
     InputError,
     LimitError,
-    NotFoundError,
-    VersionError,
 )
 from hedgerow_service.host.log import entries
-from hedgerow_service.host.log.fold import Fold
+from hedgerow_service.host.log.entries import Kind
 from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica import memory
-from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.replica.writes import Terms
 from hedgerow_service.host.results import Tried, Written
@@ -34,16 +31,30 @@ class Steering:
     async def update(
         self, name: str, update: Update, by: str, request_id: str = ""
     ) -> Written[Action]:
-        """Change a live model, whole or not at all. A refusal is an `InputError`."""
+        """Change a live model, whole or not at all. If that drops rows, save a version first."""
         if update == Update():
             raise InputError("the update changes nothing: give a setting, a class or a feature")
-        entry = entries.update(update, by, request_id, self._runtime.unix_ms())
-        published = await self._registry.get(name).sync()
-        terms = Terms(request_id)
-        if not published.ledger.knows(request_id):  # a retry no longer suits the changed model
-            settings = await self._runtime.compute(lambda: published.view.check(update))
+        runtime, versions = self._runtime, Versions(self._runtime, name)
+        entries.check_request_id(request_id)
+        state = await self._registry.get(name).sync()
+        terms, saved_as = Terms(request_id), ""
+        if not state.ledger.knows(request_id):  # A retry may not be valid for the changed model.
+            settings = await runtime.compute(lambda: state.view.check(update))
             terms = Terms(request_id, settings=settings)
-        return await self._registry.submit(name, entry, terms).reply()
+            if _may_drop_rows(update, state.view.settings, settings):
+                # A model that is too large to save must still be able to shrink.
+                with contextlib.suppress(LimitError):
+                    saved_as = await versions.save_before("update", state, by, request_id)
+        entry = entries.update(update, by, saved_as, request_id, runtime.unix_ms())
+        try:
+            written: Written[Action] = await self._registry.submit(name, entry, terms).reply()
+        except InputError:
+            await self.tidy_versions(name, unused=saved_as)
+            raise
+        if saved_as:
+            used = written.result.text.endswith(saved_as)
+            await self.tidy_versions(name, unused="" if used else saved_as)
+        return written
 
     async def trial(self, name: str, update: Update, min_revision: str = "") -> Tried:
         """Backtest an update on the model's own window. It changes nothing."""
@@ -51,7 +62,7 @@ class Steering:
         view, revision = published.view, str(published.revision)
         settings = await self._runtime.compute(lambda: view.check(update))
         memory.Check(self._runtime, name, published, ())(Terms(settings=settings))
-        key = (name, revision, entries.update(update, "", "", 0))
+        key = (name, revision, entries.update(update, "", "", "", 0))
         result = await self._reads.run(_TRIALS, key, functools.partial(trial, view, update))
         return Tried(result, revision, stale)
 
@@ -59,11 +70,13 @@ class Steering:
         """Keep the present state under a name, or raise `AlreadyExistsError`."""
         versions = Versions(self._runtime, name)
         entry = entries.action("save", by, version, request_id, self._runtime.unix_ms())
-        view, revision, ledger, *_ = await self._registry.get(name).sync()
-        if ledger.knows(request_id):  # so that a reused id is refused before anything is saved
+        state = await self._registry.get(name).sync()
+        if state.ledger.knows(
+            request_id
+        ):  # so that a reused id is refused before anything is saved
             await self._registry.submit(name, entry, Terms(request_id)).reply()
-            return await versions.save(version, view, revision, by, request_id)
-        saved = await versions.save(version, view, revision, by, request_id)
+            return await versions.save(version, state, by, request_id)
+        saved = await versions.save(version, state, by, request_id)
         await self._registry.submit(name, entry, Terms(request_id)).reply()
         return saved
 
@@ -85,47 +98,41 @@ class Steering:
         """
         runtime, versions = self._runtime, Versions(self._runtime, name)
         entries.check_request_id(request_id)
-        _, data, model = await versions.load(version)
+        state = await self._registry.get(name).sync_versions()
+        about, data, model = await versions.load(version)
         memory.check(runtime, name, model.nbytes)
         del model
-        view, revision, *_ = await self._registry.get(name).sync()
-        saved_as = await versions.save_before("rollback", view, revision, by, request_id)
-        now = runtime.unix_ms()
-        entry = await self._runtime.compute(
-            lambda: entries.rollback(version, data, saved_as, by, request_id, now)
-        )
-        write = self._registry.submit(name, entry, Terms(request_id))
-        written: Written[str] = await write.reply()
-        try:
-            if write.replaced:  # it may have rows that came after the state was saved
-                await versions.amend(saved_as, *write.replaced)
-                self._registry.unpin(name)
-            await versions.prune(spared=version)
-        except HedgerowError as error:
-            log.warning("model %s: %s may lack the latest rows: %s", name, saved_as, error)
+        if about.forgotten < state.forgotten.dropped:
+            raise LimitError(
+                f"model {name!r} no longer knows every id that was forgotten since {version!r} was"
+                " saved (forgotten_ids_kept), so a rollback could bring their rows back; to accept"
+                " that, export the version and import it"
+            )
+        saved_as = await versions.save_before("rollback", state, by, request_id)
+        restored = Kind.ROLLBACK, by, version, data, about.forgotten, saved_as, request_id
+        entry = await runtime.compute(lambda: entries.restore(*restored, runtime.unix_ms()))
+        terms = Terms(request_id, erases=True)
+        written: Written[str] = await self._registry.submit(name, entry, terms).reply()
+        await self.tidy_versions(name, spared=version)
         return written
 
-    async def save_before_import(self, name: str, fold: Fold, by: str) -> str:
-        """Give the fold the present model's actions, and say what became of its state."""
+    async def tidy_versions(self, name: str, spared: str = "", unused: str = "") -> None:
+        """After a write that saved an automatic version, delete that if `unused`, or the oldest."""
+        self._registry.unpin(name)
         versions = Versions(self._runtime, name)
         try:
-            present = await self._registry.get(name).sync()
-            fold.actions = tuple(
-                dataclasses.replace(action, at=Moment(0, action.at.unix_ms))
-                for action in present.actions
-            )
-            saved_as = await versions.save_before("import", present.view, present.revision, by)
-            await versions.prune()
-        except NotFoundError:
-            return ""
-        except (StuckError, DamagedError, VersionError, LimitError) as error:
-            return f"; the state before it could not be saved: {error}"  # importing is the remedy
-        return f"; the state before it is saved as {saved_as}"
+            await (versions.delete(unused) if unused else versions.prune(spared))
+        except HedgerowError as error:
+            log.warning("model %s: a version that is not needed stays: %s", name, error)
 
     async def record(self, name: str, kind: str, by: str, text: str) -> None:
-        """Put among the actions something that is done, and stays done if this fails."""
+        """Record an action that has already taken effect. A failure is only logged."""
         entry = entries.action(kind, by, text, "", self._runtime.unix_ms())
         try:
             await self._registry.submit(name, entry, Terms(known="")).reply()
         except HedgerowError as error:
             log.warning("model %s: no record of %s (%s) by %s: %s", name, kind, text, by, error)
+
+
+def _may_drop_rows(update: Update, old: Settings, new: Settings) -> bool:
+    return bool(update.drop) or new.window < old.window or new.window_bytes < old.window_bytes

@@ -63,7 +63,7 @@ class Cursor:
                 return cls(view.last_event, sequence)
             earlier = [event.number for event in own() if event.at.sequence <= sequence]
             return cls(max(earlier, default=published.inherited_events), sequence)
-        if _rolled_back(published, sequence):
+        if _restored(published, sequence):
             return cls(published.inherited_events, sequence)
         if not 0 <= after_event <= view.last_event:
             raise InputError(f"there is no event {after_event}; the latest is {view.last_event}")
@@ -74,7 +74,7 @@ class Cursor:
 
     def advance(self, published: Published, first: bool) -> Changes:
         view = published.view
-        if not first and _rolled_back(published, self.sequence):
+        if not first and _restored(published, self.sequence):
             self.event = published.inherited_events  # the numbers went back with the model
         events = view.events(self.event)
         actions = [action for action in published.actions if action.at.sequence > self.sequence]
@@ -87,5 +87,7 @@ class Cursor:
         return acted or published.view.last_event > self.event
 
 
-def _rolled_back(published: Published, since: int) -> bool:
-    return any(a.kind == "rollback" and a.at.sequence > since for a in published.actions)
+def _restored(published: Published, since: int) -> bool:
+    return any(
+        a.kind in ("rollback", "import") and a.at.sequence > since for a in published.actions
+    )

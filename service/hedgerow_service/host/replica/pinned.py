@@ -1,6 +1,7 @@
 """A saved version, MODEL@VERSION, loaded for reading."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from hedgerow_service import limits
 from hedgerow_service.errors import (
@@ -9,7 +10,7 @@ from hedgerow_service.errors import (
     copy_of,
 )
 from hedgerow_service.host.log.fold import Fold, Published
-from hedgerow_service.host.log.versions import About, Versions
+from hedgerow_service.host.log.versions import About, Versions, is_automatic
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.revision import Revision
 
@@ -17,13 +18,16 @@ from hedgerow_service.revision import Revision
 class Pinned:
     """MODEL@VERSION in this server's memory."""
 
-    def __init__(self, runtime: Runtime, model: str, version: str) -> None:
+    def __init__(
+        self, runtime: Runtime, model: str, version: str, amend: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`amend` applies the model's log, which may hold the last rows of an automatic version."""
         limits.check_version_name(version)
         self.model = model
         self.used_at = runtime.now()
         self._runtime = runtime
         self._versions = Versions(runtime, model)
-        self._version = version
+        self._version, self._amend = version, amend
         self._about: About | None = None
         self._published: Published | None = None
         self._checked_at: float | None = None
@@ -64,6 +68,8 @@ class Pinned:
         """Load the version, unless it is still the one in memory. Its name may have been reused."""
         self._checked_at = self._runtime.now()
         try:
+            if is_automatic(self._version):
+                await self._amend()
             if await self._versions.about(self._version) != self._about:
                 self._about = self._published = None
                 about, _, model = await self._versions.load(self._version)

@@ -2,18 +2,21 @@
 
 import asyncio
 import contextlib
+import functools
 import heapq
 import itertools
 from collections.abc import Iterable
 
 from hedgerow_service import limits
-from hedgerow_service.errors import HedgerowError, InputError
+from hedgerow_service.errors import DamagedError, HedgerowError, InputError, VersionError
+from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.losses import Losses
 from hedgerow_service.host.replica.pinned import Pinned
 from hedgerow_service.host.replica.replica import Replica
 from hedgerow_service.host.replica.writes import Terms, Write
 from hedgerow_service.host.results import Current, Figures, Health, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
+from hedgerow_service.store.base import Head
 
 _PROBE = "probe"  # any name will do to learn whether the store answers
 _EVICTION_POLLS = 5
@@ -36,6 +39,7 @@ class Registry:
         seconds = self._runtime.pace.poll_seconds
         self._runtime.repeat("polling the store", self._poll, seconds)
         self._runtime.repeat("keeping to the memory budget", self._evict, seconds * _EVICTION_POLLS)
+        self._runtime.repeat("erasing", self._erase, self._runtime.pace.erase_check_seconds)
 
     async def close(self) -> None:
         self._runtime.closing = True
@@ -65,7 +69,8 @@ class Registry:
         if not version:
             return self.get(name)
         if name not in self._pinned:
-            self._pinned[name] = Pinned(self._runtime, model, version)
+            amend = functools.partial(self._amend_versions, model)
+            self._pinned[name] = Pinned(self._runtime, model, version, amend)
         self._pinned[name].used_at = self._runtime.now()
         return self._pinned[name]
 
@@ -83,6 +88,13 @@ class Registry:
         been idle and so not polled.
         """
         return await self._reach(name, min_revision, latest=False)
+
+    async def expire(self, name: str) -> Head | None:
+        """Have the store drop a model's expired objects, and note the counts in its replica."""
+        head = await self._runtime.store.expire(name, self._runtime.unix_ms())
+        if (replica := self._replicas.get(name)) and replica.published:
+            replica.heard(head)
+        return head
 
     def loaded(self, name: str) -> Replica | None:
         return self._replicas.get(name)
@@ -118,6 +130,7 @@ class Registry:
                 published.nbytes,
                 head.quarantined,
                 head.pending,
+                head.expired,
                 replica.stale,
             )
             for name, replica in sorted(self._replicas.items())
@@ -183,6 +196,25 @@ class Registry:
             self._store_up = up
             state = "answers again" if up else "is out of reach; reads are served from memory"
             log.warning("the store %s %s", self._runtime.store.description, state)
+
+    async def _amend_versions(self, name: str) -> None:
+        # The versions of a model that cannot be loaded must stay readable.
+        with contextlib.suppress(StuckError, DamagedError, VersionError):
+            await self.get(name).sync_versions()
+
+    async def _erase(self) -> None:
+        """Drop expired objects, and finish any erasure that a stopped server left undone."""
+        store, after = self._runtime.store, ""
+        with contextlib.suppress(HedgerowError):  # The polls report a store that is out of reach.
+            await store.purge()
+            while names := await store.names(after, limits.PAGE_SIZE_MAX):
+                for name, head in (await store.heads(names)).items():
+                    with contextlib.suppress(HedgerowError):
+                        if head and head.erase_through > head.checkpoint:
+                            await self.get(name).sync()
+                        if head and head.pending and name in self._replicas:
+                            await self.expire(name)
+                after = names[-1]
 
     async def _evict(self) -> None:
         held: list[tuple[str, Replica | Pinned]] = [*self._replicas.items(), *self._pinned.items()]

@@ -17,6 +17,7 @@ from hedgerow_service.errors import (
 )
 from hedgerow_service.host.log import checkpoints
 from hedgerow_service.host.log.fold import EntryFailedError, Fold, Published
+from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.replica import memory
 from hedgerow_service.host.replica.failures import Setback, StuckError, stuck
 from hedgerow_service.host.replica.losses import Losses
@@ -63,6 +64,8 @@ class Replica:
         self._running = False
         self._must_ask = False  # the store may hold more than this server's own writes
         self._unreachable = False
+        self._amend_error: HedgerowError | None = None
+        self._amend_at = 0.0  # when to try again after that error
 
     @property
     def stale(self) -> bool:
@@ -78,8 +81,9 @@ class Replica:
 
     @property
     def needed(self) -> bool:
-        """It must not be dropped. One in trouble stays, to report it and to try again."""
-        return self.working or self.watched or self.setback.error is not None
+        """Whether it must stay in memory: to work, to erase, or to report a failure and retry."""
+        erasing = self._fold is not None and self._checkpointer.erasing
+        return self.working or self.watched or erasing or self.setback.error is not None
 
     @property
     def nbytes(self) -> int:
@@ -124,6 +128,14 @@ class Replica:
             if self.published:
                 return self.published
 
+    async def sync_versions(self) -> Published:
+        """As `sync`, but it also raises unless every automatic version has its final state."""
+        self._amend_at = 0.0
+        published = await self.sync()
+        if self._amend_error:
+            raise copy_of(self._amend_error)
+        return published
+
     async def change(self, seen: Published) -> None:
         """Wait until something else is published."""
         self._watchers += 1
@@ -153,7 +165,7 @@ class Replica:
         """Start what has come due with time: a checkpoint, or another try at loading."""
         if self._fold and self._checkpointer.due and not self.stale:
             self._wake(ask=not self._runtime.closing)  # another server may have saved one
-        elif self.setback.due:
+        elif self.setback.due or (self._fold and self._fold.replaced):
             self._wake(ask=True)
 
     async def repair(self) -> None:
@@ -215,7 +227,7 @@ class Replica:
         self._wake(ask=surprise)
 
     def _is_news(self, head: Head | None) -> bool:
-        return not (head and self.head) or head._replace(pending=self.head.pending) != self.head
+        return not (head and self.head and head.has_log_of(self.head))
 
     def _wake(self, ask: bool) -> None:
         self._must_ask |= ask
@@ -284,8 +296,31 @@ class Replica:
                 await self._catch_up(own)
         elif writes:
             self._must_ask = True
-        if self._fold and self._checkpointer.due:
-            await self._checkpointer.begin(self._fold)
+        if self._fold:
+            await self._amend_versions(self._fold)
+            await self._checkpoint_if_due(self._fold)
+
+    async def _amend_versions(self, fold: Fold) -> None:
+        """Store the states that entries have replaced. Until then only the log has their rows."""
+        if fold.replaced and self._runtime.now() < self._amend_at:
+            return
+        try:
+            for version, state in list(fold.replaced.items()):
+                await Versions(self._runtime, self._name).amend(version, state)
+                del fold.replaced[version]
+        except HedgerowError as error:
+            if not self._amend_error:
+                log.warning(
+                    "model %s: %s lacks its last rows for now: %s", self._name, version, error
+                )
+            self._amend_error = copy_of(error)
+            self._amend_at = self._runtime.now() + self._runtime.pace.checkpoint_retry_seconds
+        else:
+            self._amend_error = None
+
+    async def _checkpoint_if_due(self, fold: Fold) -> None:
+        if self._checkpointer.due and not fold.replaced:
+            await self._checkpointer.begin(fold)
 
     def _next_own(self, fold: Fold) -> list[Record]:
         """This server's writes that follow the fold directly, with no other between."""
@@ -409,14 +444,11 @@ class Replica:
             self._fold = None
             await self._get_past(failure)
             raise _ReloadError(f"entry {failure.revision.sequence} cannot be applied") from None
-        for write in self._writes if fold.replaced else ():
-            write.replaced = fold.replaced.get(write.revision, write.replaced)
-        fold.replaced.clear()
-        self._checkpointer.applied(fold.revision.sequence, seconds, size)
+        await self._amend_versions(fold)
+        self._checkpointer.applied(fold, seconds, size)
         if published:
             self._publish(fold, published)
-        if self._checkpointer.due:
-            await self._checkpointer.begin(fold)
+        await self._checkpoint_if_due(fold)
 
     async def _get_past(self, failure: EntryFailedError) -> None:
         """Return once the entry need not be applied, or raise `StuckError`.

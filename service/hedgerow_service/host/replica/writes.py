@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
 from hedgerow.sizing import Shape
-from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import (
     BusyError,
@@ -67,6 +66,7 @@ class Terms(NamedTuple):
     known: str | None = None  # the incarnation that the caller knows, as in `Learning.learn`
     shape: Shape | None = None  # of the rows that it adds
     settings: Settings | None = None  # that it gives the model
+    erases: bool = False  # it may leave forgotten rows in the log
     # For a write that creates a missing model: its reply if a new one would learn nothing of it.
     reply_if_all_rejected: Callable[[], Awaitable[Learned | None]] | None = None
 
@@ -78,7 +78,6 @@ class Terms(NamedTuple):
 class Write:
     revision: Revision  # known once it is appended
     saw_pending = False  # the model had pending objects then
-    replaced: tuple[View, Revision] | None = None  # by a rollback
 
     def __init__(
         self, backlog: Backlog, key: str, payload: bytes, terms: Terms, follows: "Write | None"
@@ -181,8 +180,11 @@ class Appender:
             self._queue.popleft().finish(Written(found, "", False))
         elif group := self._next_group(found):
             payloads = {write.key: write.payload for write in group}
+            erases = any(write.terms.erases for write in group)
             with self._runtime.taking_room(self.backlog.name):
-                before = await self._runtime.store.append(self.backlog.name, found, payloads)
+                before = await self._runtime.store.append(
+                    self.backlog.name, found, payloads, erases
+                )
             self._history_gone = before is None
             if before:
                 self._follower.appended(before, [self._queue.popleft() for _ in group])

@@ -1,21 +1,25 @@
 #!lua flags=allow-oom
 -- ARGV: incarnation, digest, the checkpoint sequence and quarantine count that the caller saw,
--- then the new checkpoint's four fields, and the keys of those blobs of it that are new.
-local new, current, previous = {unpack(ARGV, 5, 8)}, get_checkpoint('current'), get_checkpoint('previous')
-local fits = claim(blobs, ARGV[9]) and has_all(blobs, new[4])
+-- the new checkpoint's four fields, the keys of the blobs that are new, and any spare's four fields.
+local new, spare = {unpack(ARGV, 5, 8)}, ARGV[10] and {unpack(ARGV, 10, 13)}
+local current = get_checkpoint('current')
+local new_keys = new[4] .. ' ' .. (spare and spare[4] or '')
+local old_keys = (current[4] or '') .. ' ' .. (field('previous_keys') or '')
+local fits = claim(blobs, ARGV[9]) and has_all(blobs, new_keys)
   and open_entry(ARGV[1], new[1], ARGV[2]) and current[1] == ARGV[3]
   and field('quarantined') == ARGV[4]
 if not fits then
-  drop(blobs, new[4], (current[4] or '') .. ' ' .. (previous[4] or ''))
+  drop(blobs, new_keys, old_keys)
   return 0
 end
 
-set_checkpoint('previous', current)
+local previous = spare or current
+set_checkpoint('previous', previous)
 set_checkpoint('current', new)
-drop(blobs, previous[4], current[4] .. ' ' .. new[4])
-for _, record in ipairs(redis.call('XRANGE', log, '-', current[1])) do
+drop(blobs, old_keys, previous[4] .. ' ' .. new[4])
+for _, record in ipairs(redis.call('XRANGE', log, '-', previous[1])) do
   redis.call('HDEL', blobs, record[2][4], 'quarantined:' .. record[2][4])
 end
-redis.call('XTRIM', log, 'MINID', current[1] .. '-1')
+redis.call('XTRIM', log, 'MINID', previous[1] .. '-1')
 drop_stale_uploads()
 return 1

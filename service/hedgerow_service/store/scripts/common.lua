@@ -9,7 +9,8 @@ end
 
 local function read_head()
   return redis.call('HMGET', head,
-    'incarnation', 'sequence', 'digest', 'current', 'current_state', 'quarantined', 'pending')
+    'incarnation', 'sequence', 'digest', 'current', 'current_state', 'quarantined', 'pending',
+    'expired', 'longest_wait_ms', 'erase_through')
 end
 
 -- The key of the entry that made a revision, if it is in the log past the current checkpoint.
@@ -96,8 +97,13 @@ local function release(ids)
   end
 end
 
+-- Drop and count expired objects, in a step of bounded size so that Redis is never held up for
+-- long. False if some are left.
 local function expire(now, most)
-  release(redis.call('ZRANGE', expiries, '-inf', now, 'BYSCORE', 'LIMIT', 0, most))
+  local ids = redis.call('ZRANGE', expiries, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
+  release(ids)
+  if #ids > 0 then redis.call('HINCRBY', head, 'expired', #ids) end
+  return #ids < most
 end
 
 local function live(id, now)

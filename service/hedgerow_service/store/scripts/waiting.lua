@@ -1,9 +1,7 @@
 #!lua flags=allow-oom
 -- ARGV: now, how many objects at most, 'doubt' or 'age', then any score and id to start after.
--- Returns false while expired ones are left to clear, which is done in steps so that Redis is
--- never held up for long.
-expire(ARGV[1], 5000)
-if redis.call('ZCOUNT', expiries, '-inf', ARGV[1]) > 0 then return false end
+-- Returns false while expired objects are left.
+if not expire(ARGV[1], 5000) then return false end
 local by_doubt = ARGV[3] == 'doubt'
 local index, first = by_doubt and doubts or expiries, 0
 if ARGV[4] then

@@ -1,0 +1,53 @@
+"""Reads stored records as the present format has them. No other module knows an older one.
+
+A record is converted as it is read. Whatever is written next has the present format.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hedgerow.data.batch import Batch
+from hedgerow.reports import Action
+from hedgerow_service.host.log import records
+
+_ROLLBACK = 6
+
+
+def entry(data: bytes) -> list[Any]:
+    """An entry's fields, and then the version of the learner that it was written for."""
+    (written, learner, _), *fields = records.unseal(data)
+    if written < 3:
+        *fields, held = fields
+        saved_as = held.pop(0).decode() if fields[0] == _ROLLBACK else ""
+        fields += [held, None, saved_as]
+    return [*fields, learner]
+
+
+def batch(rows: Batch, learner: int) -> Batch:
+    """An entry's rows. The first learner took any text for a category, as it was written."""
+    return replace(rows, literal=True) if learner == 1 else rows
+
+
+def manifest(data: bytes) -> list[Any]:
+    (written, *_), *fields = records.unseal(data)
+    if written < 2:
+        fields.append([])  # It had no actions.
+    if written < 3:
+        fields += [0, 0]  # It kept no forgotten ids and asked for no erasure.
+    return fields
+
+
+def version(data: bytes) -> list[Any]:
+    (written, *_), *fields = records.unseal(data)
+    return fields if written >= 3 else [*fields, 0]  # It is older than every forgotten id kept.
+
+
+def pending(data: bytes) -> list[Any]:
+    (written, *_), *fields = records.unseal(data)
+    return fields if written >= 2 else [*fields, None]  # It did not name its receipt's classes.
+
+
+def keeps_first_class_codes(actions: Sequence[Action]) -> bool:
+    """Whether a receipt that names no classes still fits: nothing may have changed their codes."""
+    return not any(action.kind in ("update", "rollback", "import") for action in actions)
