@@ -1,5 +1,7 @@
 """The long fault run: real servers and Redis, killed, sickened, filled and moved under writers.
 
+Beside the writers, one caller forgets rows, rolls back and imports.
+
 python -m benchmarks.faults [SEED [SHARE]]     a SHARE of 0.1 causes a tenth of the 300 faults
 """
 

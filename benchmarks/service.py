@@ -7,6 +7,7 @@ the figures are the server's and not Python's cost of being a client.
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from pathlib import Path
+from random import Random
 
 import grpc
 import numpy as np
@@ -36,6 +38,7 @@ ROUND_SECONDS = 0.4
 BATCH_ROWS = 1000
 CALLERS = 8
 ISOLATION_SECONDS = 8
+WAITING = 100_000
 
 EMPTY_SERVER = """
 import sys, grpc, uvloop
@@ -248,6 +251,21 @@ async def latency(caller: Caller, data: Sequence[streams.Stream]) -> None:
     print(f"  {at_root} of its last {len(events)} events rebuilt a root")
 
 
+async def text_model(caller: Caller) -> str:
+    """Teach the model `text` made-up words, and return a text of 16,000 characters for it."""
+    random, teams = Random(0), ["billing", "delivery", "account", "other"]
+    words = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=7)) for _ in range(4000)]
+    labels = random.choices(teams, k=2000)
+    objects = [
+        {"body": " ".join(random.choices(words[teams.index(team) :: 4] + words[:200], k=30))}
+        for team in labels
+    ]
+    create = pb.CreateModelRequest(model="text", declared={"body": "FEATURE_KIND_TEXT"})
+    await caller.stub("CreateModel")(create.SerializeToString())
+    await caller.learn(lessons("text", pieces(Batch.from_objects(objects, labels))))
+    return " ".join(random.choices(words, k=2000))
+
+
 async def isolation(caller: Caller, data: Sequence[streams.Stream]) -> None:
     """A small model's calls, beside the heaviest work that other models can ask for."""
     stream, neighbour = data[0], Caller(caller.address)
@@ -261,6 +279,36 @@ async def isolation(caller: Caller, data: Sequence[streams.Stream]) -> None:
     sparse = pb.ClassifyRequest(model=stream.name)
     for row in range(12_500):
         write_object(sparse.objects.add(), {f"f{row % 4000}": 1.0})
+
+    long_text = await text_model(caller)
+
+    async def explain(rows: int, patience: float | None, _: int) -> None:
+        request = pb.ClassifyRequest(model="text", explain=True)
+        for _ in range(rows):
+            write_object(request.objects.add(), {"body": long_text})
+        encoded = request.SerializeToString()
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(neighbour.stub("Classify")(encoded), patience)
+
+    async def label_by_age(_: int) -> None:
+        request = pb.LabelOlderRequest(model="waiting", older_than_seconds=86_400, classes=["ok"])
+        while True:
+            await neighbour.stub("LabelOlder")(request.SerializeToString())
+            await asyncio.sleep(0.1)
+
+    async def forget(_: int) -> None:
+        for number in itertools.count():
+            request = pb.ForgetRequest(model=stream.name, ids=[str(number)])
+            await neighbour.stub("Forget")(request.SerializeToString())
+            await asyncio.sleep(0.1)
+
+    await caller.stub("CreateModel")(pb.CreateModelRequest(model="waiting").SerializeToString())
+    for start in range(0, WAITING, BATCH_ROWS):
+        request = pb.ClassifyRequest(model="waiting", packed_answers=True)
+        for number in range(start, start + BATCH_ROWS):
+            write_object(request.objects.add(), {"amount": number}, str(number))
+        await caller.stub("Classify")(request.SerializeToString())
 
     async def read_concepts(_: int) -> None:
         request = pb.GetConceptsRequest(model="exact", reference_sets=True).SerializeToString()
@@ -301,6 +349,10 @@ async def isolation(caller: Caller, data: Sequence[streams.Stream]) -> None:
     for what, load, count in (
         ("8 GetConcepts of an exact model", read_concepts, 8),
         ("Classify with 4,000 unknown names", classify_unknown_names, 1),
+        ("explained Classify of a long text", functools.partial(explain, 1, None), 1),
+        ("200 of those at once, given up after 1 s", functools.partial(explain, 200, 1), 1),
+        (f"LabelOlder with none of {WAITING:,} due", label_by_age, 1),
+        ("ten Forgets a second", forget, 1),
         ("8 bulk ingests", ingest, 8),
     ):
         loaded = await beside(*map(load, range(count)))

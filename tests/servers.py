@@ -40,8 +40,7 @@ def wait_for(find, what, seconds=_PATIENCE_SECONDS):
 class ServerProcess:
     """`hedgerow serve`, which keeps its port when it is stopped and started again."""
 
-    def __init__(self, store, *flags, env=None, python=sys.executable):
-        self.python = python
+    def __init__(self, store, *flags, env=None):
         self.address = ANY_PORT
         self.http_address = None
         self.process = None
@@ -73,7 +72,7 @@ class ServerProcess:
         self.wait_until_serving()
 
     def launch(self):
-        command = [self.python, "-m", "hedgerow_service", "serve", "--listen", self.address]
+        command = [sys.executable, "-m", "hedgerow_service", "serve", "--listen", self.address]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, *self._flags], stdout=log, stderr=log, env=self.env

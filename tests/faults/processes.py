@@ -1,6 +1,7 @@
 """Writers at work on two real servers and a real Redis, while faults are caused under them."""
 
 import contextlib
+import io
 import itertools
 import threading
 import time
@@ -8,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
+from hedgerow.model import Model
 from hedgerow_service import (
     HedgerowError,
     NotFoundError,
@@ -15,13 +17,16 @@ from hedgerow_service import (
     StoreFullError,
     connect,
 )
+from hedgerow_service.host.log.forgotten import window_ids
 from tests import redis_servers
 from tests.faults.server_processes import SICKNESSES, Server
 from tests.host.parts import objects, truth
 from tests.servers import wait_for
 
-MODELS = ("first", "second", "third")
-WRITERS = 6
+STEERED = "steered"
+MODELS = ("first", "second", "third", STEERED)
+WRITERS = 8
+BASE_IDS = [f"base{number}" for number in range(1000)]
 ROWS = 5  # in a request; the first has an id
 FAULTS = {
     "single": ["kill server", "sicken server", "kill redis", "fill store"],
@@ -29,56 +34,133 @@ FAULTS = {
     "cluster": ["move slot", "kill server", "kill redis", "sicken server", "fill store"],
 }
 _PAUSE_SECONDS = 0.01  # between requests, which leaves the cores to the servers
+_STEERING_PAUSE_SECONDS = 0.2
 _PATIENCE_SECONDS = 120
 
 
-class Writer:
-    """Sends each request, under one id, to any server until one acknowledges it."""
+class Caller:
+    """Makes each call to any server until one answers it."""
 
-    def __init__(self, number, addresses, stop):
-        self.model = MODELS[number % len(MODELS)]
-        self.acknowledged = {}  # request id -> revision
+    def __init__(self, number, model, addresses, stop):
+        self.model = model
         self.served = Counter()  # by address
         self.failures = Counter()  # by address and kind of error
-        self.duplicates = 0
-        self._number = number
         self._addresses = addresses
         self._stop = stop
         self._random = Random(number)
+        self._clients = {}
 
     def run(self):
-        clients = {}
         try:
             while not self._stop.wait(_PAUSE_SECONDS):
-                self._send(f"{self._number}/{len(self.acknowledged)}", clients)
+                self.step()
         finally:
-            for client in clients.values():
-                client.close()
+            self.close()
 
-    def _send(self, request_id, clients):
-        xs = objects(request_id, ROWS)
-        lesson = (xs, [truth(x) for x in xs], [request_id] + [None] * (ROWS - 1))
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def close(self):
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+    def call(self, method, version=None):
+        deadline, clients = time.monotonic() + _PATIENCE_SECONDS, self._clients
+        name = f"{self.model}@{version}" if version else self.model
         while True:
             address = self._random.choice(self._addresses)
             if address not in clients:
                 clients[address] = connect(address, retry_seconds=0)
             try:
-                reply = (
-                    clients[address].model(self.model).learn_many(*lesson, request_id=request_id)
-                )
+                reply = method(clients[address].model(name))
             except HedgerowError as error:
                 lost = isinstance(error, NotFoundError | RevisionLostError)
                 if lost or time.monotonic() > deadline:
                     raise
                 self.failures[address, type(error)] += 1
-                clients.pop(address).close()  # a new channel has no back-off to wait out
+                self.close()  # A new channel has no back-off to wait out.
                 time.sleep(_PAUSE_SECONDS)
             else:
-                self.duplicates += reply.duplicate
                 self.served[address] += 1
-                self.acknowledged[request_id] = reply.revision
-                return
+                return reply
+
+
+class Writer(Caller):
+    def __init__(self, number, addresses, stop):
+        super().__init__(number, MODELS[number % len(MODELS)], addresses, stop)
+        self.acknowledged = {}  # request id -> revision
+        self.duplicates = 0
+        self._number = number
+
+    def step(self):
+        request_id = f"{self._number}/{len(self.acknowledged)}"
+        xs = objects(request_id, ROWS)
+        lesson = (xs, [truth(x) for x in xs], [request_id] + [None] * (ROWS - 1))
+        reply = self.call(lambda model: model.learn_many(*lesson, request_id=request_id))
+        self.duplicates += reply.duplicate
+        self.acknowledged[request_id] = reply.revision
+
+
+class Steerer(Caller):
+    """Forgets rows of a base state, and goes back to that state by rollbacks and imports.
+
+    Each acknowledged row must then be in the model, or in a version that one of those saved.
+    """
+
+    def __init__(self, addresses, stop):
+        super().__init__(WRITERS, STEERED, addresses, stop)
+        self.counts = Counter()
+        self.found = set()  # the ids in every state that was examined
+        self._forgotten = set()
+        self._examined = set()
+        xs = objects(0, len(BASE_IDS))
+        self.call(lambda model: model.learn_many(xs, map(truth, xs), BASE_IDS))
+        self.call(lambda model: model.save("base"))
+        self._base = self.call(_export)
+
+    def step(self):
+        number = self.counts["forgets"]
+        its_id = BASE_IDS[number % len(BASE_IDS)]
+        self.call(lambda model: model.forget(its_id, request_id=f"forget/{number}"))
+        self._forgotten.add(its_id)
+        self.counts["forgets"] += 1
+        if number % 2:
+            self.call(self._import)
+            self.counts["imports"] += 1
+        else:
+            self.call(lambda model: model.rollback("base", request_id=f"rollback/{number}"))
+            self.counts["rollbacks"] += 1
+        self.examine()
+        self._stop.wait(_STEERING_PAUSE_SECONDS)
+
+    def examine(self):
+        self._examine_versions()
+        ids = self._examine(self.call(_export))
+        self.counts["objects brought back"] += len(ids & self._forgotten)
+        self.counts["objects lost"] += len(set(BASE_IDS) - self._forgotten - ids)
+
+    def _import(self, model):
+        try:
+            model.import_from(io.BytesIO(self._base), replace=True)
+        except HedgerowError:
+            self._examine_versions()  # It may have landed, and later tries push its version out.
+            raise
+
+    def _examine_versions(self):
+        for version in self.call(lambda model: model.versions()):
+            if version not in self._examined:
+                self._examine(self.call(_export, version.name))
+                self._examined.add(version)
+
+    def _examine(self, file):
+        view = Model.from_bytes(file).view()
+        ids = set(filter(None, window_ids(view)))
+        self.found |= ids
+        expected = len(BASE_IDS) + ROWS * len(ids.difference(BASE_IDS))
+        self.counts["objects learned twice"] += view.learned - expected
+        return ids
+
+
+def _export(model):
+    model.export_to(file := io.BytesIO())
+    return file.getvalue()
 
 
 class Load:
@@ -89,11 +171,12 @@ class Load:
             for name in MODELS:
                 client.model(name).create({"window": 5_000_000})
         self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(WRITERS)
+        self._pool = ThreadPoolExecutor(WRITERS + 1)
+        self.steerer = Steerer(addresses, self._stop)
         self.writers = [Writer(n, addresses, self._stop) for n in range(WRITERS)]
 
     def __enter__(self):
-        self._running = [self._pool.submit(writer.run) for writer in self.writers]
+        self._running = [self._pool.submit(each.run) for each in [*self.writers, self.steerer]]
         return self
 
     def __exit__(self, kind, *_):
@@ -131,7 +214,24 @@ class Load:
         counts = Counter(retries=self.failures())
         counts["retries of writes that had landed"] = sum(w.duplicates for w in self.writers)
         for name in MODELS:
-            counts.update(_audit(name, addresses, [w for w in self.writers if w.model == name]))
+            writers = [writer for writer in self.writers if writer.model == name]
+            counts["models whose digests differ"] += (
+                len({s.digest for s in _stats(writers, addresses)}) > 1
+            )
+            ids = [its_id for writer in writers for its_id in writer.acknowledged]
+            if name == STEERED:
+                with contextlib.closing(self.steerer):
+                    self.steerer.examine()
+                counts.update(self.steerer.counts)
+                found = len(self.steerer.found.intersection(ids))
+            else:
+                with connect(addresses[0]) as client:
+                    found = sum(client.model(name).forget_many(ids))
+                    counts["objects learned twice"] += (
+                        client.model(name).info().learned - ROWS * found
+                    )
+            counts["objects acknowledged"] += ROWS * len(ids)
+            counts["objects lost"] += ROWS * (len(ids) - found)
         return counts
 
 
@@ -150,6 +250,7 @@ def run(shape, faults, folder, seed=0):
                     counts[fault] += 1
                 for address in addresses:
                     load.wait_for_writes(address, random.randint(1, 3))
+            load.wait(lambda: load.steerer.counts["imports"], "a rollback and an import")
         servers[0].restart()  # so that one of the two has only the store to go by
         counts.update(load.audit(addresses))
     return counts
@@ -189,25 +290,15 @@ def _fill(redis, load):
     redis.call("CONFIG", "SET", "maxmemory", 0)
 
 
-def _audit(name, addresses, writers):
-    acknowledged = {key: value for w in writers for key, value in w.acknowledged.items()}
-    with connect(addresses[0]) as one, connect(addresses[1]) as other:
-        # Raises if the history no longer holds a writer's last revision.
-        views = [
-            wait_for(lambda m=model: not (s := m.stats()).stale and s, "a server to catch up")
-            for client in (one, other)
-            for writer in writers
-            for model in [client.model(name, revision=[*writer.acknowledged.values()][-1])]
-        ]
-        found = sum(one.model(name).forget_many(acknowledged))
-    return {
-        "objects acknowledged": ROWS * len(acknowledged),
-        "objects lost": ROWS * (len(acknowledged) - found),
-        "objects learned twice": max(view.learned for view in views) - ROWS * found,
-        "models whose digests differ": len({view.digest for view in views}) > 1,
-    }
+def _stats(writers, addresses):
+    """Each server's. Raises if the history no longer holds a writer's last revision."""
+    for address, writer in itertools.product(addresses, writers):
+        with connect(address) as client:
+            model = client.model(writer.model, revision=[*writer.acknowledged.values()][-1])
+            yield wait_for(lambda m=model: not (s := m.stats()).stale and s, "a server to catch up")
 
 
 def harm(counts):
-    kinds = ("objects lost", "objects learned twice", "models whose digests differ")
+    kinds = ["objects lost", "objects learned twice", "objects brought back"]
+    kinds.append("models whose digests differ")
     return {kind: counts[kind] for kind in kinds if counts[kind]}

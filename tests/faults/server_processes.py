@@ -53,7 +53,9 @@ def _serve(config, folder):
     for store, write in itertools.product((RedisStore, SqliteStore), _STORE_WRITES):
         setattr(store, write, fatal(getattr(store, write)))
     # Checkpoints are frequent so that faults meet them, and servers soon give up and try again.
-    Runtime.pace = Pace(checkpoint_entries=100, retry_seconds=0.05, patience_seconds=0.3)
+    Runtime.pace = Pace(
+        checkpoint_entries=100, retry_seconds=0.05, patience_seconds=0.3, erase_seconds=0.5
+    )
     msgpack.unpackb = failing(msgpack.unpackb, "reading")
     Model.learn = failing(Model.learn, "learning")
     with (folder / "log").open("w") as log:

@@ -4,7 +4,7 @@ from tests.faults import processes
 
 
 @pytest.mark.parametrize("shape", processes.FAULTS)
-def test_no_acknowledged_object_is_lost_or_learned_twice(shape, tmp_path):
+def test_no_acknowledged_object_is_lost_learned_twice_or_brought_back(shape, tmp_path):
     counts = processes.run(shape, len(processes.FAULTS[shape]), tmp_path)
     assert not processes.harm(counts)
     assert counts["objects acknowledged"]

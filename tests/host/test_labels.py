@@ -209,7 +209,7 @@ async def test_an_age_that_no_object_can_reach_is_refused(hosts, host):
     await host.models.create("m")
     with pytest.raises(InputError, match=r"30d old.*at most 14d"):
         await host.labelling.by_age("m", 30 * 86_400, ["x"])
-    with mock.patch.object(host.runtime, "unix_ms", lambda now=host.runtime.unix_ms(): now - 10**7):
+    with mock.patch.object(host.runtime, "unix_ms", return_value=host.runtime.unix_ms() - 10**7):
         await host.classifying.classify("m", lesson(0, 1, ["kept for 14 days"]))
     brief = await hosts.start(pending_ttl_seconds=600)
     await brief.classifying.classify("m", lesson(0, 600, list(map(str, range(600)))))

@@ -71,7 +71,7 @@ async def check_text(host):
         assert [view.classify_one(x).best for x in objects] == labels
     for request_id, rows in ("in checkpoint", tickets(0, 1100)), ("in log", tickets(1300, 5)):
         assert (
-            await host.learning.learn("tickets", Batch.from_objects(*rows), request_id)
+            await host.learning.learn("tickets", Batch.from_objects(*rows).compact(), request_id)
         ).replayed
     objects, labels, ids = tickets(1101, 2)
     waiting, _ = await host.review.queue("tickets", by="age")

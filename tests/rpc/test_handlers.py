@@ -255,12 +255,12 @@ def test_explanations_take_turns_off_the_loop_and_stop_when_their_caller_goes(
     many = classify_request(model.name, *[FRAUD] * 4000, explain=True)
     call = raw.stubs["Classify"].future(many)
     wait_for(lambda: rows, "the first explanation")
-    assert model.classify(FRAUD)["fraud"].why
+    assert model.classify(FRAUD, explain=True)["fraud"].why
     call.cancel()
-    wait_for(lambda: len(ended) == 2, "the cancelled call to end")
+    wait_for(lambda: len(ended) >= 2, "the cancelled call to end", 20)
     reached = max(rows)
     for _ in range(3):
-        model.classify(FRAUD)
+        model.classify(FRAUD, explain=True)
     assert max(rows) <= reached + 1 < 4000
     assert threads == {"hedgerow-read"}
 

@@ -27,7 +27,6 @@ from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.operations.steering import Steering
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica import memory
-from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.replica.writes import Terms
 from hedgerow_service.host.results import (
@@ -71,7 +70,7 @@ class Models:
             present = await self._registry.get(name).sync() if replace else None
         except NotFoundError:
             present = None
-        except (StuckError, DamagedError, VersionError) as error:
+        except (DamagedError, VersionError) as error:  # A stuck one may be sound, so it stays.
             return await self._replace_unloadable(name, fold, by, error)
         if present is None:
             fold.record(Moment(0, self._runtime.unix_ms()), "import", by, f"from {_FILE}")
