@@ -54,7 +54,7 @@ def _serve(config, folder):
         setattr(store, write, fatal(getattr(store, write)))
     # Checkpoints are frequent so that faults meet them, and servers soon give up and try again.
     Runtime.pace = Pace(
-        checkpoint_entries=100, retry_seconds=0.05, patience_seconds=0.3, erase_seconds=0.5
+        checkpoint_entries=100, retry_seconds=0.05, store_timeout_seconds=0.3, erase_seconds=0.5
     )
     msgpack.unpackb = failing(msgpack.unpackb, "reading")
     Model.learn = failing(Model.learn, "learning")

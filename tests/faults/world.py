@@ -124,7 +124,7 @@ class World:
             group_entries=random.choice([2, 256]),
             checkpoint_entries=random.choice([2, 5, 12]),
             checkpoint_retry_seconds=0.02,
-            patience_seconds=random.choice([0.3, 3]),
+            store_timeout_seconds=random.choice([0.3, 3]),
             retry_seconds=0.1,
             erase_seconds=random.choice([0.05, 2]),
         )

@@ -23,7 +23,7 @@ from tests.host.parts import digest_of, eventually, lesson, poison, poisonous_en
 pytestmark = pytest.mark.anyio
 
 DEAF = {"poll_seconds": 600, "checkpoint_work_seconds": 600}
-HASTY = {"patience_seconds": 0, "checkpoint_work_seconds": 600}
+HASTY = {"store_timeout_seconds": 0, "checkpoint_work_seconds": 600}
 
 
 async def orphan(hosts, batch):
@@ -82,7 +82,7 @@ async def test_a_server_that_cannot_read_checkpoints_discards_none(hosts):
 
 
 async def test_a_poisonous_write_does_not_take_the_model_from_other_servers(hosts, host):
-    other = await hosts.start(DEAF | {"patience_seconds": 60})
+    other = await hosts.start(DEAF | {"store_timeout_seconds": 60})
     await other.learning.learn("m", lesson(0))
     await host.registry.read("m")
     quarantine = host.runtime.store.quarantine
@@ -224,9 +224,7 @@ async def test_polling_outlives_a_fault_and_health_says_so_meanwhile(hosts, host
 
 
 async def test_idle_models_are_hardly_polled_and_are_checked_when_next_used(hosts, host):
-    idle = await hosts.start(
-        {"poll_seconds": 0.002, "sweep_models": 1, "peek_patience_seconds": 60}
-    )
+    idle = await hosts.start({"poll_seconds": 0.002, "sweep_models": 1, "peek_timeout_seconds": 60})
     for number in range(30):
         await idle.learning.learn(f"m{number}", lesson(0, 1))
     store = idle.runtime.store

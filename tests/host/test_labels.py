@@ -175,7 +175,7 @@ async def test_the_queue_is_paged_by_doubt_by_age_and_by_a_classs_score(any_host
 
 
 async def test_labelling_by_age_takes_the_old_and_never_overrules_a_person(any_hosts):
-    host, other = await any_hosts.start({"settle_seconds": -1}), await any_hosts.start()
+    host, other = await any_hosts.start({"label_by_age_seconds": -1}), await any_hosts.start()
     ids, now = [str(number) for number in range(600)], host.runtime.unix_ms()
     await host.models.create("m")
     with mock.patch.object(host.runtime, "unix_ms", return_value=now - 7_200_000):

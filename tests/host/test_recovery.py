@@ -155,7 +155,7 @@ async def test_a_silent_redis_makes_reads_stale_and_a_stream_stops_in_order(redi
             return None
 
     async with Hosts(f"{redis.url}?timeout=1.5") as hosts:
-        host = await hosts.start({"patience_seconds": 0.1, "group_entries": 2})
+        host = await hosts.start({"store_timeout_seconds": 0.1, "group_entries": 2})
         await host.learning.learn("m", lesson(0))
         redis.process.send_signal(signal.SIGSTOP)
         assert (await host.registry.read("m")).stale

@@ -12,8 +12,10 @@ import pytest
 from hedgerow.data.batch import Batch
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
+from hedgerow_service.client import requests
 from hedgerow_service.errors import QuarantinedError, RequestReusedError
 from hedgerow_service.host.log import records
+from hedgerow_service.wire.objects import read_objects, read_packed
 from tests import redis_servers
 from tests.host.parts import Hosts, lesson, objects, poison, poisonous_engine, truth
 from tests.host.recording import STORED, save_redis, save_sqlite, tickets
@@ -70,9 +72,12 @@ async def check_text(host):
         objects, labels, _ = tickets(2000, 20)
         assert [view.classify_one(x).best for x in objects] == labels
     for request_id, rows in ("in checkpoint", tickets(0, 1100)), ("in log", tickets(1300, 5)):
-        assert (
-            await host.learning.learn("tickets", Batch.from_objects(*rows).compact(), request_id)
-        ).replayed
+        [message] = requests.learning("tickets", *rows, request_id)
+        if message.request.objects:
+            batch = read_objects(message.request.objects, labelled=True)
+        else:
+            batch = read_packed(message.request.packed, labelled=True)
+        assert (await host.learning.learn("tickets", batch, request_id)).replayed
     objects, labels, ids = tickets(1101, 2)
     waiting, _ = await host.review.queue("tickets", by="age")
     assert [(p.id, p.features["body"]) for p in waiting] == [

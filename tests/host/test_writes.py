@@ -261,7 +261,7 @@ async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
 
 async def test_a_crowd_shares_one_append_and_a_lone_writer_does_not_wait(hosts):
     calls = []
-    pace = {"linger_seconds": 1.0, "lingers": 1}
+    pace = {"batching_seconds": 1.0, "batching_waits": 1}
     host = await hosts.start(pace, on_store_call=lambda name, *_: calls.append(name))
     await host.learning.learn("m", lesson(0, 2))
     calls.clear()
@@ -270,7 +270,7 @@ async def test_a_crowd_shares_one_append_and_a_lone_writer_does_not_wait(hosts):
     await asyncio.gather(*writes, host.learning.learn("m", lesson(4, 2)))
     assert calls.count("append") == 1
 
-    patient = await hosts.start({"linger_seconds": 3600})
+    patient = await hosts.start({"batching_seconds": 3600})
     await asyncio.wait_for(patient.learning.learn("m", lesson(5, 2)), 60)
     assert (await patient.registry.read("m")).view.learned == 7 * 2
 

@@ -27,7 +27,7 @@ class _Run:
 
 
 @dataclass
-class _Lane:
+class _Queue:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     runs: dict[Hashable, _Run] = field(default_factory=dict)  # those that somebody waits for
     tasks: int = 0
@@ -36,7 +36,7 @@ class _Lane:
 class Reads:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._lanes: dict[str, _Lane] = {}
+        self._queues: dict[str, _Queue] = {}
         self._step_turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def run(self, name: str, key: Hashable, work: Callable[[Proceed], Result]) -> Result:
@@ -45,16 +45,16 @@ class Reads:
         Callers with an equal key, other than None, share one run. `work` gets a function to call
         between small steps, which raises once they have all gone. It may raise `BusyError`.
         """
-        lane = self._lanes.setdefault(name, _Lane())
+        queue = self._queues.setdefault(name, _Queue())
         key = object() if key is None else key
-        run = lane.runs.get(key) or self._start(name, lane, key, work)
+        run = queue.runs.get(key) or self._start(name, queue, key, work)
         run.callers += 1
         try:
             await asyncio.wait([run.task])
         finally:
             run.callers -= 1
             if not run.callers:
-                del lane.runs[key]
+                del queue.runs[key]
                 self._abandon(run)
         if run.task.cancelled():
             raise UnavailableError("this server is shutting down")
@@ -87,13 +87,15 @@ class Reads:
             runtime.counts[Count.CANCELLED_READS] += 1
             raise
 
-    def _start(self, name: str, lane: _Lane, key: Hashable, work: Callable[[Proceed], Any]) -> _Run:
-        if len(lane.runs) >= limits.READS_MAX:
+    def _start(
+        self, name: str, queue: _Queue, key: Hashable, work: Callable[[Proceed], Any]
+    ) -> _Run:
+        if len(queue.runs) >= limits.READS_MAX:
             raise BusyError(
                 f"{limits.READS_MAX} slow reads are waiting for {name!r}, which is the limit"
                 " (reads_max); try again shortly"
             )
-        run = lane.runs[key] = _Run()
+        run = queue.runs[key] = _Run()
 
         def proceed() -> None:
             if run.abandoned or self._runtime.closing:
@@ -101,7 +103,7 @@ class Reads:
             self._runtime.yield_interpreter()
 
         async def take_turn() -> None:
-            async with lane.turn:
+            async with queue.turn:
                 run.begun = True
                 try:
                     run.result = await self._runtime.read(lambda: work(proceed))
@@ -109,11 +111,11 @@ class Reads:
                     run.error = error
 
         def leave(_: object) -> None:
-            lane.tasks -= 1
-            if not lane.tasks and self._lanes.get(name) is lane:
-                del self._lanes[name]
+            queue.tasks -= 1
+            if not queue.tasks and self._queues.get(name) is queue:
+                del self._queues[name]
 
-        lane.tasks += 1
+        queue.tasks += 1
         run.task = self._runtime.spawn(take_turn())
         run.task.add_done_callback(leave)
         return run
@@ -126,8 +128,8 @@ class Reads:
                 run.task.cancel()
 
 
-class Kept(Generic[Result]):
-    """What the next pages of the latest few paged replies are made from."""
+class PageCache(Generic[Result]):
+    """Keeps the source of a few recent paged replies, for their next pages."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._seconds = runtime.pace.paging_seconds

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow_service import limits
+from hedgerow_service.config import usable_cpus
 from hedgerow_service.errors import StoreFullError
 from hedgerow_service.host.results import Trouble
 from hedgerow_service.store import Store
@@ -26,8 +27,8 @@ log = logging.getLogger("hedgerow_service.host")
 
 _BULK_NICENESS = 10
 _WORK_SECONDS, _REST_SECONDS = 0.001, 0.0002
-# The one rule for the event loop: work stays on it if it takes under about a millisecond, which is
-# so many values for Python to handle one by one. So many cells of an array count as one value.
+# Work stays on the event loop if it takes under about a millisecond. In that time Python handles
+# this many values. Cells of an array and characters of a text count as a fraction of a value.
 _VALUES_ON_LOOP = 500
 _CELLS_PER_VALUE = 200
 _CHARACTERS_PER_VALUE = 16
@@ -55,25 +56,25 @@ class Count(StrEnum):
 
 @dataclass(frozen=True)
 class Pace:
-    """When things happen. None of it changes what a model learns."""
+    """Timeouts, intervals and batch sizes. None of them changes what a model learns."""
 
     poll_seconds: float = 0.05
     poll_models: int = 64  # asked about in one poll; more models take turns
     idle_polls: int = 40  # a model that nobody has used for so many is no longer polled
     sweep_polls: int = 20  # one poll in so many also asks about a few idle models
     sweep_models: int = 8
-    patience_seconds: float = 3.0  # with the store, before a read is served stale
-    peek_patience_seconds: float = 0.25  # the same for the first `Classify` of an idle model
+    store_timeout_seconds: float = 3.0  # before a read is served stale
+    peek_timeout_seconds: float = 0.25  # the same for the first `Classify` of an idle model
     retry_seconds: float = 1.0  # before a model that failed is loaded again; it doubles five times
     group_entries: int = 256  # appended, or applied, together
     append_bytes: int = 8 << 20
     apply_bytes: int = 1 << 20
-    small_bytes: int = 16 << 10  # so little is applied ahead of any bulk learning
-    # With so many unanswered writes, of so few bytes in all, an append waits while more arrive.
-    crowd_entries: int = 4
-    crowd_bytes: int = 64 << 10
-    linger_seconds: float = 0.002
-    lingers: int = 4
+    small_bytes: int = 16 << 10  # Smaller writes are applied ahead of bulk learning.
+    # An append waits for more writes if this many are unanswered, with at most these bytes.
+    batching_entries: int = 4
+    batching_bytes: int = 64 << 10
+    batching_seconds: float = 0.002
+    batching_waits: int = 4
     # A checkpoint is due when the log since the last one passes any of these.
     checkpoint_work_seconds: float = 0.5
     checkpoint_bytes: int = 32 << 20
@@ -86,7 +87,7 @@ class Pace:
     close_seconds: float = 15.0
     paging_seconds: float = 60.0  # for which the rest of a paged reply is kept
     step_seconds: float = 0.01  # for which one caller's explanations run before the next one's
-    settle_seconds: float = 10.0  # for which one call labels by age
+    label_by_age_seconds: float = 10.0  # for which one call labels by age
 
     @property
     def idle_seconds(self) -> float:
@@ -104,7 +105,7 @@ def batch_size(batch: Batch) -> tuple[int, int]:
     return values, batch.rows * len(batch.columns)
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """Lower this thread's priority, so that a query gets a core before learning does."""
     if sys.platform == "linux":  # elsewhere it would lower the whole process
         os.nice(_BULK_NICENESS)
@@ -129,14 +130,14 @@ class Runtime:
         self._tasks: dict[asyncio.Task[None], None] = {}  # ordered, so a simulation repeats
         # A model takes one thread of a pool at a time, and then goes to the back of its queue. Each
         # kind of work has its own pool, so that quick work never waits for a thread behind slow.
-        cores = os.cpu_count() or 1
+        cores = usable_cpus()
         threads = max(8, cores)
         self._small_writes = ThreadPoolExecutor(threads, "hedgerow-apply")
         # With more of these than cores, one is set aside while it holds the interpreter, and every
         # query waits for it.
-        self._large_writes = ThreadPoolExecutor(max(2, cores), "hedgerow-bulk", _give_way)
+        self._large_writes = ThreadPoolExecutor(max(2, cores), "hedgerow-bulk", _lower_priority)
         self._requests = ThreadPoolExecutor(threads, "hedgerow-request")
-        self._slow_reads = ThreadPoolExecutor(threads, "hedgerow-read", _give_way)
+        self._slow_reads = ThreadPoolExecutor(threads, "hedgerow-read", _lower_priority)
 
     def now(self) -> float:
         return time.monotonic()
@@ -149,9 +150,9 @@ class Runtime:
         return secrets.token_hex(8)
 
     @property
-    def store_is_silent(self) -> bool:
+    def poll_timed_out(self) -> bool:
         began = self.poll_began
-        return began is not None and self.now() - began > self.pace.patience_seconds
+        return began is not None and self.now() - began > self.pace.store_timeout_seconds
 
     @property
     def store_is_full(self) -> bool:
@@ -160,7 +161,7 @@ class Runtime:
         return bool(self._refused_at)
 
     @contextlib.contextmanager
-    def taking_room(self, name: str) -> Iterator[None]:
+    def noting_full_store(self, name: str) -> Iterator[None]:
         """Goes around each call that adds to the store, to notice when it is full."""
         try:
             yield

@@ -21,7 +21,7 @@ class Head(NamedTuple):
     quarantined: int
     pending: int
     expired: int = 0  # pending objects, since the model was created
-    longest_wait_ms: int = 0  # that a pending object was given, since there were last none
+    longest_wait_ms: int = 0  # given to a pending object since there were none; 0 if unknown
     erase_through: int = 0  # the sequence of the latest append that asked for an erasure
 
     def has_log_of(self, other: "Head") -> bool:

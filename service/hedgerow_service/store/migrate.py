@@ -10,6 +10,8 @@ _FROM_FORMAT_1 = f"""
 ALTER TABLE models ADD expired INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE models ADD longest_wait_ms INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE models ADD erase_through INTEGER NOT NULL DEFAULT 0;
+UPDATE models SET longest_wait_ms = coalesce(
+    (SELECT max(expires_ms) FROM pending WHERE name = models.name) - 1000 * strftime('%s'), 0);
 ALTER TABLE checkpoints RENAME TO old_checkpoints;
 DROP INDEX IF EXISTS pending_by_expiry;
 {SCHEMA}

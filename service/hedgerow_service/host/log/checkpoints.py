@@ -29,7 +29,7 @@ _BLOBS_IN_CALL = 64
 _WORK_PER_SAVE = 10  # so that a large model spends at most a tenth of its time on checkpoints
 
 
-class Image(NamedTuple):
+class FoldState(NamedTuple):
     """A fold at one moment, which can be saved while the fold goes on."""
 
     published: Published
@@ -48,11 +48,11 @@ class _Manifest(NamedTuple):
     erase_through: int
 
 
-def capture(fold: Fold) -> Image:
+def capture(fold: Fold) -> FoldState:
     parts = {f"{_LEDGER}{index}": chunk for index, chunk in fold.ledger.chunks().items()}
     parts |= {_FORGOTTEN: fold.forgotten.hashes, _LABELLED: fold.labelled}
     filled = {part: data for part, data in parts.items() if data}
-    return Image(fold.publish(), fold.quarantined, fold.erase_through, filled)
+    return FoldState(fold.publish(), fold.quarantined, fold.erase_through, filled)
 
 
 class _Step(NamedTuple):
@@ -137,7 +137,7 @@ class Checkpointer:
         if self._saving:
             await asyncio.wait([self._saving])
 
-    async def _save(self, image: Image) -> None:
+    async def _save(self, image: FoldState) -> None:
         runtime = self._runtime
         # A refusal may mean that a part to be reused is gone, so the next try sends them all.
         reuse, began = self._refused_at is None, runtime.now()
@@ -168,11 +168,11 @@ async def begin_history(runtime: Runtime, name: str, fold: Fold, replace: bool |
         lambda: _encode(capture(fold), revision.incarnation, None),
         small=not fold.model.view().learned,
     )
-    with runtime.taking_room(name):
+    with runtime.noting_full_store(name):
         return await store.create(name, revision, checkpoint, blobs, replace)
 
 
-async def save(runtime: Runtime, name: str, image: Image, reuse: bool) -> bool:
+async def save(runtime: Runtime, name: str, image: FoldState, reuse: bool) -> bool:
     """Make an image the current checkpoint. False if the store has moved on and refuses it."""
     revision = image.published.revision
     found = await runtime.store.checkpoints(name)
@@ -255,7 +255,7 @@ def _restore(manifest: _Manifest, blobs: Sequence[bytes | None]) -> Fold:
 
 
 def _encode(
-    image: Image, token: str, base: Checkpoint | None
+    image: FoldState, token: str, base: Checkpoint | None
 ) -> tuple[Checkpoint, dict[str, bytes]]:
     stored = _keys_by_checksum(base) if base else {}
     view, revision, _, inherited_events, _, actions, forgotten = image.published

@@ -53,12 +53,10 @@ class Entry(NamedTuple):
 
     def batch(self) -> Batch:
         if self.kind == Kind.LEARN_COLUMNS:
-            batch = _read_columns(self.fields())
-        else:
-            rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=read_integer)
-            objects, labels, ids = zip(*rows, strict=True)
-            batch = Batch.from_objects(objects, labels, ids if any(ids) else None)
-        return migrate.batch(batch, self.learner)
+            return _read_columns(self.fields())
+        rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=read_integer)
+        objects, labels, ids = zip(*rows, strict=True)
+        return Batch.from_objects(objects, labels, ids if any(ids) else None)
 
 
 def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:

@@ -190,7 +190,7 @@ class Fold:
         at = Moment(revision.sequence, entry.unix_ms)
         match Kind(entry.kind):
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
-                return self.model.learn(entry.batch(), at)
+                return self.model.learn(migrate.batch(self.model, entry.batch(), entry.learner), at)
             case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:
@@ -254,8 +254,8 @@ class Fold:
             objects.append(features or {})
             receipts.append(receipt)
         batch = Batch.from_objects(objects, labels, ids, receipts)
-        batch = migrate.batch(dataclasses.replace(batch, unreadable=left_out), entry.learner)
-        learned = self.model.learn(batch, at)
+        batch = dataclasses.replace(batch, unreadable=left_out)
+        learned = self.model.learn(migrate.batch(self.model, batch, entry.learner), at)
         rejected = {rejection.row for rejection in learned.rejections}
         used = (_hash(held) for row, held in enumerate(entry.held) if held and row not in rejected)
         self.labelled = b"".join([self.labelled, *used])[-_LABELLED_BYTES_KEPT:]

@@ -4,11 +4,12 @@ A record is converted as it is read. Whatever is written next has the present fo
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from hedgerow.data.batch import Batch
+from hedgerow.model import Model
 from hedgerow.reports import Action
+from hedgerow.snapshot.migrate import first_release_batch
 from hedgerow_service.host.log import records
 
 _ROLLBACK = 6
@@ -24,9 +25,9 @@ def entry(data: bytes) -> list[Any]:
     return [*fields, learner]
 
 
-def batch(rows: Batch, learner: int) -> Batch:
-    """An entry's rows. The first learner took any text for a category, as it was written."""
-    return replace(rows, literal=True) if learner == 1 else rows
+def batch(model: Model, rows: Batch, learner: int) -> Batch:
+    """An entry's rows, as the model must learn them now to get what that learner got."""
+    return first_release_batch(model, rows) if learner == 1 else rows
 
 
 def manifest(data: bytes) -> list[Any]:

@@ -36,7 +36,7 @@ class PendingArea:
         to_come = len(objects)
         for piece in _pieces(objects):
             to_come -= len(piece)  # leave room for them, so that a refusal comes before any write
-            with self._runtime.taking_room(name):
+            with self._runtime.noting_full_store(name):
                 kept = await self._runtime.store.hold(
                     name, piece, now, limits.PENDING_IDS_MAX - to_come
                 )

@@ -150,7 +150,7 @@ class Versions:
     ) -> bool:
         """False if the name is taken by another version than `replaces`."""
         store, sealed = self._runtime.store, records.seal(*about)
-        with self._runtime.taking_room(self._name):
+        with self._runtime.noting_full_store(self._name):
             outcome = await store.save_version(self._name, version, sealed, data, most, replaces)
         if outcome == "no model":
             raise not_found(self._name)

@@ -13,7 +13,7 @@ from hedgerow_service.errors import (
     InputError,
     RevisionLostError,
 )
-from hedgerow_service.host.reads import Kept, Proceed, Reads
+from hedgerow_service.host.reads import PageCache, Proceed, Reads
 from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.results import (
     ConceptsPage,
@@ -45,7 +45,7 @@ class Place(NamedTuple):
 class Concepts:
     def __init__(self, runtime: Runtime, registry: Registry, reads: Reads) -> None:
         self._registry, self._reads = registry, reads
-        self._paged: Kept[Current] = Kept(runtime)
+        self._paged: PageCache[Current] = PageCache(runtime)
 
     async def page(
         self,

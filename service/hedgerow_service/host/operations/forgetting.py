@@ -15,7 +15,7 @@ from hedgerow_service.host.log.forgotten import hashes_of, window_ids
 from hedgerow_service.host.log.pending import PendingArea
 from hedgerow_service.host.log.versions import About, Versions
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.results import Erased
 from hedgerow_service.host.runtime import Runtime
 
@@ -35,13 +35,13 @@ class Forgetting:
         """Remove objects from the window and the pending area."""
         limits.check("batch_rows_max", len(ids), "ids")
         entry = entries.forget(ids, request_id, self._runtime.unix_ms())
-        terms = Terms.of(request_id, known)._replace(erases=True)
+        conditions = Conditions.of(request_id, known)._replace(erases=True)
         with contextlib.suppress(NotFoundError):  # The write reports it, and says if it was lost.
             # The release comes first. So a label that still found the object began before this
             # entry, and the fold rejects it.
             if not (await self._registry.get(name).sync()).ledger.knows(request_id):
                 await self._pending.release(name, ids)
-        written = await self._registry.submit(name, entry, terms).reply()
+        written = await self._registry.submit(name, entry, conditions).reply()
         return Erased(written.result, written.revision, await self._versions_holding(name, ids))
 
     async def _versions_holding(self, name: str, ids: Sequence[str]) -> list[str]:

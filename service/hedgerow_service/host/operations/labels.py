@@ -16,7 +16,7 @@ from hedgerow_service.host.log.entries import Kind
 from hedgerow_service.host.log.fold import FORGOTTEN, LABELLED
 from hedgerow_service.host.operations.review import Review
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.results import Settled, Written
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.store.base import Held
@@ -53,7 +53,7 @@ class Labelling:
         held = await self._pending.find(name, ids)
         kind = Kind.LABEL_PENDING if only_if_pending else Kind.LABEL
         return await self._label(
-            name, ids, labels, held, forgotten, Terms.of(request_id, known), kind
+            name, ids, labels, held, forgotten, Conditions.of(request_id, known), kind
         )
 
     async def by_age(self, name: str, seconds: float, classes: Sequence[str]) -> Settled:
@@ -64,7 +64,8 @@ class Labelling:
         if not 0 <= seconds < math.inf:
             raise InputError(f"an age must be 0 seconds or more, not {seconds}")
         # Servers may keep objects for different times.
-        wait_ms = max(self._pending.ttl_ms, replica.head.longest_wait_ms if replica.head else 0)
+        stored_wait_ms = replica.head.longest_wait_ms if replica.head else 0
+        wait_ms = max(self._pending.ttl_ms, stored_wait_ms)
         if seconds * 1000 >= wait_ms:
             raise InputError(
                 f"no object can be {_duration(seconds)} old, since one waits for a label for at"
@@ -81,14 +82,19 @@ class Labelling:
         def old_enough(piece: Sequence[Held]) -> list[Held]:
             return [h for h in piece if pending.decode(h.data).classified_unix_ms <= cutoff]
 
-        async for piece in self._review.oldest_first(name, expiring_by=cutoff + wait_ms):
+        expiring_by = cutoff + wait_ms if stored_wait_ms else math.inf
+        async for piece in self._review.oldest_first(name, expiring_by):
             old = await runtime.compute(functools.partial(old_enough, piece))
-            if old and settled.learned and runtime.now() - began > runtime.pace.settle_seconds:
+            if (
+                old
+                and settled.learned
+                and runtime.now() - began > runtime.pace.label_by_age_seconds
+            ):
                 return settled._replace(more=True)
             for start in range(0, len(old), _LABELS_IN_ENTRY):
                 ids, held, *_ = zip(*old[start : start + _LABELS_IN_ENTRY], strict=True)
                 labels, kind = [classes] * len(ids), Kind.LABEL_UNDISPUTED
-                written = await self._label(name, ids, labels, held, forgotten, Terms(), kind)
+                written = await self._label(name, ids, labels, held, forgotten, Conditions(), kind)
                 learned = settled.learned + written.result.learned
                 causes = [each.cause for each in written.result.rejections]
                 rejected = sum(cause not in (LABELLED, FORGOTTEN) for cause in causes)
@@ -102,7 +108,7 @@ class Labelling:
         labels: Sequence[Sequence[str]],
         held: Sequence[bytes | None],
         forgotten: int,
-        terms: Terms,
+        conditions: Conditions,
         kind: Kind,
     ) -> Written[Learned]:
         """`forgotten` is the model's total of forgotten ids from before `held` was read."""
@@ -111,11 +117,13 @@ class Labelling:
         def encode() -> tuple[bytes, Shape]:
             objects = [pending.decode(data).features if data else {} for data in held]
             shape = Shape.of_batch(Batch.from_objects(objects, labels, ids))
-            return entries.label(ids, labels, held, forgotten, terms.request_id, now, kind), shape
+            return entries.label(
+                ids, labels, held, forgotten, conditions.request_id, now, kind
+            ), shape
 
         values = len(ids) + sum(len(data) for data in held if data) // _BYTES_PER_VALUE
         entry, shape = await self._runtime.run(encode, values)
-        write = self._registry.submit(name, entry, terms._replace(shape=shape))
+        write = self._registry.submit(name, entry, conditions._replace(shape=shape))
         written: Written[Learned] = await write.reply()
         kept = [each if data else "" for each, data in zip(ids, held, strict=True)]
         labelled = [ids[each.row] for each in written.result.rejections if each.cause == LABELLED]

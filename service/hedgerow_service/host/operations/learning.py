@@ -12,7 +12,7 @@ from hedgerow_service import limits
 from hedgerow_service.host.log import entries, pending
 from hedgerow_service.host.operations.labels import learned_ids
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.replica.writes import Terms, Write, pipeline
+from hedgerow_service.host.replica.writes import Conditions, Write, pipeline
 from hedgerow_service.host.results import (
     LearnRequest,
     Written,
@@ -56,10 +56,10 @@ class Learning:
         reply_if_all_rejected = functools.partial(
             self._runtime.run, lambda: _all_rejected(batch), *size
         )
-        terms = Terms.of(request_id, known)._replace(
+        conditions = Conditions.of(request_id, known)._replace(
             shape=shape, reply_if_all_rejected=reply_if_all_rejected
         )
-        return self._registry.submit(name, entry, terms, follows)
+        return self._registry.submit(name, entry, conditions, follows)
 
     async def _finish_learning(self, request: LearnRequest, write: Write) -> Written[Learned]:
         written: Written[Learned] = await write.reply()

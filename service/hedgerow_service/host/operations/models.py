@@ -28,7 +28,7 @@ from hedgerow_service.host.operations.steering import Steering
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica import memory
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.results import (
     Current,
     Exported,
@@ -86,7 +86,9 @@ class Models:
             # As an entry it has a place in the log, at which the replaced state is saved.
             restored = Kind.IMPORT, by, source, data, 0, saved_as, "", self._runtime.unix_ms()
             entry = await self._runtime.compute(lambda: entries.restore(*restored))
-            written = await self._registry.submit(name, entry, Terms(known="", erases=True)).reply()
+            written = await self._registry.submit(
+                name, entry, Conditions(known="", erases=True)
+            ).reply()
             current = await self._registry.peek(name, written.revision)
         await self._steering.tidy_versions(name)
         return current

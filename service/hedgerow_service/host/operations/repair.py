@@ -1,4 +1,4 @@
-"""What an operator needs when a model is stuck."""
+"""Inspecting and repairing a stuck model."""
 
 import contextlib
 
@@ -26,7 +26,7 @@ class Repairs:
         limits.check_model_name(name)
         runtime, replica = self._runtime, self._registry.loaded(name)
         stored = await runtime.store.checkpoints(name)
-        stuck_at = replica.setback.entry if replica else 0
+        stuck_at = replica.load_failure.entry if replica else 0
         found = stored and await runtime.store.log(
             name, stuck_at - 1 if stuck_at else stored[0].checkpoint, _ENTRIES_LISTED
         )
@@ -51,7 +51,7 @@ class Repairs:
         limits.check_model_name(name)
         if skip:
             await self._skip(name, skip)
-        with contextlib.suppress(StuckError, DamagedError, VersionError):  # the reply tells of it
+        with contextlib.suppress(StuckError, DamagedError, VersionError):  # The reply reports it.
             await self._registry.get(name).repair()
         if skip:
             await self._steering.record(name, "repair", by, f"skipped entry {skip}")
@@ -88,6 +88,6 @@ async def _describe(runtime: Runtime, name: str, record: Record) -> LogEntry:
         entry = await runtime.run(lambda: entries.decode(payload or b""), cells=record.size // 8)
         kind = Kind(entry.kind).name.lower().partition("_")[0]
         about = kind, entry.unix_ms, record.size, entry.request_id
-    except Exception:  # whatever stops this server from applying it may stop this too
+    except Exception:  # Whatever fails in applying it may fail here too.
         about = "unreadable", 0, record.size, ""
     return LogEntry(record.sequence, *about, record.quarantined)

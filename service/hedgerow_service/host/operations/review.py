@@ -1,4 +1,4 @@
-"""The objects that wait for a label, in the order in which people want to see them."""
+"""Lists and counts the objects that wait for a label."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, UnavailableError
 from hedgerow_service.host.log import pending
-from hedgerow_service.host.reads import Kept, Proceed, Reads
+from hedgerow_service.host.reads import PageCache, Proceed, Reads
 from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.results import Current, Pending, Queue
 from hedgerow_service.host.runtime import Runtime
@@ -29,7 +29,7 @@ _RANKED_AHEAD = 10_000  # objects, so that most later pages need no new pass
 class Review:
     def __init__(self, runtime: Runtime, registry: Registry, reads: Reads) -> None:
         self._runtime, self._registry, self._reads = runtime, registry, reads
-        self._rankings: Kept[tuple[list[_Place], bool]] = Kept(runtime)
+        self._rankings: PageCache[tuple[list[_Place], bool]] = PageCache(runtime)
 
     async def queue(
         self,
@@ -104,7 +104,7 @@ class Review:
         head = replica.head if replica else None
         if head and head.pending and not current.stale:
             with contextlib.suppress(TimeoutError, UnavailableError):
-                async with asyncio.timeout(self._runtime.pace.patience_seconds):
+                async with asyncio.timeout(self._runtime.pace.store_timeout_seconds):
                     head = await self._registry.expire(name)
         return (head.pending, head.expired) if head else (0, 0)
 

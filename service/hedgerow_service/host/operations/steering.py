@@ -17,11 +17,11 @@ from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica import memory
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.results import Tried, Written
 from hedgerow_service.host.runtime import Runtime, log
 
-_TRIALS = "a trial"  # one lane for all models, since each trial holds two more in memory
+_TRIALS = "a trial"  # one queue for all models, since each trial holds two more in memory
 
 
 class Steering:
@@ -37,17 +37,17 @@ class Steering:
         runtime, versions = self._runtime, Versions(self._runtime, name)
         entries.check_request_id(request_id)
         state = await self._registry.get(name).sync()
-        terms, saved_as = Terms(request_id), ""
+        conditions, saved_as = Conditions(request_id), ""
         if not state.ledger.knows(request_id):  # A retry may not be valid for the changed model.
             settings = await runtime.compute(lambda: state.view.check(update))
-            terms = Terms(request_id, settings=settings)
+            conditions = Conditions(request_id, settings=settings)
             if _may_drop_rows(update, state.view.settings, settings):
                 # A model that is too large to save must still be able to shrink.
                 with contextlib.suppress(LimitError):
                     saved_as = await versions.save_before("update", state, by, request_id)
         entry = entries.update(update, by, saved_as, request_id, runtime.unix_ms())
         try:
-            written: Written[Action] = await self._registry.submit(name, entry, terms).reply()
+            written: Written[Action] = await self._registry.submit(name, entry, conditions).reply()
         except InputError:
             await self.tidy_versions(name, unused=saved_as)
             raise
@@ -61,7 +61,7 @@ class Steering:
         published, stale = await self._registry.readable(name).reach(min_revision, latest=True)
         view, revision = published.view, str(published.revision)
         settings = await self._runtime.compute(lambda: view.check(update))
-        memory.Check(self._runtime, name, published, ())(Terms(settings=settings))
+        memory.Check(self._runtime, name, published, ())(Conditions(settings=settings))
         key = (name, revision, entries.update(update, "", "", "", 0))
         result = await self._reads.run(_TRIALS, key, functools.partial(trial, view, update))
         return Tried(result, revision, stale)
@@ -74,10 +74,10 @@ class Steering:
         if state.ledger.knows(
             request_id
         ):  # so that a reused id is refused before anything is saved
-            await self._registry.submit(name, entry, Terms(request_id)).reply()
+            await self._registry.submit(name, entry, Conditions(request_id)).reply()
             return await versions.save(version, state, by, request_id)
         saved = await versions.save(version, state, by, request_id)
-        await self._registry.submit(name, entry, Terms(request_id)).reply()
+        await self._registry.submit(name, entry, Conditions(request_id)).reply()
         return saved
 
     async def versions(self, name: str) -> list[Version]:
@@ -86,7 +86,7 @@ class Steering:
 
     async def delete_version(self, name: str, version: str, by: str) -> None:
         await Versions(self._runtime, name).delete(version)
-        self._registry.unpin(name)
+        self._registry.recheck_versions(name)
         await self.record(name, "delete version", by, version)
 
     async def rollback(
@@ -111,14 +111,14 @@ class Steering:
         saved_as = await versions.save_before("rollback", state, by, request_id)
         restored = Kind.ROLLBACK, by, version, data, about.forgotten, saved_as, request_id
         entry = await runtime.compute(lambda: entries.restore(*restored, runtime.unix_ms()))
-        terms = Terms(request_id, erases=True)
-        written: Written[str] = await self._registry.submit(name, entry, terms).reply()
+        conditions = Conditions(request_id, erases=True)
+        written: Written[str] = await self._registry.submit(name, entry, conditions).reply()
         await self.tidy_versions(name, spared=version)
         return written
 
     async def tidy_versions(self, name: str, spared: str = "", unused: str = "") -> None:
         """After a write that saved an automatic version, delete that if `unused`, or the oldest."""
-        self._registry.unpin(name)
+        self._registry.recheck_versions(name)
         versions = Versions(self._runtime, name)
         try:
             await (versions.delete(unused) if unused else versions.prune(spared))
@@ -129,7 +129,7 @@ class Steering:
         """Record an action that has already taken effect. A failure is only logged."""
         entry = entries.action(kind, by, text, "", self._runtime.unix_ms())
         try:
-            await self._registry.submit(name, entry, Terms(known="")).reply()
+            await self._registry.submit(name, entry, Conditions(known="")).reply()
         except HedgerowError as error:
             log.warning("model %s: no record of %s (%s) by %s: %s", name, kind, text, by, error)
 

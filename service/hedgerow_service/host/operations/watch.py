@@ -1,4 +1,4 @@
-"""What a watcher has had of a model's events and actions."""
+"""Streams a model's events and actions."""
 
 import asyncio
 import functools
@@ -42,15 +42,15 @@ class Events:
                 first = False
             if limits.split_version(name)[1]:
                 return  # a saved version never changes
-            await asyncio.sleep(self._runtime.pace.poll_seconds)  # lets events gather
+            await asyncio.sleep(self._runtime.pace.poll_seconds)  # Events go out in groups.
             await self._registry.get(name).change(published)
             published, _ = await self._registry.get(name).reach(str(published.revision), False)
 
 
 @dataclass
 class Cursor:
-    event: int  # the number of the last one had
-    sequence: int  # of the log, up to which actions were had
+    event: int  # the number of the last one sent
+    sequence: int  # of the log, up to which actions were sent
 
     @classmethod
     def start(cls, published: Published, after_event: int | None, after_revision: str) -> Self:

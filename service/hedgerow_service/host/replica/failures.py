@@ -37,8 +37,8 @@ def stuck(name: str, step: str, cause: BaseException | None) -> StuckError:
     return error
 
 
-class Setback:
-    """One model's. It stands while it has an error."""
+class LoadFailure:
+    """A model's load failure, if it has one, and when to retry."""
 
     def __init__(self, runtime: Runtime, name: str) -> None:
         self.error: HedgerowError | None = None
@@ -53,9 +53,9 @@ class Setback:
     def due(self) -> bool:
         return self.error is not None and self._runtime.now() >= self.retry_at
 
-    def holds_at(self, head: Head | None) -> bool:
+    def applies_at(self, head: Head | None) -> bool:
         """False once time has passed, or the store has something new to load from."""
-        return not self.due and _footing(head) == _footing(self._head)
+        return not self.due and _load_conditions(head) == _load_conditions(self._head)
 
     def begin(self, error: HedgerowError, head: Head | None) -> HedgerowError:
         """Report a failure, and return the error for the model's callers."""
@@ -78,6 +78,6 @@ class Setback:
                 log.warning("model %s: its trouble is over", self._name)
 
 
-def _footing(head: Head | None) -> object:
+def _load_conditions(head: Head | None) -> object:
     """The parts of a head that decide whether loading can succeed."""
     return head and (head.revision.incarnation, head.checkpoint, head.quarantined)

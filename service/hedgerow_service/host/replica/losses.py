@@ -11,7 +11,7 @@ class Losses:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._known: dict[str, str] = {}  # each model's incarnation, even once it is unloaded
-        self._untold: set[str] = set()
+        self._unreported: set[str] = set()
 
     async def found(self, name: str, incarnation: str) -> None:
         """Note a history that the store has. Another server may have begun it after a loss."""
@@ -23,19 +23,21 @@ class Losses:
         """Note that the store has no such model, and return the error for its callers."""
         if await self._compare(name, None):
             self._runtime.troubles[name] = Trouble("lost", f"model {name!r} is gone: {_CAUSE}")
-            self._untold.add(name)
+            self._unreported.add(name)
         if self._is_lost(name):
             return NotFoundError(f"{not_found(name)}: {_CAUSE}")
         return not_found(name)
 
-    async def tell(self, name: str, known: str | None, incarnation: str | None) -> None:
-        """Refuse a write whose caller has yet to hear that the model was lost."""
+    async def refuse_unaware_writer(
+        self, name: str, known: str | None, incarnation: str | None
+    ) -> None:
+        """Refuse a write whose caller does not know yet that the model was lost."""
         if known:
             lost = known != incarnation and not await self._runtime.store.retired(name, known)
         else:
-            lost = known is None and name in self._untold
+            lost = known is None and name in self._unreported
         if lost:
-            self._untold.discard(name)
+            self._unreported.discard(name)
             then = "learned by a new model of that name" if incarnation else "given to a new model"
             raise RevisionLostError(
                 f"model {name!r} is gone: {_CAUSE}. Nothing was written. Import a backup or create"
@@ -43,7 +45,7 @@ class Losses:
             )
 
     def dismiss(self, name: str) -> None:
-        self._untold.discard(name)
+        self._unreported.discard(name)
         if self._is_lost(name):
             del self._runtime.troubles[name]
 

@@ -9,7 +9,7 @@ from hedgerow.sizing import Shape
 from hedgerow_service import limits
 from hedgerow_service.errors import LimitError
 from hedgerow_service.host.log.fold import Published
-from hedgerow_service.host.replica.writes import Terms
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.runtime import Count, Runtime
 
 _COPIES = 3  # the model, its views, and a checkpoint or an export that is being written
@@ -48,30 +48,32 @@ class Check:
     """Takes writes in the order of the log, and refuses one that could pass the bound."""
 
     def __init__(
-        self, runtime: Runtime, name: str, published: Published, ahead: Iterable[Terms]
+        self, runtime: Runtime, name: str, published: Published, ahead: Iterable[Conditions]
     ) -> None:
         self._runtime, self._name, self._published = runtime, name, published
         self._held = Shape.of_view(published.view, listed=False)
         self._added = Shape()
         self._settings: Settings | None = None
-        for terms in ahead:
-            self._added, self._settings = self._with(terms)
+        for conditions in ahead:
+            self._added, self._settings = self._with(conditions)
 
-    def __call__(self, terms: Terms) -> None:
+    def __call__(self, conditions: Conditions) -> None:
         published = self._published
-        if not (terms.shape or terms.settings) or published.ledger.knows(terms.request_id):
+        if not (conditions.shape or conditions.settings) or published.ledger.knows(
+            conditions.request_id
+        ):
             return
-        added, settings = self._with(terms)
+        added, settings = self._with(conditions)
         more = sizing.growth(self._held, published.view.settings, added, settings)
         if self._held.unlisted and 2 * (published.nbytes + more) > self._runtime.model_bytes_max:
-            self._held = Shape.of_view(published.view)  # near the bound, a closer look is worth it
+            self._held = Shape.of_view(published.view)  # Near the bound, the exact count matters.
             more = sizing.growth(self._held, published.view.settings, added, settings)
-        if more:  # an update that adds nothing is the way back under the bound
+        if more:  # An update that adds nothing must pass, or no model could shrink.
             check(self._runtime, self._name, published.nbytes + more)
         if more >= _RESERVED_FROM:
-            _check_process(self._runtime, self._name, more + published.nbytes)  # and a checkpoint
+            _check_process(self._runtime, self._name, more + published.nbytes)  # with a copy
         self._added, self._settings = added, settings
 
-    def _with(self, terms: Terms) -> tuple[Shape, Settings | None]:
-        added = self._added + terms.shape if terms.shape else self._added
-        return added, terms.settings or self._settings
+    def _with(self, conditions: Conditions) -> tuple[Shape, Settings | None]:
+        added = self._added + conditions.shape if conditions.shape else self._added
+        return added, conditions.settings or self._settings

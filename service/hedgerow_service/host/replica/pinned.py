@@ -45,7 +45,7 @@ class Pinned:
     def release(self) -> None:
         """Nothing to do: this object is in no cycle, and a caller may still be about to read it."""
 
-    def doubt(self) -> None:
+    def mark_unchecked(self) -> None:
         self._checked_at = None
 
     async def reach(self, min_revision: str, latest: bool) -> tuple[Published, bool]:
@@ -56,8 +56,8 @@ class Pinned:
             if self._checking is None or self._checking.done():
                 self._checking = runtime.spawn(self._check())
             pace = runtime.pace
-            patience = pace.patience_seconds if latest else pace.peek_patience_seconds
-            await asyncio.wait([self._checking], timeout=patience if self._published else None)
+            timeout = pace.store_timeout_seconds if latest else pace.peek_timeout_seconds
+            await asyncio.wait([self._checking], timeout=timeout if self._published else None)
         if not self._published and self._checking:
             await asyncio.wait([self._checking])
         if not self._published:

@@ -13,7 +13,7 @@ from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.losses import Losses
 from hedgerow_service.host.replica.pinned import Pinned
 from hedgerow_service.host.replica.replica import Replica
-from hedgerow_service.host.replica.writes import Terms, Write
+from hedgerow_service.host.replica.writes import Conditions, Write
 from hedgerow_service.host.results import Current, Figures, Health, ModelFigures
 from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.store.base import Head
@@ -45,11 +45,11 @@ class Registry:
         self._runtime.closing = True
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._runtime.pace.close_seconds):
-                await self._until_quiet()
+                await self._until_idle()
                 for replica in self._replicas.values():
                     if replica.published:
-                        replica.tend()
-                await self._until_quiet()
+                        replica.start_due_work()
+                await self._until_idle()
 
     def get(self, name: str) -> Replica:
         """The replica must be put to work at once: an idle one may be dropped at any await."""
@@ -60,8 +60,10 @@ class Registry:
         replica.used_at = self._runtime.now()
         return replica
 
-    def submit(self, name: str, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
-        return self.get(name).appender.submit(entry, terms, follows)
+    def submit(
+        self, name: str, entry: bytes, conditions: Conditions, follows: Write | None = None
+    ) -> Write:
+        return self.get(name).appender.submit(entry, conditions, follows)
 
     def readable(self, name: str) -> Replica | Pinned:
         """As `get`, but the name may be MODEL@VERSION."""
@@ -93,7 +95,7 @@ class Registry:
         """Have the store drop a model's expired objects, and note the counts in its replica."""
         head = await self._runtime.store.expire(name, self._runtime.unix_ms())
         if (replica := self._replicas.get(name)) and replica.published:
-            replica.heard(head)
+            replica.note_head(head)
         return head
 
     def loaded(self, name: str) -> Replica | None:
@@ -101,21 +103,21 @@ class Registry:
 
     async def refresh(self, name: str) -> None:
         """Make sure that a model just deleted or replaced is served no more."""
-        self.unpin(name)
+        self.recheck_versions(name)
         if replica := self._replicas.get(name):
             with contextlib.suppress(HedgerowError):
                 await replica.sync()
 
-    def unpin(self, name: str) -> None:
+    def recheck_versions(self, name: str) -> None:
         """Have a model's saved versions checked against the store at their next use."""
         for pinned in self._pinned.values():
             if pinned.model == name:
-                pinned.doubt()
+                pinned.mark_unchecked()
 
     def health(self) -> Health:
         """As `figures().health`, at a cost that does not grow with the models."""
         runtime = self._runtime
-        store_up = self._store_up and not runtime.store_is_silent
+        store_up = self._store_up and not runtime.poll_timed_out
         return Health(store_up, runtime.store_is_full, not runtime.failing, dict(runtime.troubles))
 
     def figures(self) -> Figures:
@@ -151,26 +153,28 @@ class Registry:
         published, stale = await self.readable(name).reach(min_revision, latest)
         return Current(published.view, str(published.revision), stale, published.actions)
 
-    async def _until_quiet(self) -> None:
+    async def _until_idle(self) -> None:
         while any(replica.working for replica in self._replicas.values()):
             await asyncio.sleep(0.005)
 
     async def _poll(self) -> None:
-        """Ask about the models in use, and now and then a few others, longest unheard of first."""
+        """Poll the models in use, and at times a few idle ones, least recently polled first."""
         pace, now = self._runtime.pace, self._runtime.now()
         self._in_use = {
             name: replica
             for name, replica in self._in_use.items()
             if replica.watched or now - replica.used_at < pace.idle_seconds
         }
-        names = _longest_unheard(self._in_use.items(), pace.poll_models)
+        names = _least_recently_polled(self._in_use.items(), pace.poll_models)
         if next(self._polls) % pace.sweep_polls == 0:
             for replica in self._replicas.values():
-                replica.tend()
+                replica.start_due_work()
             idle = (each for each in self._replicas.items() if each[0] not in self._in_use)
-            answered = await self._ask([*names, *_longest_unheard(idle, pace.sweep_models), _PROBE])
+            answered = await self._ask(
+                [*names, *_least_recently_polled(idle, pace.sweep_models), _PROBE]
+            )
             self._note_store(answered)
-        elif names and await self._ask(names):  # silence may be that of one shard alone
+        elif names and await self._ask(names):  # One shard alone may be out of reach.
             self._note_store(True)
 
     async def _ask(self, names: list[str]) -> bool:
@@ -186,9 +190,9 @@ class Registry:
             replica = self._replicas.get(name)
             if replica and replica.published and not runtime.closing:
                 if name in heads:
-                    replica.heard(heads[name])
+                    replica.note_head(heads[name])
                 else:
-                    replica.heard_nothing()
+                    replica.note_no_answer()
         return bool(heads)
 
     def _note_store(self, up: bool) -> None:
@@ -234,6 +238,6 @@ class Registry:
                 self._runtime.counts[Count.EVICTIONS] += bool(size)
 
 
-def _longest_unheard(replicas: Iterable[tuple[str, Replica]], most: int) -> list[str]:
-    loaded = ((replica.heard_at, name) for name, replica in replicas if replica.published)
+def _least_recently_polled(replicas: Iterable[tuple[str, Replica]], most: int) -> list[str]:
+    loaded = ((replica.polled_at, name) for name, replica in replicas if replica.published)
     return [name for _, name in heapq.nsmallest(most, loaded)]

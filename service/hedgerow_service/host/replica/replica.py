@@ -19,9 +19,9 @@ from hedgerow_service.host.log import checkpoints
 from hedgerow_service.host.log.fold import EntryFailedError, Fold, Published
 from hedgerow_service.host.log.versions import Versions
 from hedgerow_service.host.replica import memory
-from hedgerow_service.host.replica.failures import Setback, StuckError, stuck
+from hedgerow_service.host.replica.failures import LoadFailure, StuckError, stuck
 from hedgerow_service.host.replica.losses import Losses
-from hedgerow_service.host.replica.writes import Appender, Terms, Write
+from hedgerow_service.host.replica.writes import Appender, Conditions, Write
 from hedgerow_service.host.results import Written
 from hedgerow_service.host.runtime import Count, Runtime, log
 from hedgerow_service.revision import Revision
@@ -44,17 +44,17 @@ class Replica:
 
     def __init__(self, runtime: Runtime, name: str, losses: Losses) -> None:
         self.published: Published | None = None
-        self.head: Head | None = None  # the store's, when last heard of
+        self.head: Head | None = None  # the store's, at the last call
         self.appender = Appender(runtime, name, self)
         self.used_at = runtime.now()
-        self.heard_at = runtime.now()  # when the store was last asked about the model
-        self.setback = Setback(runtime, name)
+        self.polled_at = runtime.now()  # when the store was last asked about the model
+        self.load_failure = LoadFailure(runtime, name)
         self._losses = losses
         self._runtime = runtime
         self._name = name
         self._fold: Fold | None = None
-        self._begun: Fold | None = None  # just stored by this server, so it need not be read back
-        self._agreed = -1  # the checkpoint whose state is known to be the fold's own
+        self._created: Fold | None = None  # This server just stored it, so it needs no loading.
+        self._verified_checkpoint = -1  # the checkpoint whose state is known to be the fold's own
         self._unpublished = False  # since the fold was loaded; the store may fail in between
         self._checkpointer = checkpoints.Checkpointer(runtime, name)
         self._writes: list[Write] = []  # appended by this server, and not yet answered
@@ -62,14 +62,14 @@ class Replica:
         self._changed = asyncio.Event()
         self._watchers = 0
         self._running = False
-        self._must_ask = False  # the store may hold more than this server's own writes
+        self._must_read_store = False  # It may hold other servers' writes.
         self._unreachable = False
         self._amend_error: HedgerowError | None = None
         self._amend_at = 0.0  # when to try again after that error
 
     @property
     def stale(self) -> bool:
-        return self._unreachable or self._runtime.store_is_silent
+        return self._unreachable or self._runtime.poll_timed_out
 
     @property
     def working(self) -> bool:
@@ -83,7 +83,7 @@ class Replica:
     def needed(self) -> bool:
         """Whether it must stay in memory: to work, to erase, or to report a failure and retry."""
         erasing = self._fold is not None and self._checkpointer.erasing
-        return self.working or self.watched or erasing or self.setback.error is not None
+        return self.working or self.watched or erasing or self.load_failure.error is not None
 
     @property
     def nbytes(self) -> int:
@@ -95,12 +95,12 @@ class Replica:
         known = self.published
         if known and (wanted is None or known.includes(wanted)):
             pace = self._runtime.pace
-            polled = self._runtime.now() - self.heard_at < pace.idle_seconds
-            if (polled and not latest) or self._runtime.store_is_silent:
+            polled = self._runtime.now() - self.polled_at < pace.idle_seconds
+            if (polled and not latest) or self._runtime.poll_timed_out:
                 return known, self.stale
-            patience = pace.patience_seconds if latest else pace.peek_patience_seconds
+            timeout = pace.store_timeout_seconds if latest else pace.peek_timeout_seconds
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     known = await self.sync()
             except StuckError:
                 raise
@@ -145,32 +145,32 @@ class Replica:
         finally:
             self._watchers -= 1
 
-    def heard(self, head: Head | None) -> None:
+    def note_head(self, head: Head | None) -> None:
         """Take a poll's answer as a hint only: it may be older than an append made since."""
-        self._unreachable, self.heard_at = False, self._runtime.now()
-        if self._must_ask or self._is_news(head):
+        self._unreachable, self.polled_at = False, self._runtime.now()
+        if self._must_read_store or self._differs(head):
             self._wake(ask=True)
         elif head:
             self.head = head
-            self.tend()
+            self.start_due_work()
 
     def release(self) -> None:
         """Free the model now. This object is in a cycle, so it lasts until a full collection."""
         self._fold = self.published = None
 
-    def heard_nothing(self) -> None:
-        self._unreachable, self.heard_at = True, self._runtime.now()
+    def note_no_answer(self) -> None:
+        self._unreachable, self.polled_at = True, self._runtime.now()
 
-    def tend(self) -> None:
+    def start_due_work(self) -> None:
         """Start what has come due with time: a checkpoint, or another try at loading."""
         if self._fold and self._checkpointer.due and not self.stale:
             self._wake(ask=not self._runtime.closing)  # another server may have saved one
-        elif self.setback.due or (self._fold and self._fold.replaced):
+        elif self.load_failure.due or (self._fold and self._fold.replaced):
             self._wake(ask=True)
 
     async def repair(self) -> None:
         """Load the model now, and save a checkpoint from which stuck servers can go on."""
-        self.setback.retry_at = 0
+        self.load_failure.retry_at = 0
         await self.sync()
         await self._checkpointer.finished()
         self._checkpointer.wanted = True
@@ -180,38 +180,38 @@ class Replica:
         finally:
             self._checkpointer.wanted = False
 
-    async def find_history(self, terms: Terms, doubted: bool) -> str | Learned:
+    async def find_history(self, conditions: Conditions, recheck: bool) -> str | Learned:
         """The incarnation to append to, which a `Learn` begins if there is none.
 
         If a new model would learn nothing of that write, this makes none and returns the reply.
         """
-        if self.published and not doubted:
+        if self.published and not recheck:
             incarnation = self.published.revision.incarnation
-            if terms.known in (None, "", incarnation):
+            if conditions.known in (None, "", incarnation):
                 return incarnation
         while True:
             try:
                 incarnation = (await self.sync()).revision.incarnation
             except NotFoundError:
-                await self._losses.tell(self._name, terms.known, None)
-                if terms.reply_if_all_rejected is None:
+                await self._losses.refuse_unaware_writer(self._name, conditions.known, None)
+                if conditions.reply_if_all_rejected is None:
                     raise
             else:
-                await self._losses.tell(self._name, terms.known, incarnation)
+                await self._losses.refuse_unaware_writer(self._name, conditions.known, incarnation)
                 if self.published:
                     return incarnation
                 continue
             fold = checkpoints.first_fold(self._runtime, Model())
-            memory.Check(self._runtime, self._name, fold.publish(), ())(terms)
-            if reply := await terms.reply_if_all_rejected():
+            memory.Check(self._runtime, self._name, fold.publish(), ())(conditions)
+            if reply := await conditions.reply_if_all_rejected():
                 return reply
             begun = await checkpoints.begin_history(self._runtime, self._name, fold, False)
-            self._begun = fold if begun and not self._fold else None
+            self._created = fold if begun and not self._fold else None
 
-    def memory_check(self) -> Callable[[Terms], None]:
+    def memory_check(self) -> Callable[[Conditions], None]:
         """Checks the next writes in turn, each on top of all that are not yet applied."""
         assert self.published
-        ahead = (write.terms for write in self._writes)
+        ahead = (write.conditions for write in self._writes)
         return memory.Check(self._runtime, self._name, self.published, ahead)
 
     def appended(self, before: Head, writes: Sequence[Write]) -> None:
@@ -221,16 +221,16 @@ class Replica:
             write.revision = revision = revision.after(write.key)
             write.saw_pending = before.pending > 0
         self._writes += writes
-        surprise = self._is_news(before)
+        others_wrote = self._differs(before)
         self.head = before._replace(revision=revision)
-        self._unreachable, self.heard_at = False, self._runtime.now()
-        self._wake(ask=surprise)
+        self._unreachable, self.polled_at = False, self._runtime.now()
+        self._wake(ask=others_wrote)
 
-    def _is_news(self, head: Head | None) -> bool:
+    def _differs(self, head: Head | None) -> bool:
         return not (head and self.head and head.has_log_of(self.head))
 
     def _wake(self, ask: bool) -> None:
-        self._must_ask |= ask
+        self._must_read_store |= ask
         if not self._running:
             self._running = True
             self._runtime.spawn(self._run())
@@ -239,7 +239,7 @@ class Replica:
         try:
             while True:
                 done = await self._round()
-                if not (self._syncs or self._writes or (done and self._must_ask)):
+                if not (self._syncs or self._writes or (done and self._must_read_store)):
                     return
         finally:
             self._running = False
@@ -247,47 +247,47 @@ class Replica:
             self._fail(self._writes, UnavailableError("this server stopped during the write"))
 
     async def _round(self) -> bool:
-        """Do what callers are waiting for now. False if it failed, and so they did."""
+        """Serve the syncs and writes that wait now. Returns False if they were failed."""
         syncs = self._syncs[:]
         failure: HedgerowError | None = None
         try:
-            failure = await self._standing_failure()
+            failure = await self._unexpired_failure()
             if not failure:
                 await self._advance()
-                self.setback.end()
+                self.load_failure.end()
         except (StuckError, DamagedError, VersionError) as error:
-            failure = self._unload(self.setback.begin(error, self.head))
+            failure = self._unload(self.load_failure.begin(error, self.head))
         except UnavailableError as error:
             failure = error
-            self._unreachable = self._must_ask = True
+            self._unreachable = self._must_read_store = True
         except HedgerowError as error:
             failure = self._unload(error)
-            self.setback.end()
+            self.load_failure.end()
         except Exception as error:
             failure = self._unload(
-                self.setback.begin(stuck(self._name, "load it", error), self.head)
+                self.load_failure.begin(stuck(self._name, "load it", error), self.head)
             )
         self._answer(syncs, failure)
         if failure:
             self._fail(self._writes, failure)
         return failure is None
 
-    async def _standing_failure(self) -> HedgerowError | None:
-        if not self.setback.error:
+    async def _unexpired_failure(self) -> HedgerowError | None:
+        if not self.load_failure.error:
             return None
         self.head = (await self._runtime.store.heads([self._name])).get(self._name, self.head)
-        return self.setback.error if self.setback.holds_at(self.head) else None
+        return self.load_failure.error if self.load_failure.applies_at(self.head) else None
 
     async def _advance(self) -> None:
         writes = self._writes[:]
         own = {write.key: write.payload for write in writes}
-        if self._must_ask or self._fold is None:
-            self._must_ask = False
+        if self._must_read_store or self._fold is None:
+            self._must_read_store = False
             fold = await self._catch_up(own)
             self._unreachable = False
-            self._settle(fold)
+            self._reply_to_applied(fold)
             self._fail(writes, UnavailableError("the store lost the write, as in a failover"))
-            self._must_ask |= self.head is None or self.head.revision != fold.revision
+            self._must_read_store |= self.head is None or self.head.revision != fold.revision
         elif records := self._next_own(self._fold):
             try:
                 await self._apply(self._fold, records, own, publish_from=0)
@@ -295,7 +295,7 @@ class Replica:
                 self._fold = None
                 await self._catch_up(own)
         elif writes:
-            self._must_ask = True
+            self._must_read_store = True
         if self._fold:
             await self._amend_versions(self._fold)
             await self._checkpoint_if_due(self._fold)
@@ -351,15 +351,15 @@ class Replica:
                 failures.add(failure)
 
     async def _load(self) -> Fold:
-        begun, self._begun = self._begun, None
+        begun, self._created = self._created, None
         try:
             fold = begun or await checkpoints.load(self._runtime, self._name)
         except NotFoundError:
             raise await self._losses.missing(self._name) from None
         await self._losses.found(self._name, fold.revision.incarnation)
-        self._fold, self._begun = fold, None  # one that came meanwhile would be stale when used
+        self._fold, self._created = fold, None  # One created meanwhile would be stale.
         self._runtime.counts[Count.LOADS] += 1
-        self._agreed, self._unpublished = fold.revision.sequence, True
+        self._verified_checkpoint, self._unpublished = fold.revision.sequence, True
         self._checkpointer.loaded()
         return fold
 
@@ -389,7 +389,7 @@ class Replica:
             self.head = None
             raise _ReloadError("it is gone")
         head, records = found
-        self.head, self.heard_at = head, self._runtime.now()
+        self.head, self.polled_at = head, self._runtime.now()
         self._checkpointer.saved(head.checkpoint)
         if head.revision.incarnation != ours.incarnation:
             raise _ReloadError("it was replaced")
@@ -408,12 +408,12 @@ class Replica:
         return found
 
     async def _compare_state(self, fold: Fold, head: Head) -> None:
-        if head.checkpoint == fold.revision.sequence != self._agreed:
+        if head.checkpoint == fold.revision.sequence != self._verified_checkpoint:
             digest = await self._runtime.apply(lambda: fold.model.view().digest, small=True)
             if digest != head.state_digest:
                 cause = f"the checkpoint at {head.checkpoint} differs from this server's state"
                 raise _ReloadError(cause, Count.DIGEST_MISMATCHES)
-            self._agreed = head.checkpoint
+            self._verified_checkpoint = head.checkpoint
 
     async def _apply(
         self, fold: Fold, records: Sequence[Record], own: Mapping[str, bytes], publish_from: int
@@ -442,7 +442,7 @@ class Replica:
             published, seconds = await runtime.apply(work, small=size <= runtime.pace.small_bytes)
         except EntryFailedError as failure:
             self._fold = None
-            await self._get_past(failure)
+            await self._quarantine_or_wait(failure)
             raise _ReloadError(f"entry {failure.revision.sequence} cannot be applied") from None
         await self._amend_versions(fold)
         self._checkpointer.applied(fold, seconds, size)
@@ -450,7 +450,7 @@ class Replica:
             self._publish(fold, published)
         await self._checkpoint_if_due(fold)
 
-    async def _get_past(self, failure: EntryFailedError) -> None:
+    async def _quarantine_or_wait(self, failure: EntryFailedError) -> None:
         """Return once the entry need not be applied, or raise `StuckError`.
 
         The fault may be this server's alone, and another may have acknowledged the entry. So only
@@ -458,7 +458,9 @@ class Replica:
         """
         runtime, revision = self._runtime, failure.revision
         # The first time, the server that appended it gets a moment to find the same fault.
-        deadline = runtime.now() + (0 if self.setback.error else runtime.pace.patience_seconds)
+        deadline = runtime.now() + (
+            0 if self.load_failure.error else runtime.pace.store_timeout_seconds
+        )
         while True:
             own = any(write.revision == revision for write in self._writes)
             if own:
@@ -478,21 +480,21 @@ class Replica:
                     log.error(message, self._name, revision.sequence, exc_info=failure.__cause__)
                 return
             if runtime.now() >= deadline:
-                self.setback.entry = revision.sequence
+                self.load_failure.entry = revision.sequence
                 raise stuck(self._name, f"apply entry {revision.sequence}", failure.__cause__)
             await asyncio.sleep(_QUARANTINE_POLL_SECONDS)
 
     def _publish(self, fold: Fold, published: Published) -> None:
         self._unpublished = False
-        self._show(published)
-        self._settle(fold)
+        self._set_published(published)
+        self._reply_to_applied(fold)
 
-    def _show(self, published: Published | None) -> None:
+    def _set_published(self, published: Published | None) -> None:
         self.published = published
         self._changed.set()
         self._changed.clear()
 
-    def _settle(self, fold: Fold) -> None:
+    def _reply_to_applied(self, fold: Fold) -> None:
         for write in self._writes:
             if outcome := fold.outcome(write.revision):
                 write.finish(outcome)
@@ -514,5 +516,5 @@ class Replica:
 
     def _unload(self, cause: HedgerowError) -> HedgerowError:
         self._fold = None
-        self._show(None)
+        self._set_published(None)
         return cause

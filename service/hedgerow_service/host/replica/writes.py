@@ -1,4 +1,4 @@
-"""Writes on their way into a model's log: the room that they may take, their queue, and streams."""
+"""Queues writes for a model's log, bounds their backlog, and pipelines streams of them."""
 
 import asyncio
 from collections import deque
@@ -59,7 +59,7 @@ class Backlog:
         self._runtime.backlog_bytes += size
 
 
-class Terms(NamedTuple):
+class Conditions(NamedTuple):
     """What must be checked before an entry is appended."""
 
     request_id: str = ""
@@ -71,7 +71,7 @@ class Terms(NamedTuple):
     reply_if_all_rejected: Callable[[], Awaitable[Learned | None]] | None = None
 
     @classmethod
-    def of(cls, request_id: str, known_revision: str | None) -> "Terms":
+    def of(cls, request_id: str, known_revision: str | None) -> "Conditions":
         return cls(request_id, known_revision and Revision.parse(known_revision).incarnation)
 
 
@@ -80,15 +80,20 @@ class Write:
     saw_pending = False  # the model had pending objects then
 
     def __init__(
-        self, backlog: Backlog, key: str, payload: bytes, terms: Terms, follows: "Write | None"
+        self,
+        backlog: Backlog,
+        key: str,
+        payload: bytes,
+        conditions: Conditions,
+        follows: "Write | None",
     ) -> None:
         self.size = len(payload)
-        self._room = min(self.size, limits.ENTRY_BYTES_MAX)  # or a rollback might never fit
-        backlog.enter(self._room)
+        self._backlog_bytes = min(self.size, limits.ENTRY_BYTES_MAX)  # A rollback may be larger.
+        backlog.enter(self._backlog_bytes)
         self.name = backlog.name
         self.key = key
         self.payload = payload
-        self.terms = terms
+        self.conditions = conditions
         self.follows = follows  # must not be appended if that write has failed
         self.finished = asyncio.Event()
         self.outcome: Written[Any] | HedgerowError | None = None
@@ -97,8 +102,8 @@ class Write:
     def finish(self, outcome: Written[Any] | HedgerowError) -> None:
         self.outcome = outcome
         self.payload = b""
-        self.terms, self.follows = Terms(), None
-        self._backlog.leave(self._room)
+        self.conditions, self.follows = Conditions(), None
+        self._backlog.leave(self._backlog_bytes)
         self.finished.set()
 
     async def reply(self) -> Written[Any]:
@@ -112,8 +117,8 @@ class Write:
 class Follower(Protocol):
     """What an appender needs of the replica that applies its writes."""
 
-    async def find_history(self, terms: Terms, doubted: bool) -> str | Learned: ...
-    def memory_check(self) -> Callable[[Terms], None]: ...
+    async def find_history(self, conditions: Conditions, recheck: bool) -> str | Learned: ...
+    def memory_check(self) -> Callable[[Conditions], None]: ...
     def appended(self, before: Head, writes: Sequence[Write]) -> None: ...
 
 
@@ -128,10 +133,10 @@ class Appender:
         self._running = False
         self._history_gone = False
 
-    def submit(self, entry: bytes, terms: Terms, follows: Write | None = None) -> Write:
+    def submit(self, entry: bytes, conditions: Conditions, follows: Write | None = None) -> Write:
         if self._runtime.closing:
             raise UnavailableError("this server is shutting down")
-        write = Write(self.backlog, self._runtime.token(), entry, terms, follows)
+        write = Write(self.backlog, self._runtime.token(), entry, conditions, follows)
         self._queue.append(write)
         if not self._running:
             self._running = True
@@ -142,7 +147,7 @@ class Appender:
         failure: HedgerowError = UnavailableError("this server failed or stopped before the write")
         try:
             while self._queue:
-                await self._linger()
+                await self._wait_for_more_writes()
                 await self._step()
         except HedgerowError as error:
             failure = error  # the writes behind fail too, and do not each wait for a timeout
@@ -154,25 +159,27 @@ class Appender:
             while self._queue:
                 self._queue.popleft().finish(failure)
 
-    async def _linger(self) -> None:
-        """Let a crowd of small writes grow, since a trip to the store costs more than they do."""
+    async def _wait_for_more_writes(self) -> None:
+        """Let small writes gather, since a call to the store costs more than they do."""
         pace, backlog, waiting = self._runtime.pace, self.backlog, 0
-        for _ in range(pace.lingers):
-            crowd = backlog.requests >= pace.crowd_entries and backlog.nbytes <= pace.crowd_bytes
-            if not crowd or len(self._queue) == waiting:
+        for _ in range(pace.batching_waits):
+            many_small = (
+                backlog.requests >= pace.batching_entries and backlog.nbytes <= pace.batching_bytes
+            )
+            if not many_small or len(self._queue) == waiting:
                 return
             waiting = len(self._queue)
-            await asyncio.sleep(pace.linger_seconds)
+            await asyncio.sleep(pace.batching_seconds)
 
     async def _step(self) -> None:
         first = self._queue[0]
         try:
-            _check_turn(first)
+            _check_previous_write(first)
         except UnavailableError as error:
             self._queue.popleft().finish(error)
             return
         try:
-            found = await self._follower.find_history(first.terms, self._history_gone)
+            found = await self._follower.find_history(first.conditions, self._history_gone)
         except (NotFoundError, RevisionLostError, InputError) as error:
             self._queue.popleft().finish(error)
             return
@@ -180,8 +187,8 @@ class Appender:
             self._queue.popleft().finish(Written(found, "", False))
         elif group := self._next_group(found):
             payloads = {write.key: write.payload for write in group}
-            erases = any(write.terms.erases for write in group)
-            with self._runtime.taking_room(self.backlog.name):
+            erases = any(write.conditions.erases for write in group)
+            with self._runtime.noting_full_store(self.backlog.name):
                 before = await self._runtime.store.append(
                     self.backlog.name, found, payloads, erases
                 )
@@ -192,16 +199,16 @@ class Appender:
     def _next_group(self, incarnation: str) -> list[Write]:
         """The writes at the front of the queue, less any that must be refused."""
         pace, check_memory = self._runtime.pace, self._follower.memory_check()
-        checked = (None, "", incarnation, self._queue[0].terms.known)
+        checked = (None, "", incarnation, self._queue[0].conditions.known)
         group: list[Write] = []
         size = 0
         while len(group) < min(len(self._queue), pace.group_entries) and size < pace.append_bytes:
             write = self._queue[len(group)]
-            if write.terms.known not in checked:
+            if write.conditions.known not in checked:
                 break
             try:
-                _check_turn(write)
-                check_memory(write.terms)
+                _check_previous_write(write)
+                check_memory(write.conditions)
             except HedgerowError as error:
                 del self._queue[len(group)]
                 write.finish(error)
@@ -211,7 +218,7 @@ class Appender:
         return group
 
 
-def _check_turn(write: Write) -> None:
+def _check_previous_write(write: Write) -> None:
     if write.follows and isinstance(write.follows.outcome, HedgerowError):
         raise UnavailableError("an earlier request of the stream failed")
 

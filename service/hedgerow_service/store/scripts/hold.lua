@@ -3,7 +3,10 @@
 if not field('incarnation') then return 1 end
 expire(ARGV[1], 1000 + #ARGV)
 local count = redis.call('HLEN', pending)
-local longest = count > 0 and tonumber(field('longest_wait_ms')) or 0
+local longest = count == 0 and 0 or tonumber(field('longest_wait_ms'))
+if not longest or longest == 0 and count > 0 then  -- If it is unknown, the last expiry shows it.
+  longest = redis.call('ZRANGE', expiries, -1, -1, 'WITHSCORES')[2] - ARGV[1]
+end
 for i = 3, #ARGV, 4 do count = count + 1 - redis.call('HEXISTS', pending, ARGV[i]) end
 if count > tonumber(ARGV[2]) then return 0 end
 for i = 3, #ARGV, 4 do
