@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tests.cli.conftest import FRAUD
+from tests.servers import connected, wait_for
 
 CLOSED = "--file", "closed.csv", "--target", "team"
 
@@ -39,10 +40,33 @@ def test_an_unknown_id_says_so(hedgerow, triage):
 
 def test_rows_are_forgotten_by_id_or_by_file(hedgerow, triage):
     report = hedgerow("forget", triage, "T-1", "T-0", "--json").json
-    assert report == {"forgotten": 1, "not_found": 1, "not_found_ids": ["T-0"]}
+    assert report == {"forgotten": 1, "not_found": 1, "not_found_ids": ["T-0"], "versions": []}
     Path("wrong.csv").write_text("ticket\n" + "".join(f"T-{n}\n" for n in range(2, 502)))
     assert "500 rows" in hedgerow("forget", triage, "--file", "wrong.csv", "--id", "ticket").out
     assert hedgerow("stats", triage, "--json").json["window_rows"] == 4499
+
+
+def test_forget_names_the_versions_that_still_hold_a_row(hedgerow, triage):
+    hedgerow("save", triage, "with")
+    assert hedgerow("forget", triage, "T-1", "--json").json["versions"] == ["with"]
+    hedgerow("save", triage, "without")
+    assert "these rows: with;" in hedgerow("forget", triage, "T-1").err
+
+
+def test_an_age_that_no_object_can_reach_is_refused(hedgerow, triage):
+    run = hedgerow("label", triage, "--older-than", "30d", "--as", "tech", status=1)
+    assert "--pending-ttl-seconds" in run.err
+
+
+def test_stats_counts_the_objects_that_wait_and_those_that_expired(hedgerow, triage, folder):
+    hedgerow("classify", triage, *FRAUD, "--id", "A")
+    assert "Awaiting a label: 1; expired without one: 0" in hedgerow("stats", triage).out
+    with connected(folder / "store", pending_ttl_seconds=0.01) as client:
+        model = client.model("m")
+        model.learn({"x": 1}, "a")
+        model.classify({"x": 1}, id="A")
+        wait_for(lambda: model.stats().expired, "the object to expire")
+        assert (model.stats().pending, model.stats().expired) == (0, 1)
 
 
 def test_the_queue_by_a_class_and_by_age_comes_in_pages(hedgerow, triage):

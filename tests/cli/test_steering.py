@@ -75,7 +75,7 @@ def test_a_version_keeps_its_answers_and_a_rollback_can_be_undone(hedgerow, tria
     assert (marks(triage), marks(f"{triage}@{undo}")) == (then, now)
     assert "N-1" in hedgerow("review", triage).out
     listed = hedgerow("versions", triage, "--json").json
-    assert [version["name"] for version in listed["versions"]] == ["v1", undo]
+    assert [version["name"] for version in listed["versions"]] == ["v1", "before-update-1", undo]
     assert listed["actions"][-1]["kind"] == "rollback"
     assert listed["actions"][-1]["at"]["unix_ms"] >= listed["versions"][0]["unix_ms"]
     assert listed["actions"][-1]["text"] in " ".join(hedgerow("versions", triage).out.split())
@@ -116,3 +116,10 @@ def test_the_change_that_toward_names_earns_the_yes(hedgerow, triage):
     piped = b"topic,amount,account_days\npayment,80,3\ndispute,80,3\n"
     far, there = hedgerow("classify", triage, "-", "--toward", "fraud", stdin=piped).rows
     assert (far["toward"] not in ("", there["toward"]), there["toward"]) == (True, "it has a yes")
+
+
+def test_an_update_that_drops_rows_names_the_version_that_keeps_them(hedgerow, triage):
+    assert hedgerow("update", triage, "--set", "alpha=0.1", "--json").json["saved_as"] == ""
+    saved = hedgerow("update", triage, "--set", "window=100", "--json").json["saved_as"]
+    assert hedgerow("stats", f"{triage}@{saved}", "--json").json["window_rows"] == 5000
+    assert f"{triage}@before-update-" in hedgerow("update", triage, "--set", "window=50").out

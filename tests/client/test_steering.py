@@ -174,3 +174,11 @@ def test_none_is_no_name_of_a_class_or_feature(model):
     info = model.update({"window": 300}, rename=None, drop=None, ban=None, allow=None)
     assert "None" in info.classes
     assert not any(feature.banned for feature in info.features)
+
+
+def test_a_label_can_insist_on_a_waiting_object(model):
+    model.classify(FRAUD, id="new")
+    replies = [
+        model.label_many({"new": label}, only_if_pending=True) for label in ("fraud", "normal")
+    ]
+    assert [(reply.learned, len(reply.rejections)) for reply in replies] == [(1, 0), (0, 1)]

@@ -192,22 +192,28 @@ def forget(
         raise typer.BadParameter("give either ids or --file")
     asked = forgotten = 0
     absent: list[str] = []
+    versions: list[str] = []
     with remote.model(name) as model:
         for group in filter(None, _ids_in(file, layout.dialect(), id) if file else [ids or []]):
             found = model.forget_many(group)
+            versions += (one for one in found.versions if one not in versions)
             asked += len(group)
             forgotten += sum(found)
             absent += (one for one, was in zip(group, found, strict=True) if not was)
             del absent[_ABSENT_IDS_KEPT:]
     if as_json:
-        terminal.print_json(
-            {"forgotten": forgotten, "not_found": asked - forgotten, "not_found_ids": absent}
-        )
+        counts = {"forgotten": forgotten, "not_found": asked - forgotten}
+        terminal.print_json(counts | {"not_found_ids": absent, "versions": versions})
     else:
         terminal.say(f"Forgot {counted(forgotten, 'row')}.")
     if absent:
         missed = counted(asked - forgotten, "id")
         terminal.warn(f"{missed} not among {name}'s learned rows: {some(absent)}")
+    if versions:
+        terminal.warn(
+            f"saved versions still hold some of these rows: {', '.join(versions)};"
+            f" `hedgerow delete {name}@VERSION` erases one"
+        )
 
 
 def review(

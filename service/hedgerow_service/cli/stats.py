@@ -74,6 +74,8 @@ def show(model: "Model", live: bool, as_json: bool) -> None:
         "bold",
     )
     terminal.say(f"revision {stats.revision}", "dim")
+    if stats.pending or stats.expired:
+        terminal.say(f"Awaiting a label: {stats.pending:,}; expired without one: {stats.expired:,}")
     if stats.stale:
         terminal.warn("the service could not reach its store, so these figures may be stale")
     verdict = Text.assemble(screen.badge(), " ", plain(stability.summary))

@@ -76,7 +76,8 @@ def update(name: ModelName, *, change: Change, as_json: AsJson = False, remote: 
     with remote.model(name) as model:
         info = model.update(**change.arguments())
     if not as_json:
-        terminal.say(f"Updated {name}.")
+        saved = f" Its last state is {name}@{info.saved_as}." if info.saved_as else ""
+        terminal.say(f"Updated {name}.{saved}")
     models.show_info(info, as_json)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import numbers
+import re
 import sys
 import warnings
 from collections import deque
@@ -24,11 +25,13 @@ from hedgerow_service.client.results import (
     AnswerArrays,
     AnswerList,
     Changes,
+    Forgotten,
     Inspection,
     ModelInfo,
     ModelStats,
     Pending,
     Settled,
+    Updated,
 )
 from hedgerow_service.client.session import Session
 from hedgerow_service.errors import AlreadyExistsError, InputError, LimitError
@@ -40,6 +43,7 @@ from hedgerow_service.wire.objects import write_batch
 _T = TypeVar("_T")
 _R = TypeVar("_R", Acknowledgement, pb.ClassifyResponse)
 _LEARN_AHEAD = 4  # This many requests in flight keep both the store and the engine busy.
+_SAVED_AS = re.compile(r"; the state before it is saved as (\S+)$")  # It ends an action's text.
 
 
 class AsyncModel:
@@ -227,10 +231,17 @@ class AsyncModel:
         return _accepted(await self.label_many({id: label}, request_id=request_id))
 
     async def label_many(
-        self, labels: Mapping[Any, object], *, request_id: str | None = None
+        self,
+        labels: Mapping[Any, object],
+        *,
+        only_if_pending: bool = False,
+        request_id: str | None = None,
     ) -> Acknowledgement:
-        """Label by id. Unknown and expired ids are listed in `rejections`."""
-        parts = requests.labelling(self.name, labels, request_id)
+        """Label by id. Unknown and expired ids are listed in `rejections`.
+
+        With `only_if_pending`, so are ids that have a label already.
+        """
+        parts = requests.labelling(self.name, labels, only_if_pending, request_id)
         return Acknowledgement._join([await self._write("Label", part) for part in parts])
 
     async def label_older(self, age: float | timedelta, label: object) -> Settled:
@@ -250,14 +261,15 @@ class AsyncModel:
         """Remove a learned row, and say whether the window held it."""
         return (await self.forget_many([id], request_id=request_id))[0]
 
-    async def forget_many(self, ids: Iterable[Id], *, request_id: str | None = None) -> list[bool]:
+    async def forget_many(self, ids: Iterable[Id], *, request_id: str | None = None) -> Forgotten:
         """Remove learned rows, and say of each whether the window held it."""
-        found: list[bool] = []
+        found = Forgotten()
         for part in requests.forgetting(self.name, ids, request_id):
             self._session.attach_known_revision(part)
             reply = await self._session.call("Forget", part)
             self._session.note_revision(self.name, reply.revision)
-            found += reply.found
+            found.extend(reply.found)
+            found.versions = tuple(dict.fromkeys([*found.versions, *reply.versions]))
         return found
 
     async def review_queue(
@@ -313,7 +325,8 @@ class AsyncModel:
     async def stats(self, *, history: bool = True) -> ModelStats:
         """Outcomes, rebuilds and answer quality."""
         reply = await self._read("GetStats", history=history)
-        beside = {name: getattr(reply, name) for name in ("revision", "digest", "stale")}
+        names = "revision", "digest", "stale", "pending", "expired"
+        beside = {name: getattr(reply, name) for name in names}
         return mirror.decode(reply.stats, ModelStats, **beside)
 
     async def events(self, after: int = 0) -> list[Event]:
@@ -336,10 +349,13 @@ class AsyncModel:
         ban: Names = (),
         allow: Names = (),
         request_id: str | None = None,
-    ) -> ModelInfo:
+    ) -> Updated:
         """Change settings; rename, merge or drop classes; ban features or allow them again."""
         update = requests.updating(settings, rename, drop, ban, allow)
-        return self._changed(await self._call_with_id("UpdateModel", request_id, update=update))
+        reply = await self._call_with_id("UpdateModel", request_id, update=update)
+        self._session.note_revision(self.name, reply.model.revision)
+        saved = _SAVED_AS.search(reply.action.text)
+        return Updated._read(reply.model, saved_as=saved[1] if saved else "")
 
     async def trial(
         self,

@@ -142,11 +142,13 @@ def _packed(batch: Batch) -> Iterator[pb.LearnStreamRequest]:
 
 
 def labelling(
-    model: str, labels: Mapping[Any, object], request_id: str | None
+    model: str, labels: Mapping[Any, object], only_if_pending: bool, request_id: str | None
 ) -> Iterator[pb.LabelRequest]:
     pairs = [pb.Label(id=id_name(id), classes=class_names(one)) for id, one in labels.items()]
     for rows, id in zip(_slices(pairs), request_ids(request_id), strict=False):
-        yield pb.LabelRequest(model=model, labels=pairs[rows], request_id=id)
+        yield pb.LabelRequest(
+            model=model, labels=pairs[rows], request_id=id, only_if_pending=only_if_pending
+        )
 
 
 def forgetting(model: str, ids: Iterable[Id], request_id: str | None) -> Iterator[pb.ForgetRequest]:

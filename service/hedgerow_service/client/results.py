@@ -30,10 +30,10 @@ class ModelInfo:
     stale: bool
 
     @classmethod
-    def _read(cls, message: pb.Model) -> Self:
+    def _read(cls, message: pb.Model, **more: object) -> Self:
         known = Settings().as_text()  # A newer server may have more.
         settings = Settings.parse({k: v for k, v in message.settings.items() if k in known})
-        return mirror.decode(message, cls, settings=settings)
+        return mirror.decode(message, cls, settings=settings, **more)
 
     def _differences(self, settings: Mapping[str, str], declared: Mapping[str, str]) -> list[str]:
         """What the model has in place of these settings and kinds, in words."""
@@ -51,10 +51,17 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
+class Updated(ModelInfo):
+    saved_as: str  # An update that may drop rows first saves this version; otherwise it is empty.
+
+
+@dataclass(frozen=True)
 class ModelStats(Stats):
     revision: str
     digest: str
     stale: bool
+    pending: int  # This many objects wait for a label.
+    expired: int  # This many stopped waiting without one.
 
     @property
     def learned(self) -> int:
@@ -99,6 +106,12 @@ class AnswerList(list[Answer]):
     def _add(self, part: pb.ClassifyResponse) -> None:
         self.rejections += _moved(part.rejections, len(self))
         self.extend(read_answer(one, part.revision, part.stale) for one in part.answers)
+
+
+class Forgotten(list[bool]):
+    """For each id, whether the window held it. The saved `versions` still hold one of the rows."""
+
+    versions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
