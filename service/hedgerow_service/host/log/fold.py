@@ -146,7 +146,7 @@ class Fold:
             return ""
         self.model.forget(ids, at)
         self.erase_through = at.sequence
-        return f", without {len(ids)} forgotten {'row' if len(ids) == 1 else 'rows'}"
+        return f" without {len(ids)} forgotten {'row' if len(ids) == 1 else 'rows'}"
 
     def outcome(self, revision: Revision) -> Written[Any] | HedgerowError | None:
         """What to tell the writer of an entry; None unless this fold has applied it."""
