@@ -2,8 +2,9 @@
 
 import numbers
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+
+import unicodedata2
 
 from hedgerow import limits
 from hedgerow.errors import InputError
@@ -11,7 +12,12 @@ from hedgerow.errors import InputError
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _WITH_EXPONENT = re.compile(r"-?[1-9](\.[0-9]+)?e[+-][0-9]{1,2}")  # as programs print a float
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_PADDING = "\0\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_PADDING = "\0\ufeff" + "".join(
+    character
+    for character in map(chr, range(0x3001))
+    if unicodedata2.bidirectional(character) in ("WS", "B", "S")
+    or unicodedata2.category(character) == "Zs"
+)
 
 
 def canonical(value: object) -> str:
@@ -32,8 +38,12 @@ def canonical(value: object) -> str:
 
 
 def tidy(text: str) -> str:
-    """Drop the differences that nobody can see: padding, and how accents are stored."""
-    return unicodedata.normalize("NFC", text.strip(_PADDING))
+    """Drop the differences that nobody can see: padding, and how accents are stored.
+
+    Python's own tables differ between its versions, and servers must agree.
+    """
+    text = text.strip(_PADDING)
+    return text if text.isascii() else unicodedata2.normalize("NFC", text)
 
 
 def category_name(text: str) -> str:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from hedgerow.core.inputs.structs cimport Text, Values
@@ -10,6 +10,8 @@ from hedgerow.core.voices.adviser cimport Adviser
 
 cdef enum:
     DOCUMENT_ROWS = 256
+    OPENING_WORDS = 64
+    OPENING_BYTES = 600  # of each text, within which those words start
 
 
 cdef struct Weights:  # an input has a run of cells in a row, one for each class
@@ -22,6 +24,10 @@ cdef struct Card:  # all that the scorecard has learned
     bint crowded  # the first would be too large, so all inputs are hashed
     Pages[uint32_t] documents  # by hashed term, the rows that had it
     int64_t rows  # that had any text
+    Pages[uint32_t] vocabulary  # by hashed word, more bits of the latest word that fell there
+    # These two are not stored. They let a search for like texts pass over most rows unread.
+    Pages[uint16_t] openings  # by slot, its first words' `short_key`s, and then zeros
+    uint64_t columns_read  # a hash of the features that the openings come from
 
 
 cdef struct Input:
@@ -34,7 +40,9 @@ cdef struct Input:
 cdef struct Sums:  # the scorecard's work on one object
     vector[Term] terms
     vector[Input] inputs  # those of the terms come first
-    bint explaining
+    bint explaining  # then a term's repeats stay in the lists, with a value of 0
+    vector[int] column_ends  # in `terms`
+    vector[int] firsts  # a hash table of places in `terms`, to find repeats
     vector[int] sources  # the feature of each input, if `explaining`
     vector[float] logits  # by class
     vector[float] chances
@@ -53,6 +61,14 @@ cdef inline uint32_t rows_with(const Card* card, const Input* term) noexcept nog
     return card.documents.row(term.row % DOCUMENT_ROWS)[term.column]
 
 
+cdef inline uint16_t short_key(const Term* term) noexcept nogil:
+    return max(<uint64_t>1, term.key >> 48)
+
+
 cdef int list_inputs(
     const Card* card, const State* state, Values values, const vector[Text]* texts, Sums* sums
+) except -1 nogil
+cdef int list_terms(
+    const Card* card, const State* state, Values values, const vector[Text]* texts, size_t until,
+    Sums* sums,
 ) except -1 nogil

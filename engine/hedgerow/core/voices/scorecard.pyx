@@ -2,21 +2,24 @@
 
 It is a logistic regression that learns by AdaGrad (Duchi, Hazan and Singer). It also rehearses rows
 of the window, without which a sorted file would leave it knowing only the last class.
+
+Under `words=mail` it learns text with a margin: a row counts as wrong until its class leads clearly
+(the softmax-margin loss of Gimpel and Smith).
 """
 
-from libc.math cimport fabsf, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport NAN, fabsf, sqrt
+from libc.string cimport memset
 from libcpp.string cimport string
 
 from hedgerow.core.constants cimport CLASSES_MAX
 from hedgerow.core.inputs.schema cimport class_count
 from hedgerow.core.inputs.structs cimport Kind
 from hedgerow.core.inputs.texts cimport text_of
-from hedgerow.core.inputs.words cimport find_terms, hash_text
+from hedgerow.core.inputs.words cimport Shape, find_terms, hash_text
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
 from hedgerow.core.model.state cimport Model, Window
-from hedgerow.core.model.window cimport is_obsolete
+from hedgerow.core.model.window cimport is_alive, is_obsolete, read_row
 from hedgerow.core.support.bits cimport NONE, has, mix
 from hedgerow.core.support.cells cimport dump_cells, load_cells
 from hedgerow.core.support.simd cimport (
@@ -36,6 +39,7 @@ cdef enum:
     DIRECT_CELLS = 1 << 21
     HASHED_ROWS = 2048
     HASHED_COLUMNS = 1024
+    VOCABULARY_ROWS = 128
     PAGE_BYTES = 4096
     GROUP = 64  # inputs that are added up together
 
@@ -45,6 +49,11 @@ cdef const float VALUE_RATE = 0.4
 cdef const float VALUE_SQUARES = 1.0  # at the start
 cdef const float TERM_RATE = 1.0
 cdef const float TERM_SQUARES = 0.01
+cdef const float MAIL_SQUARES = 0.002
+cdef const float MARGIN = 2.0  # in logits
+cdef const float QUOTED_LENGTH = 0.25  # of a text's quoted terms, where its own have 1
+cdef const float USUAL_TERMS = 120  # With more, each learns less, so that the sum moves no further.
+cdef const float LEAST_MARGIN_GRADIENT = 0.05
 cdef const float LEAST_GRADIENT = 0.02  # a class with less is left alone, which saves most work
 cdef const double BANDS_PER_DEVIATION = 4.0
 cdef const double SCORE_MAX = 3.0  # in deviations
@@ -60,7 +69,8 @@ cdef class Scorecard(Adviser):
         cells = INPUTS * extent.features * width
         hashed = extent.most_categories > INPUTS or extent.worded or cells > DIRECT_CELLS
         cells = min(cells, DIRECT_CELLS * 5 // 4)
-        return 8 * (cells + hashed * HASHED_ROWS * (HASHED_COLUMNS * 2 + width))
+        words = extent.worded * 2 * OPENING_WORDS * extent.rows
+        return words + 8 * (cells + hashed * HASHED_ROWS * (HASHED_COLUMNS * 2 + width))
 
     cdef Component copy(self):
         cdef Scorecard other = Scorecard(self.name, self.place)
@@ -69,6 +79,7 @@ cdef class Scorecard(Adviser):
 
     cdef size_t nbytes(self) noexcept:
         cdef size_t table, total = self.card.documents.nbytes()
+        total += self.card.vocabulary.nbytes() + self.card.openings.nbytes()
         for table in range(2):
             total += 2 * self.card.tables[table].weights.nbytes()
         return total
@@ -79,6 +90,8 @@ cdef class Scorecard(Adviser):
             rows = _table_rows(&self.card, state, table)
             stored[f"{name}_weights"] = dump_cells[float](&self.card.tables[table].weights, rows)
             stored[f"{name}_squares"] = dump_cells[float](&self.card.tables[table].squares, rows)
+        if state.options.mail:
+            stored["vocabulary"] = dump_cells[uint32_t](&self.card.vocabulary, VOCABULARY_ROWS)
         return stored | {"documents": dump_cells[uint32_t](&self.card.documents, DOCUMENT_ROWS)}
 
     cdef int load(self, const State* state, stored) except -1:
@@ -90,13 +103,18 @@ cdef class Scorecard(Adviser):
             load_cells[float](&its.weights, rows, stored[f"{name}_weights"], -CELL_MAX, CELL_MAX)
             load_cells[float](&its.squares, rows, stored[f"{name}_squares"], 0, CELL_MAX)
         load_cells[uint32_t](&self.card.documents, DOCUMENT_ROWS, stored["documents"], 0, 2.0**32)
-        return 0
+        if state.options.mail:
+            words = stored["vocabulary"]
+            load_cells[uint32_t](&self.card.vocabulary, VOCABULARY_ROWS, words, 0, 2.0**32)
+        return _note_all_openings(&self.card, state)
 
     cdef int reset(self, const State* state) except -1 nogil:
         _clear(&self.card.tables[<int>DIRECT])
         _clear(&self.card.tables[<int>HASHED])
         self.card.documents.reset(HASHED_COLUMNS, 0, PAGE_BYTES)
-        self.card.crowded, self.card.rows = False, 0
+        self.card.vocabulary.reset(HASHED_COLUMNS, 0, PAGE_BYTES)
+        self.card.openings.reset(OPENING_WORDS, 0, PAGE_BYTES)
+        self.card.crowded, self.card.rows, self.card.columns_read = False, 0, 0
         return self.fit(state)
 
     cdef int fit(self, const State* state) except -1 nogil:
@@ -116,17 +134,24 @@ cdef class Scorecard(Adviser):
         _score(&self.card, state, row.values.data(), &row.texts, sums, &row.text_chances)
         for label in range(state.classes.size()):
             chances[label] = sums.chances[label]
-        row.unseen_share = _unseen_share(&self.card, sums)
+        row.unseen_share = _unseen_share(&self.card, state.options.mail, sums)
         return Reply.ANSWERED
 
     cdef int learn(self, const Model* model, Row* row, int slot, int rows) except -1 nogil:
+        cdef Sums* sums = row.scratch[self.place].get[Sums]()
         if not is_obsolete(model, slot):
-            self.replace(model, row, slot)
-        return _count_terms(&self.card, row.scratch[self.place].get[Sums]())
+            _gradient_step(&self.card, model, sums, model.window.labels.row(slot))
+        _follow_openings(&self.card, model, sums, slot)
+        return _count_terms(&self.card, model.options.mail, sums)
 
     cdef int replace(self, const Model* model, Row* row, int slot) except -1 nogil:
         cdef Sums* sums = row.scratch[self.place].get[Sums]()
+        _follow_openings(&self.card, model, sums, slot)
         return _gradient_step(&self.card, model, sums, model.window.labels.row(slot))
+
+    cdef int compact(self, const vector[int]& kept, const vector[int]& moved) except -1 nogil:
+        self.card.openings.keep(kept)
+        return 0
 
     cdef int rehearse(self, const Model* model, int rows, int64_t seed, int times) except -1 nogil:
         cdef const Window* window = &model.window
@@ -178,8 +203,7 @@ cdef int list_inputs(
     cdef int feature, band, count, features = state.schema.kinds.size()
     cdef double score
     cdef uint64_t key
-    sums.sources.clear()
-    _list_terms(card, state, values, texts, sums)
+    list_terms(card, state, values, texts, <size_t>-1, sums)
     count = sums.terms.size()
     sums.inputs.resize(count + 1 + 2 * features)
     cdef Input* inputs = sums.inputs.data()
@@ -209,61 +233,185 @@ cdef int list_inputs(
     return 0
 
 
-cdef int _list_terms(
-    const Card* card, const State* state, Values values, const vector[Text]* texts, Sums* sums
+cdef int list_terms(
+    const Card* card, const State* state, Values values, const vector[Text]* texts, size_t until,
+    Sums* sums,
 ) except -1 nogil:
-    """Rare terms weigh more, and all together have length 1."""
-    cdef const Kind* kind
+    """List the terms that start in the first `until` bytes of each text, with their inputs."""
     cdef const string* text
-    cdef int feature
+    cdef bint mail = state.options.mail
+    cdef int feature, first
     sums.terms.clear()
+    sums.sources.clear()
+    sums.column_ends.clear()
     for feature in range(<int>state.schema.kinds.size() if state.schema.has_texts else 0):
-        kind = &state.schema.kinds[feature]
-        text = text_of(state, values, texts, feature) if kind.worded and not kind.banned else NULL
-        if text != NULL:
-            find_terms(text[0], feature, &sums.terms)
+        text = text_of(state, values, texts, feature) if _is_read(state, feature) else NULL
+        if text == NULL:
+            continue
+        first = sums.terms.size()
+        find_terms(text[0], feature, mail, until, &sums.terms)
+        _list_column(card, mail, first, sums)
+        if mail:
+            _scale(sums, first)
+        sums.column_ends.push_back(sums.terms.size())
         if sums.explaining:
             sums.sources.resize(sums.terms.size(), feature)
-    cdef int first, lane, count = sums.terms.size()
-    if count == 0:
-        return 0
-    sums.inputs.resize(count)
-    cdef Input* inputs = sums.inputs.data()
-    cdef Quad ones = quad(1, 1, 1, 1), rows
-    cdef float total = 0
-    for first in range(count):
-        inputs[first] = _hashed(sums.terms[first].key, 0)
-        inputs[first].value = rows_with(card, &inputs[first])
-    for first in range(0, count, 4):
-        rows = ones
-        for lane in range(min(4, count - first)):
-            rows[lane] = inputs[first + lane].value + 1
-        rows = quad_ln(ones + ones * <float>(card.rows + 1) / rows)
-        for lane in range(min(4, count - first)):
-            inputs[first + lane].value = rows[lane]
-            total += rows[lane] * rows[lane]
-    total = 1 / sqrt(total)
-    for first in range(count):
-        inputs[first].value *= total
+    if not mail:
+        _scale(sums, 0)
     return 0
 
 
-cdef float _unseen_share(const Card* card, const Sums* sums) noexcept nogil:
-    cdef size_t term, unseen = 0
-    for term in range(sums.terms.size()):
-        unseen += rows_with(card, &sums.inputs[term]) == 0
-    return <float>unseen / max(<size_t>1, sums.terms.size())
+cdef inline bint _is_read(const State* state, int feature) noexcept nogil:
+    return state.schema.kinds[feature].worded and not state.schema.kinds[feature].banned
 
 
-cdef int _count_terms(Card* card, const Sums* sums) except -1 nogil:
+cdef int _list_column(const Card* card, bint once, int first, Sums* sums) except -1 nogil:
+    """Give an input to each term from `first` on, or only `once` to each. Rare terms weigh more."""
+    cdef int place, lane, end = sums.terms.size()
+    if once:
+        end = _drop_repeats(sums, first)
+    sums.inputs.resize(end + 3)
+    cdef Input* inputs = sums.inputs.data()
+    cdef const Term* terms = sums.terms.data()
+    cdef Quad ones = quad(1, 1, 1, 1), rows
+    for place in range(first, end):
+        inputs[place] = _hashed(terms[place].key, 0)
+        inputs[place].value = rows_with(card, &inputs[place])
+    for place in range(first, end, 4):
+        rows = ones
+        for lane in range(min(4, end - place)):
+            rows[lane] = inputs[place + lane].value + 1
+        rows = quad_ln(ones + ones * <float>(card.rows + 1) / rows)
+        for lane in range(4):
+            inputs[place + lane].value = rows[lane]
+    if once and sums.explaining:
+        for place in range(first, end):
+            inputs[place].value *= not terms[place].repeated
+    return 0
+
+
+cdef int _drop_repeats(Sums* sums, int first) except -1 nogil:
+    """Return the number of terms that stay. One that the reply has too is not quoted."""
+    cdef int place, end = sums.terms.size(), kept = first
+    cdef size_t cell, size = 64
+    while size < <size_t>(4 * (end - first)):
+        size *= 2
+    sums.firsts.assign(size, 0)
+    cdef int* firsts = sums.firsts.data()  # each is one more than a place
+    cdef Term* terms = sums.terms.data()
+    for place in range(first, end):
+        cell = terms[place].key >> 32 & size - 1
+        while firsts[cell] and terms[firsts[cell] - 1].key != terms[place].key:
+            cell = cell + 1 & size - 1
+        if firsts[cell]:
+            terms[firsts[cell] - 1].quoted &= terms[place].quoted
+            terms[place].repeated = True
+            kept += sums.explaining
+        else:
+            terms[kept] = terms[place]
+            firsts[cell] = kept = kept + 1
+    sums.terms.resize(kept)
+    return kept
+
+
+cdef void _scale(Sums* sums, int first) noexcept nogil:
+    """Give the terms from `first` on a length of 1. Beside a reply, quoted ones get much less."""
+    cdef const Term* terms = sums.terms.data()
+    cdef Input* inputs = sums.inputs.data()
+    cdef int place, end = sums.terms.size()
+    cdef float own = 0, quoted = 0
+    for place in range(first, end):
+        if terms[place].quoted:
+            quoted += inputs[place].value * inputs[place].value
+        else:
+            own += inputs[place].value * inputs[place].value
+    if quoted:
+        quoted = (QUOTED_LENGTH if own else 1) / sqrt(quoted)
+    if own:
+        own = 1 / sqrt(own)
+    for place in range(first, end):
+        inputs[place].value *= quoted if terms[place].quoted else own
+
+
+cdef float _unseen_share(const Card* card, bint mail, const Sums* sums) noexcept nogil:
+    """The counts of terms fill up as the vocabulary grows, so `mail` looks its words up instead."""
+    cdef size_t place, unseen = 0, count = 0
+    cdef const Input* input
+    for place in range(sums.terms.size()):
+        input = &sums.inputs[place]
+        if not mail:
+            unseen, count = unseen + (rows_with(card, input) == 0), count + 1
+        elif sums.terms[place].shape == Shape.ONE_WORD:
+            count += 1
+            unseen += (
+                card.vocabulary.row(input.row % VOCABULARY_ROWS)[input.column]
+                != short_key(&sums.terms[place])
+            )
+    return <float>unseen / max(<size_t>1, count)
+
+
+cdef int _count_terms(Card* card, bint mail, const Sums* sums) except -1 nogil:
     cdef const Input* input
     cdef uint32_t* rows
+    cdef uint32_t key
     cdef size_t term
     card.rows += not sums.terms.empty()
     for term in range(sums.terms.size()):
         input = &sums.inputs[term]
         rows = card.documents.edit(input.row % DOCUMENT_ROWS) + input.column
         rows[0] += rows[0] < 0xFFFFFFFFU
+        if mail and sums.terms[term].shape == Shape.ONE_WORD:
+            key = short_key(&sums.terms[term])
+            if card.vocabulary.row(input.row % VOCABULARY_ROWS)[input.column] != key:
+                card.vocabulary.edit(input.row % VOCABULARY_ROWS)[input.column] = key
+    return 0
+
+
+cdef int _follow_openings(
+    Card* card, const State* state, const Sums* sums, int slot
+) except -1 nogil:
+    if card.columns_read != _columns_read(state):
+        return _note_all_openings(card, state)
+    return _note_opening(card, sums, slot) if card.columns_read else 0
+
+
+cdef uint64_t _columns_read(const State* state) noexcept nogil:
+    cdef uint64_t hashed = 0
+    cdef int feature
+    for feature in range(<int>state.schema.kinds.size() if state.schema.has_texts else 0):
+        if _is_read(state, feature):
+            hashed = mix(hashed, feature)
+    return hashed
+
+
+cdef int _note_all_openings(Card* card, const State* state) except -1 nogil:
+    cdef Sums sums
+    cdef Row row
+    cdef int slot
+    sums.explaining, card.columns_read = False, _columns_read(state)
+    card.openings.reset(OPENING_WORDS, 0, PAGE_BYTES)
+    for slot in range(state.window.end if card.columns_read else 0):
+        if is_alive(&state.window, slot):
+            read_row(state, slot, &row)
+            row.values.resize(state.schema.kinds.size(), NAN)
+            list_terms(card, state, row.values.data(), &row.texts, OPENING_BYTES, &sums)
+            _note_opening(card, &sums, slot)
+    return 0
+
+
+cdef int _note_opening(Card* card, const Sums* sums, int slot) except -1 nogil:
+    """Each column has an even share of the room that is left."""
+    cdef uint16_t* keys = card.openings.edit(slot)
+    cdef int column, place, most, count = 0, first = 0, columns = sums.column_ends.size()
+    memset(keys, 0, OPENING_WORDS * sizeof(uint16_t))
+    for column in range(columns):
+        most = count + (OPENING_WORDS - count) // (columns - column)
+        for place in range(first, sums.column_ends[column]):
+            if count == most or sums.terms[place].start >= OPENING_BYTES:
+                break
+            if sums.terms[place].shape == Shape.ONE_WORD:
+                keys[count], count = short_key(&sums.terms[place]), count + 1
+        first = sums.column_ends[column]
     return 0
 
 
@@ -308,11 +456,16 @@ cdef inline void _add_up(
 cdef int _gradient_step(
     Card* card, const State* state, Sums* sums, const uint64_t* labels
 ) except -1 nogil:
-    """Learn the object that was last scored. This overwrites its chances."""
+    """Learn the object that was last scored. This overwrites its logits and its chances."""
     cdef int moving[CLASSES_MAX]
     cdef float* errors = sums.chances.data()
-    cdef int first, count = _find_errors(state, labels, errors, moving)
     cdef size_t place, terms = sums.terms.size()
+    cdef float least = LEAST_GRADIENT, rate = TERM_RATE, start = TERM_SQUARES
+    if terms and state.options.mail:
+        _add_margin(state, labels, sums)
+        least, start = LEAST_MARGIN_GRADIENT, MAIL_SQUARES
+        rate *= sqrt(USUAL_TERMS / max(USUAL_TERMS, <float>terms))
+    cdef int first, count = _find_errors(state, labels, least, errors, moving)
     cdef Weights* table
     cdef const Input* input
     cdef float* weights
@@ -332,21 +485,31 @@ cdef int _gradient_step(
             gradient = quad_at(errors + first) * input.value
             total = quad_at(squares + first) + gradient * gradient
             quad_put(squares + first, total)
-            total = quad_sqrt(total + (TERM_SQUARES if place < terms else VALUE_SQUARES))
-            gradient = gradient * (TERM_RATE if place < terms else VALUE_RATE)
+            total = quad_sqrt(total + (start if place < terms else VALUE_SQUARES))
+            gradient = gradient * (rate if place < terms else VALUE_RATE)
             quad_put(weights + first, quad_at(weights + first) - gradient / total)
     return 0
 
 
+cdef void _add_margin(const State* state, const uint64_t* labels, Sums* sums) noexcept nogil:
+    cdef int label
+    for label in range(<int>state.classes.size()):
+        if state.options.multilabel:
+            sums.logits[label] += -MARGIN / 2 if has(labels, label) else MARGIN / 2
+        elif has(labels, label):
+            sums.logits[label] -= MARGIN
+    to_chances(state, sums.logits.data(), sums.chances.data())
+
+
 cdef inline int _find_errors(
-    const State* state, const uint64_t* labels, float* chances, int* moving
+    const State* state, const uint64_t* labels, float least, float* chances, int* moving
 ) noexcept nogil:
     """Turn chances into errors. List where each four with an error starts, and count those."""
     cdef int label, count = 0, classes = state.classes.size()
     cdef float error
     for label in range(_padded(classes)):
         error = chances[label] - has(labels, label) if label < classes else 0
-        chances[label] = error if fabsf(error) >= LEAST_GRADIENT else 0
+        chances[label] = error if fabsf(error) >= least else 0
         if chances[label] and (not count or moving[count - 1] != label & ~3):
             moving[count], count = label & ~3, count + 1
     return count
