@@ -51,6 +51,7 @@ class _Estimator:
         min_gain: float = Settings.min_gain,
         words: str = Settings.words,
         hours: str = Settings.hours,
+        timezone: str = Settings.timezone,
         listbb_p: int = Settings.listbb_p,
         alpha: float = Settings.alpha,
         strategy: str = Settings.strategy,

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Delay, Rows
+from hedgerow.core import BEST, CHOSEN, FOR, KNOWN, NONE, Delay, Rows, logarithm
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.model import Model
 from hedgerow.names import canonical
-from hedgerow.reports import Tally
+from hedgerow.reports import Automation, Tally
 from hedgerow.results import Cause, Outcome, Rejection, Verdict
 from hedgerow.scoring import Bin, Curve, Scores
-from hedgerow.settings import Settings
+from hedgerow.settings import CONFORMAL_ALPHAS, Settings
 
 DELAY_MAX = 1_000_000
 _PREDICTIONS_AT_ONCE = 1 << 18
@@ -58,6 +58,9 @@ class Report:
     weighted_accuracy: float  # As in MULTI-α, a row scores its set's share of right classes.
     yes_rate: float
     yes_precision: float | None
+    missed_rate: float | None  # These are the true classes that were marked no.
+    alpha: float  # The two before should be at least 1 − α and at most α.
+    automation: Sequence[Automation]
     unknown_share: float
     outcomes: Mapping[str, int]
     rebuilds: Mapping[str, int]  # The keys are causes.
@@ -74,6 +77,7 @@ class Report:
     curves: Mapping[str, Curve]
     learned: int
     tested: bool
+    notices: Sequence[str]
 
 
 class Answered(NamedTuple):
@@ -85,6 +89,7 @@ class Answered(NamedTuple):
     chosen: NDArray[np.bool_]
     verdicts: NDArray[np.uint8]
     scores: NDArray[np.float32]
+    yes_log_p: NDArray[np.float64]  # A class is a yes at each α whose logarithm is at least this.
 
 
 class Backtest:
@@ -152,6 +157,8 @@ class Backtest:
         totals, tested = self.model.view().totals, self._test_classes is not None
         return Report(
             **self._quality.figures(list(self._test_classes or self.model.class_names)),
+            alpha=self.model.settings.alpha,
+            notices=self.model.take_notices(),
             outcomes=totals.outcomes,
             rebuilds={cause.name.lower(): getattr(totals, cause.name.lower()) for cause in Cause},
             rows_touched=totals.rows_touched,
@@ -179,7 +186,10 @@ class Backtest:
         firsts = np.pad(truth, ((0, 0), (0, 1)), constant_values=True).argmax(axis=1)
         labels = np.append(self._latest_labels, np.where(truth.any(axis=1), firsts, NONE))
         previous, self._latest_labels = np.split(labels, [len(truth)])
-        answered = Answered(truth, known, best, chosen, served["verdict"], served["score"])
+        yes_log_p = np.where(served["flags"] & FOR, served["log_p"], np.inf)
+        answered = Answered(
+            truth, known, best, chosen, served["verdict"], served["score"], yes_log_p
+        )
         self._quality.add(answered, previous)
         self._history.add((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
         if self._watch:
@@ -200,7 +210,9 @@ class Backtest:
         truth = np.zeros((len(accepted), len(classes)), np.bool_)
         truth[tuple(np.array(members, np.intp).reshape(-1, 2).T)] = True
         best = answers.best[:, None] == np.arange(len(answers.classes))
+        tables: tuple[NDArray[Any], ...]
         tables = np.ones_like(best), best, answers.chosen, answers.verdicts, answers.scores
+        tables += (answers.yes_log_p,)
         unlearned = (0, 0), (0, len(classes) - len(answers.classes))
         answered = Answered(truth, *(np.pad(table[accepted], unlearned) for table in tables))
         self._quality.add(answered, np.full(len(accepted), self._latest_labels[-1]))
@@ -224,11 +236,13 @@ class _Quality:
         # The three rows count each class's members, its answers, and its right answers.
         self._by_class: NDArray[np.int64] = np.zeros((3, 0), np.int64)
         self._tally = Counter[str]()  # The keys are the fields of a `Tally`.
+        # By level, these count the rows with a yes, the yeses, and the right ones.
+        self._by_level = np.zeros((len(CONFORMAL_ALPHAS), 3), np.int64)
         self._repeats, self._several, self._weighted = 0, 0, 0.0
 
     def add(self, rows: Answered, previous: NDArray[np.intp]) -> None:
         """`previous` is the latest label that had arrived when each row was answered."""
-        truth, known, best, chosen, verdicts, scores = rows
+        truth, known, best, chosen, verdicts, scores, yes_log_p = rows
         answered = chosen if self._multilabel else best
         self._by_class = self._counts_for(truth.shape[1])
         self._by_class += [table.sum(axis=0) for table in (truth, answered, truth & answered)]
@@ -243,11 +257,16 @@ class _Quality:
             "yes_marks": yes,
             "yes_right": truth & yes,
             "unknown_marks": known & (verdicts > Verdict.NO),
+            "true_marks": known & truth,
+            "missed": known & truth & (verdicts == Verdict.NO),
             "set_classes": chosen,
             "set_hits": (chosen | ~truth).all(axis=1),
         }
         self._tally.update({name: int(its.sum()) for name, its in counted.items()})
         self._tally["learned"] += len(truth)
+        for level, alpha in enumerate(CONFORMAL_ALPHAS):
+            yes = known & (yes_log_p <= logarithm(alpha))
+            self._by_level[level] += yes.any(axis=1).sum(), yes.sum(), (yes & truth).sum()
         self._scores.add(truth, scores)
 
     def _counts_for(self, classes: int) -> NDArray[np.int64]:
@@ -275,6 +294,13 @@ class _Quality:
             "weighted_accuracy": self._weighted / rows,
             "yes_rate": shares["yes_rate"] or 0.0,
             "yes_precision": shares["yes_precision"],
+            "missed_rate": shares["missed_rate"],
+            "automation": [
+                Automation(alpha, with_yes / rows, right / yeses if yeses else None)
+                for alpha, (with_yes, yeses, right) in zip(
+                    CONFORMAL_ALPHAS, self._by_level.tolist(), strict=True
+                )
+            ],
             "unknown_share": shares["unknown_share"] or 0.0,
             "majority_accuracy": max(true, default=0) / rows,
             "previous_label_accuracy": self._repeats / rows,

@@ -9,6 +9,7 @@ MESSAGE_LENGTH_MAX = 20_000  # characters of a text that are read; the rest are 
 DERIVED_FEATURES_MAX = 2048  # parts of times, and what ids and text say for each class
 BATCH_CELLS_MAX = 50_000_000  # rows times distinct feature names
 PHRASE_WORDS = 4  # a category with so many has its words read
+WATCHED_VALUES = 200  # of a numeric feature, after which ids and Unix times are noticed
 VOICES_MAX = 6  # the trees and the advisers
 DEPTH_MAX = 64
 TREES_PER_CLASS_MAX = 16

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from hedgerow import limits, updates
-from hedgerow.core import Learner, Rows, apply_update
+from hedgerow import limits, relearn, updates
+from hedgerow.core import Learner, Rows, apply_update, transplant
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError, LimitError
+from hedgerow.kinds import KINDS, judge
 from hedgerow.names import name_fault, too_many
 from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
@@ -15,6 +16,7 @@ from hedgerow.snapshot import migrate, read
 from hedgerow.view import View
 
 _NO_MOMENT = Moment()
+_SHRUNK = "with its new features and classes, the window now holds at most"
 
 
 class Model(Learner):
@@ -26,6 +28,7 @@ class Model(Learner):
         self, settings: Settings | None = None, declared: Mapping[str, str] | None = None
     ) -> None:
         self.settings, self.declared = settings or Settings(), _checked(declared or {})
+        self.notices: list[str] = []  # that nobody has taken yet
         super().__init__(self.settings, self.declared)
 
     @classmethod
@@ -45,20 +48,76 @@ class Model(Learner):
     def learn(self, batch: Batch, at: Moment = _NO_MOMENT) -> Learned:
         """Answer, then learn, each row that is sound. A known id replaces its row."""
         rows = Rows(migrate.receipts(batch), labelled=True)
-        outcomes, replaced, pooled = self.learn_rows(rows, *at)
-        notices = [_pooled_notice(*feature) for feature in pooled]
-        return Learned(outcomes, rows.rejections(), replaced, notices)
+        outcomes, replaced = self.learn_rows(rows, *at)
+        return Learned(outcomes, rows.rejections(), replaced, self.take_notices())
+
+    def take_notices(self) -> list[str]:
+        notices, self.notices = self.notices, []
+        return list(dict.fromkeys(notices))
 
     def update(self, update: Update, at: Moment = _NO_MOMENT) -> None:
         """All of it is made or, with an InputError, none."""
         steps = updates.plan(self.freeze(), self.settings, update)
-        apply_update(self, steps.settings, steps, at)
-        self.settings = steps.settings
+        self.settings = steps.settings_in_place
+        apply_update(self, self.settings, steps, at)
+        if steps.relearned:
+            declared = {**self.declared, **steps.kinds}
+            kept = {name: kind for name, kind in declared.items() if kind is not None}
+            self._relearn(steps.settings, kept, steps.kinds)
+        elif steps.rescored and self.settings.evidence == "served":
+            self._renew_record(weights=False)
+        self.notices.clear()
 
     def forget(self, ids: Sequence[str], at: Moment = _NO_MOMENT) -> list[bool]:
         """Remove rows and repair locally. Says for each id whether its row was in the window."""
         found = set(self.forget_ids(ids, *at))
         return [name in found for name in ids]
+
+    def _follow_up(
+        self,
+        pooled: Sequence[tuple[str, bool]],
+        row_limit: int | None,
+        doubted: Sequence[int],
+        record_is_stale: bool,
+    ) -> None:
+        """The core calls this after a row that needs any of these seen to."""
+        self.notices += [_pooled_notice(*feature) for feature in pooled]
+        if row_limit is not None:
+            self.notices = [one for one in self.notices if not one.startswith(_SHRUNK)]
+            self.notices.append(f"{_SHRUNK} {row_limit:,} objects; raise window_bytes, or drop features")
+        kinds = {}
+        for feature in doubted:
+            frozen = self.view().frozen
+            kind, notice = judge(frozen, feature) if frozen.kinds["inferred"][feature] else (None, "")
+            self.notices += [notice] if notice else []
+            kinds |= {frozen.feature_names[feature]: kind} if kind else {}
+        if kinds:
+            self._relearn(self.settings, self.declared, kinds)
+        elif record_is_stale:
+            self._renew_record(weights=True)
+
+    def _relearn(
+        self, settings: Settings, declared: Mapping[str, str], kinds: Mapping[str, str | None]
+    ) -> None:
+        model = relearn.with_kinds(self, self.view(), _Relearning, settings, declared, kinds)
+        transplant.take_place(self, model)
+        self.settings, self.declared = settings, model.declared
+        if model.record_is_stale:
+            self._renew_record(weights=True)
+
+    def _renew_record(self, *, weights: bool) -> None:
+        transplant.take_record(self, relearn.shuffled(self, self.view(), _Relearning), weights)
+
+
+class _Relearning(Model):
+    """It learns another model's window, which must not set off more of the same."""
+
+    record_is_stale = False
+
+    def _follow_up(
+        self, pooled: object, row_limit: object, doubted: object, record_is_stale: bool
+    ) -> None:
+        self.record_is_stale |= record_is_stale
 
 
 def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
@@ -67,7 +126,7 @@ def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
     for name, kind in kinds.items():
         if fault := name_fault(name):
             raise InputError(f"feature {name!r:.80}: {fault}")
-        if kind not in ("numeric", "nominal", "text", "time"):
+        if kind not in KINDS:
             kinds_known = "numeric, nominal, text or time"
             raise InputError(f"feature {name!r} must be {kinds_known}, not {kind!r:.80}")
     return dict(sorted(kinds.items()))

@@ -132,6 +132,8 @@ class Tally:
     set_classes: int = 0  # the sizes of the answer sets, summed
     set_hits: int = 0  # objects whose set held all their classes
     conformal_hits: int = 0  # the same for the conformal set at `Stats.conformal_alpha`
+    true_marks: int = 0  # the marks of objects' own classes
+    missed: int = 0  # those of them that were no
 
     @property
     def outcomes(self) -> dict[str, int]:
@@ -147,6 +149,7 @@ class Tally:
             "accuracy": (self.right, self.learned),
             "yes_rate": (self.with_yes, self.learned),
             "yes_precision": (self.yes_right, self.yes_marks),
+            "missed_rate": (self.missed, self.true_marks),
             "unknown_share": (self.unknown_marks, self.marks),
             "mean_set_size": (self.set_classes, self.learned),
             "coverage": (self.set_hits, self.learned),
@@ -213,6 +216,15 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Automation:
+    """How much could have been answered with a yes at one level, and how well."""
+
+    alpha: float
+    yes_rate: float | None
+    yes_precision: float | None
+
+
+@dataclass(frozen=True)
 class Stats:
     totals: Tally
     recent: Tally  # the last 1,000 to 1,100 objects
@@ -225,6 +237,7 @@ class Stats:
     conformal: Sequence[Coverage]
     by_objects: Mapping[int, Sequence[Period]]  # by step: 100 and 10,000 objects; oldest first
     by_time: Mapping[int, Sequence[Period]]  # by step in ms: 10 s and 1 h; idle steps are left out
+    automation: Sequence[Automation] = ()
 
 
 @dataclass(frozen=True)
@@ -236,6 +249,8 @@ class Update:
     drop: tuple[str, ...] = ()  # classes
     ban: tuple[str, ...] = ()  # features
     allow: tuple[str, ...] = ()  # features that were banned
+    kinds: Mapping[str, str] = field(default_factory=dict)  # features, each with its new kind
+    drop_features: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Verdict(IntEnum):
     TOO_FEW_EXAMPLES = 2
     MIXED_EVIDENCE = 3
     DRIFT_SUSPECTED = 4
+    MISSING_VALUE = 5
+    UNFAMILIAR = 6
 
     @property
     def mark(self) -> str:
@@ -49,11 +51,13 @@ class Verdict(IntEnum):
 
 
 class Novelty(IntEnum):
-    """How a value lies outside what the model has seen."""
+    """How an object lies outside what the model has seen."""
 
     UNKNOWN_FEATURE = 1
     UNSEEN_CATEGORY = 2
     OUT_OF_RANGE = 3
+    MISSING_FEATURE = 4
+    UNFAMILIAR = 5
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,8 @@ class Explanation:
     fresh_members: int
     supporting_ids: tuple[str, ...]  # recent rows on the region's majority side
     exception_ids: tuple[str, ...]  # recent rows on the other
+    verdict: str = "unknown"  # of MULTI-α's test on those counts: "yes", "no" or "unknown"
+    p_value: float = 1.0  # of that test
 
 
 @dataclass(frozen=True)
@@ -117,8 +123,8 @@ class Mark:
     mark: str  # "yes", "no" or "unknown"
     p_value: float
     score: float  # ranks the classes; from 0 to 1
-    reason: str = ""  # of an unknown: too_few_examples, mixed_evidence or drift_suspected
-    why: str = ""  # the rule and its counts, in one line
+    reason: str = ""  # of an unknown: a Verdict in lower case
+    why: str = ""  # the rule with its counts, and the record of like answers, in one line
     explanation: Explanation | None = None  # on request
 
 

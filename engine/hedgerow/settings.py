@@ -12,6 +12,7 @@ from typing import Any, Self
 from hedgerow import limits
 from hedgerow.errors import InputError
 from hedgerow.names import canonical
+from hedgerow.times import zone_name
 
 
 class Criterion(IntEnum):
@@ -68,7 +69,7 @@ _CHOICES = {
     "preset": ["default", "exact"],
     "words": ["mail", "plain"],
     "hours": ["local", "utc"],
-    "evidence": ["honest", "paper"],
+    "evidence": ["served", "honest", "paper"],
 }
 _RANGES = {
     "trees_per_class": (1, limits.TREES_PER_CLASS_MAX),
@@ -89,7 +90,7 @@ class Settings:
     criterion: str = "entropy"
     stop: str = "penalty"
     preset: str = "default"  # `exact` grows to purity and has no advisers, whatever else is set
-    evidence: str = "honest"
+    evidence: str = "served"  # `preset=exact` takes this for `honest`
     trees_per_class: int = 1
     window: int = 50_000
     window_bytes: int = 128 << 20
@@ -105,7 +106,8 @@ class Settings:
     advisers: str = "all"
     min_gain: float = 0.0  # of its class's whole entropy, for a split to be kept
     words: str = "mail"
-    hours: str = "local"
+    hours: str = "local"  # `utc` ignores the offset that a time states
+    timezone: str = "UTC"  # for times that state no offset, and for instants
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -119,6 +121,8 @@ class Settings:
         if not isinstance(self.min_gain, numbers.Real) or not 0 <= self.min_gain < 1:
             raise InputError(f"min_gain must be a share from 0 up to 1: {self.min_gain!r}")
         object.__setattr__(self, "min_gain", float(self.min_gain))
+        if self.timezone != "UTC":
+            object.__setattr__(self, "timezone", zone_name(self.timezone))
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")
         self.query(self.alpha, self.strategy)
@@ -150,7 +154,7 @@ class Settings:
         """Every setting as text that `parse` reads back."""
         texts = {name: str(value).lower() for name, value in dataclasses.asdict(self).items()}
         texts["class_weights"] = "|".join(f"{c}:{w!r}" for c, w in self.class_weights.items())
-        return texts
+        return texts | {"timezone": self.timezone}
 
     def query(self, alpha: float | None, strategy: str | None) -> tuple[float, Strategy]:
         """Check a query's level and strategy, filling in the model's own where they are None."""

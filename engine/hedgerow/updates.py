@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hedgerow.core import Frozen
+from hedgerow.core.inputs.spelling import number_in
 from hedgerow.errors import InputError
 from hedgerow.explain.features import own_features
+from hedgerow.kinds import KINDS
 from hedgerow.names import canonical, name_fault
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
@@ -23,15 +25,42 @@ _SHAPING = (
     "min_gain",
     "listbb_p",
 )
+# A change to one of these gives the window's rows other values, so they are all learned again.
+_READING = ("words", "hours", "timezone")
+# These leave the scores as they were, so the record of served answers still holds.
+_NOT_SCORING = ("alpha", "strategy", "class_weights", "window", "window_bytes", "seed")
 
 
 @dataclass
 class Steps:
     settings: Settings
-    reshaped: bool
+    before: Settings
+    kinds: dict[str, str | None] = field(default_factory=dict)  # None drops a feature
     renamed: list[tuple[str, str]] = field(default_factory=list)
     removed: list[tuple[str, str | None]] = field(default_factory=list)  # each with its heir
     banned: list[tuple[int, bool]] = field(default_factory=list)  # by feature
+
+    @property
+    def _changed(self) -> set[str]:
+        return {name for name, old in vars(self.before).items() if old != getattr(self.settings, name)}
+
+    @property
+    def relearned(self) -> bool:
+        """The whole window is learned again, after the other steps."""
+        return bool(self.kinds or self._changed & {*_READING})
+
+    @property
+    def settings_in_place(self) -> Settings:
+        """Those for the other steps, which leave the window as it was read."""
+        return dataclasses.replace(self.settings, **{n: getattr(self.before, n) for n in _READING})
+
+    @property
+    def reshaped(self) -> bool:
+        return bool(self._changed & {*_SHAPING})
+
+    @property
+    def rescored(self) -> bool:
+        return bool(self.removed or self.banned or self._changed - {*_NOT_SCORING})
 
 
 def plan(model: Frozen, settings: Settings, update: Update) -> Steps:
@@ -40,7 +69,7 @@ def plan(model: Frozen, settings: Settings, update: Update) -> Steps:
     new = Settings.parse(vars(settings) | dict(update.settings))
     if new.multilabel != settings.multilabel:
         raise InputError("multilabel cannot be changed, since it decides what each label meant")
-    steps = Steps(new, any(getattr(new, name) != getattr(settings, name) for name in _SHAPING))
+    steps = Steps(new, settings)
     _plan_classes(model, update, steps)
     _plan_features(model, update, steps)
     return steps
@@ -83,6 +112,25 @@ def _plan_features(model: Frozen, update: Update, steps: Steps) -> None:
             raise InputError(f"feature {name!r} cannot be both banned and allowed")
         if banned[codes[name]] != (name in update.ban):
             steps.banned.append((codes[name], name in update.ban))
+    for name in sorted({*update.kinds, *update.drop_features}):
+        _require_known("feature", name, list(codes))
+        kind = update.kinds.get(name)
+        if name in update.kinds and name in update.drop_features:
+            raise InputError(f"feature {name!r} cannot both change its kind and be dropped")
+        if name in update.kinds and kind not in KINDS:
+            raise InputError(f"feature {name!r} must be one of {', '.join(KINDS)}: {kind!r:.80}")
+        if kind in ("numeric", "time"):
+            _require_readable(model, codes[name], kind)
+        steps.kinds[name] = kind
+
+
+def _require_readable(model: Frozen, feature: int, kind: str) -> None:
+    """Refuse a kind under which most of a feature's values would be lost."""
+    (values, texts), name = model.column(feature), model.feature_names[feature]
+    lost = [text for text in texts if number_in(text) is None]
+    nominal = model.categories(feature) is not None
+    if 2 * len(lost) > len(texts) + (0 if nominal else (values == values).sum()):
+        raise InputError(f"feature {name!r} cannot be {kind}: it has values such as {lost[0]!r:.40}")
 
 
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:

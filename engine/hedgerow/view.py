@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow import updates
-from hedgerow.core import BEST, CHOSEN, KNOWN, NONE, Frozen, Rows, raise_first
+from hedgerow.core import BEST, CHOSEN, FOR, NONE, Frozen, Rows, raise_first
 from hedgerow.data.batch import Batch
 from hedgerow.explain import stats
 from hedgerow.explain.answers import Answers, Marker
@@ -18,7 +18,7 @@ from hedgerow.explain.regions import members_of
 from hedgerow.explain.rules import ClassTree
 from hedgerow.names import known_class
 from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Update
-from hedgerow.results import Answer
+from hedgerow.results import Answer, Verdict
 from hedgerow.settings import Settings, Strategy
 from hedgerow.snapshot import write
 from hedgerow.snapshot.format import seal
@@ -67,7 +67,7 @@ class View:
         predicted = self.frozen.predict(rows, alpha, chosen)
         if chosen == Strategy.ADT:
             self._ask_concept_tree(rows, *predicted[:2])
-        return Answers(self.frozen, self._marker, rows, predicted, self.settings)
+        return Answers(self.frozen, self._marker, rows, predicted, self.settings, alpha)
 
     def classify_one(
         self,
@@ -97,11 +97,12 @@ class View:
         """The settings that an update would leave. Raises InputError if it would be refused."""
         return updates.plan(self.frozen, self.settings, update).settings
 
-    def window(self) -> Iterator[Batch]:
-        """Its rows, with their labels and ids, oldest first."""
-        live, step = self.frozen.live_rows()[0], _BATCH_CELLS // (1 + len(self.features))
+    def window(self, chosen: list[int] | None = None) -> Iterator[Batch]:
+        """The rows in some slots, or else all of them oldest first, with their labels and ids."""
+        live = self.frozen.live_rows()[0].tolist() if chosen is None else chosen
+        step = _BATCH_CELLS // (1 + len(self.features))
         for start in range(0, len(live), step):
-            slots = live[start : start + step].tolist()
+            slots = live[start : start + step]
             sets = self.frozen.rows_at(slots)[1]
             labels = [[self.classes[label] for label in members_of(words)] for words in sets]
             yield Batch.from_objects(
@@ -140,8 +141,14 @@ class View:
         answered = np.flatnonzero(best != NONE)
         found = self._concept_tree.classify(self.frozen.encode(rows, 0, rows.count)[answered])
         best[answered] = np.where(found >= 0, found, best[answered])
-        predictions["flags"][answered] = KNOWN
-        predictions["flags"][answered, best[answered]] = KNOWN | CHOSEN | BEST
+        predictions["flags"][answered] &= ~np.uint8(CHOSEN | BEST)
+        predictions["flags"][answered, best[answered]] |= CHOSEN | BEST
+        if self.settings.evidence != "paper":  # No mark may speak against the best class.
+            is_best, is_for = (predictions["flags"] & flag != 0 for flag in (BEST, FOR))
+            against = (is_best != is_for) & (predictions["verdict"] <= Verdict.NO)
+            predictions["verdict"][against] = Verdict.MIXED_EVIDENCE
+            predictions["log_p"][is_best != is_for] = 0
+            predictions["flags"][~is_best] &= ~np.uint8(FOR)
 
     def _trees(self) -> list[ClassTree]:
         return list(map(self._marker.tree, range(len(self.classes))))

@@ -9,9 +9,9 @@ from hedgerow.core.answers.sets import CONFORMAL_STEP
 from hedgerow.core.features.table import DERIVATIONS, TRAITS
 from hedgerow.core.inputs.rows import Rows, raise_first
 from hedgerow.core.inputs.schema import NUMBER_ALIAS
-from hedgerow.core.model import restore
+from hedgerow.core.model import restore, transplant
 from hedgerow.core.model.delay import Delay
-from hedgerow.core.model.dtypes import BEST, CHOSEN, DTYPES, KNOWN, NONE
+from hedgerow.core.model.dtypes import ANSWER_BYTES, BEST, CHOSEN, DTYPES, FOR, KNOWN, NONE, TOP
 from hedgerow.core.model.frozen import Frozen
 from hedgerow.core.model.learn import row_bytes
 from hedgerow.core.model.learner import Learner
@@ -30,7 +30,11 @@ from hedgerow.core.voices.table import ADVISER_TYPES
 
 __all__ = [
     "ADVISER_TYPES",
+    "ANSWER_BYTES",
     "BEST",
+    "FOR",
+    "TOP",
+    "transplant",
     "CHOSEN",
     "CONFORMAL_STEP",
     "DERIVATIONS",

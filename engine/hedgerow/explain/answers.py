@@ -3,51 +3,34 @@
 import dataclasses
 import difflib
 import functools
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import CHOSEN, NONE, Frozen, Rows, write_receipt
+from hedgerow.core import CHOSEN, FOR, NONE, Frozen, Rows, write_receipt
 from hedgerow.explain import advice
 from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
-from hedgerow.explain.rules import ClassTree
-from hedgerow.reports import rule_text
-from hedgerow.results import Answer, Flag, Mark, Novelty, Verdict
+from hedgerow.explain.why import Absent, Reasons, Said
+from hedgerow.results import Answer, Explanation, Flag, Mark, Novelty, Verdict
 from hedgerow.settings import Settings
 
 MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
 _RUNNERS_UP = 5
-_REASONS_KEPT = 4096
+_SPELLINGS_KEPT = 4096
+_ABSENCES_FLAGGED = 3
 _HINTED_NAMES = 8  # looking for a near spelling is slow, and many new names are no slip
 _WORDS = [(verdict.mark, verdict.reason) for verdict in Verdict]
 
-_Absent: TypeAlias = frozenset[int]  # the features that an object lacks, and no learned one did
 
-
-class Marker:
-    """Puts one state's rules into words, and remembers them, as that costs more than the answer."""
+class Marker(Reasons):
+    """Also keeps the names that are near to those that callers have misspelled."""
 
     def __init__(self, model: Frozen) -> None:
-        self.tree = functools.cache(functools.partial(ClassTree, model))
-        self.why = functools.lru_cache(_REASONS_KEPT)(functools.partial(_why, self.tree))
+        super().__init__(model)
         near = functools.partial(difflib.get_close_matches, possibilities=model.feature_names, n=1)
-        self.near_spellings = functools.lru_cache(_REASONS_KEPT)(near)
-
-
-def _why(trees: Callable[[int], ClassTree], label: int, predicted: int, absent: _Absent) -> str:
-    tree = trees(label)
-    leaf = tree.leaf(predicted)
-    region, (rows, members) = tree.region(leaf, absent), tree.counts(leaf)
-    where = f"where {rule_text(region)}" if region else "over all"
-    why = f"{members} of {rows} were {class_text(tree.name)} {where}"
-    dropped_until, older = tree.since(predicted)
-    if dropped_until:
-        why += f", since a drift at object {dropped_until + 1}"
-        why += f" (but for {older} from before it)" if older else ""
-    return why
+        self.near_spellings = functools.lru_cache(_SPELLINGS_KEPT)(near)
 
 
 class Answers:
@@ -60,7 +43,10 @@ class Answers:
         rows: Rows,
         predicted: tuple[NDArray[np.void], NDArray[np.int32], NDArray[np.bool_]],
         settings: Settings,
+        alpha: float,
     ) -> None:
+        self._alpha = alpha
+        self._served = settings.evidence == "served" and settings.preset != "exact"
         self._model, self._marker, self._rows, self._settings = model, marker, rows, settings
         self._predictions, self.best, self._novel = predicted
         self._unknown_names: dict[str, Flag] = {}
@@ -74,6 +60,11 @@ class Answers:
     @property
     def log_p(self) -> NDArray[np.float64]:
         return self._predictions["log_p"]
+
+    @property
+    def yes_log_p(self) -> NDArray[np.float64]:
+        """The logarithm of the least α at which a class is a yes; infinite if there is none."""
+        return np.where(self._predictions["flags"] & FOR, self._predictions["log_p"], np.inf)
 
     @property
     def scores(self) -> NDArray[np.float32]:
@@ -116,7 +107,22 @@ class Answers:
         if not self._novel[row]:
             return ()
         unknown, odd = self._model.novelties(self._rows, row)
-        return (*map(self._unknown_name, unknown), *map(self._odd, odd, odd.values()))
+        return (*map(self._unknown_name, unknown), *map(self._odd, odd, odd.values()), *self._gaps(row))
+
+    def _gaps(self, row: int) -> Iterator[Flag]:
+        (absent, misfits, strange), names = self._model.gaps(self._rows, row), self._model.feature_names
+        for name in (names[feature] for feature in misfits):
+            message = f"{name} is {self._rows.features(row)[name]!r:.80}, which counts as missing"
+            yield _flag(name, Novelty.MISSING_FEATURE, message)
+        absent = [names[feature] for feature in absent if feature not in misfits and self._served]
+        for count, name in enumerate(absent[:_ABSENCES_FLAGGED], 1):
+            more = len(absent) - count if count == _ABSENCES_FLAGGED else 0
+            message = f"{name} is missing, though nearly every learned object had it"
+            yield _flag(name, Novelty.MISSING_FEATURE, message + f"; so are {more} more" * (more > 0))
+        if strange and self._served:
+            kinds, sent = self._model.kinds["worded"], self._rows.features(row)
+            name = next(name for name, worded in zip(names, kinds, strict=True) if worded and name in sent)
+            yield _flag(name, Novelty.UNFAMILIAR, f"the words of {name} are mostly new to the model")
 
     def answer(self, row: int, *, explain: bool = False, all_marks: bool = False) -> Answer:
         best, names = self.best.item(row), self.classes
@@ -125,19 +131,18 @@ class Answers:
         ranked, rival = self._model.ranked(self._predictions, row, best)
         absent, marks, classes = self._model.absent(self._rows, row), {}, []
         listed = len(ranked) if all_marks or len(ranked) <= MARKS_LISTED else _RUNNERS_UP
-        for rank, (label, score, p_value, leaf, verdict, chosen) in enumerate(ranked):
-            if chosen:
-                classes.append(names[label])
-            elif rank >= listed and verdict != Verdict.YES:
+        for rank, said in enumerate(map(Said._make, ranked)):
+            name = names[said.label]
+            if said.flags & CHOSEN:
+                classes.append(name)
+            elif rank >= listed and said.verdict != Verdict.YES:
                 continue
-            why, explanation = self._marker.why(label, leaf, absent), None
-            if label == best and rival != NONE:
+            why = self._marker.why(said, absent, self._served)
+            if said.label == best and rival != NONE:
                 why += f"; {self._why_best(best, rival, self._predictions[row])}"
-            if explain:
-                tree = self._marker.tree(label)
-                explanation = tree.explain(tree.leaf(leaf), absent)
-            word, reason = _WORDS[verdict]
-            marks[names[label]] = Mark(names[label], word, p_value, score, reason, why, explanation)
+            explanation = self._explain(said, absent) if explain else None
+            word, reason = _WORDS[said.verdict]
+            marks[name] = Mark(name, word, said.p_value, said.score, reason, why, explanation)
         answer = Answer(
             tuple(classes), names[best], marks, self.flags(row), len(names) - len(marks)
         )
@@ -146,6 +151,12 @@ class Answers:
         subject, multilabel = (self._model, self._rows, row), self._settings.multilabel
         clues = advice.clues(*subject, self.scores[row], best, multilabel)
         return dataclasses.replace(answer, clues=clues, precedents=advice.precedents(*subject))
+
+    def _explain(self, said: Said, absent: Absent) -> Explanation:
+        tree = self._marker.tree(said.label)
+        verdict, p_value = self._marker.rule_mark(said.label, said.leaf, self._alpha)
+        explanation = tree.explain(tree.leaf(said.leaf), absent)
+        return dataclasses.replace(explanation, verdict=Verdict(verdict).mark, p_value=p_value)
 
     def _why_best(self, best: int, rival: int, predictions: NDArray[np.void]) -> str:
         """For when another class's rule has better counts than the best class's."""

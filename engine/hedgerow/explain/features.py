@@ -17,13 +17,14 @@ def describe_features(model: Frozen) -> tuple[Feature, ...]:
     kinds, ranges, features = model.kinds, model.ranges, []
     for name, code in own_features(model).items():
         role, banned = kinds["role"][code], bool(kinds["banned"][code])
-        categories, (low, high, present) = model.categories(code), ranges[code].item()
+        categories, (low, high, present, _) = model.categories(code), ranges[code].item()
+        named = tuple(filter(None, categories or ()))
         if categories is None:
             low, high = (low, high) if low <= high else (None, None)
             kind = "time" if role == Role.TIME else "numeric"
             features.append(Feature(name, kind, (), low, high, banned))
-        elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(categories) > present):
+        elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(named) > present):
             features.append(Feature(name, "text", banned=banned))
         else:
-            features.append(Feature(name, "nominal", categories, banned=banned))
+            features.append(Feature(name, "nominal", named, banned=banned))
     return tuple(features)

@@ -10,6 +10,7 @@ from hedgerow.explain.features import own_features
 from hedgerow.explain.regions import Turn, conditions, gappy_features, memberships
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import (
+    Automation,
     Bounds,
     ClassStats,
     Coverage,
@@ -26,6 +27,7 @@ from hedgerow.results import Cause
 from hedgerow.settings import CONFORMAL_ALPHAS
 
 _RECENT_PERIODS = 10
+_ERASED = "a rule from before the window was learned again"
 
 
 def totals(model: Frozen) -> Tally:
@@ -35,6 +37,8 @@ def totals(model: Frozen) -> Tally:
 def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
     counters, learned, now = model.counters[0], model.learned, model.totals.view(np.int64)
     sums = counters["conformal_hits"].tolist(), counters["conformal_sizes"].tolist()
+    answers = int(counters["level_answers"])
+    by_level = [counters[f"level_{name}"].tolist() for name in ("with_yes", "yes_marks", "yes_right")]
     by_objects, features = model.series(by_time=False), len(own_features(model))
     lately = by_objects[min(by_objects)][-_RECENT_PERIODS - 1 :][0]
     recent = Tally(*(now - lately[1:]).tolist())
@@ -54,6 +58,10 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
         ],
         by_objects={step: _periods(rows, step, now) for step, rows in by_objects.items()},
         by_time={step: _periods(rows, step, now) for step, rows in model.series(True).items()},
+        automation=[
+            Automation(level, with_yes / answers if answers else None, right / yeses if yeses else None)
+            for level, with_yes, yeses, right in zip(CONFORMAL_ALPHAS, *by_level, strict=True)
+        ],
     )
 
 
@@ -129,7 +137,8 @@ def events(model: Frozen, after: int, cause: str | None) -> list[Event]:
     def rule(index: int, when: int) -> Rule:
         turns = map(turn, range(*starts[2 * index + when :][:2]))
         rows, members = (int(changes[name][index, when]) for name in ("rows", "members"))
-        return Rule(rule_text(conditions(model, turns, gappy)), 2 * members > rows, rows, members)
+        text = _ERASED if changes["erased"][index] else rule_text(conditions(model, turns, gappy))
+        return Rule(text, 2 * members > rows, rows, members)
 
     return [
         Event(

@@ -30,12 +30,15 @@ FIELDS = {
     "counters": _typed("i8", "learned forgotten run_class run_rows")
     | _typed("i8", "numbering sorted_until next_rescale withdrawn")
     | _typed("u8", "rows_hash")
-    | _typed("f8", "autocorrelation")
+    | _typed("f8", "autocorrelation unrecorded")
+    | _typed("f8", "unseen_shares", 32)
+    | _typed("i8", "level_answers")
+    | _typed("i8", "level_with_yes level_yes_marks level_yes_right", 5)
     | _typed("f8", "estimate_weights", 3)
     | _typed("f8", "thresholds", 5)
     | _typed("i8", "conformal_hits conformal_sizes", 5),
-    "kind": _typed("?", "undeclared worded tracked banned pooled") | _typed("i4", "source label"),
-    "range": _typed("f8", "low high") | _typed("i8", "present"),
+    "kind": _typed("?", "undeclared worded tracked banned pooled inferred lenient whole local") | _typed("i4", "source label"),
+    "range": _typed("f8", "low high") | _typed("i8", "present next_doubt"),
     "tally": _typed("i8", " ".join(field.name for field in dataclasses.fields(Tally))),
     "class": _typed("i8", "learned rows best best_right idle_attempts drift_alarms")
     | _typed("i8", "rebuilds", 5, 3)
@@ -47,7 +50,7 @@ FIELDS = {
     | _typed("i8", "seen errors change_began born recheck"),
     "change": _typed("i8", "sequence unix_ms learned began")
     | _typed("u1", "cause")
-    | _typed("?", "changed")
+    | _typed("?", "changed erased")
     | _typed("i4", "owner depth rows_touched rows_dropped")
     | _typed("i4", "leaves steps rows members", 2),
     "step": _TEST | _typed("?", "went_left had_more"),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow import limits
-from hedgerow.core import NONE, NUMBER_ALIAS, RECEIPT_FORMAT, Learner, Rows, restore
+from hedgerow.core import ANSWER_BYTES, NONE, NUMBER_ALIAS, RECEIPT_FORMAT, Learner, Rows, restore
 from hedgerow.data.batch import Batch
 from hedgerow.names import canonical, category_name, is_unicode, name_fault
 from hedgerow.packing import Array, pack, unpack
@@ -18,7 +18,7 @@ from hedgerow.snapshot.format import FIELDS, PERIOD_COLUMNS
 
 _ROLES_2 = ("plain", "time", "text", "hour", "weekday", "month", "record", "suggestion")
 # A stored model keeps its behaviour under each setting that came later.
-_SETTINGS_2 = {"advisers": "none", "min_gain": "0.0", "words": "plain", "hours": "utc"}
+_SETTINGS_2 = {"advisers": "none", "min_gain": "0.0", "words": "plain", "hours": "utc", "timezone": "UTC"}
 _VOICES_2 = ("trees", "scorecard", "precedents")
 _COUNTERS_2 = {
     "flow": "autocorrelation",
@@ -39,6 +39,7 @@ _PREDICTIONS = {
     1: np.dtype(_PREDICTION_1),
     2: np.dtype([*_PREDICTION_1, ("voices", "<f4", 3), ("numbering", "<i4")]),
 }
+_UNRECORDED = 2  # a group of objects whose answers the record leaves out
 _UNIX_SECONDS = (1e8, 1e10)  # The first release read a frame's times as such numbers.
 
 
@@ -49,7 +50,7 @@ def snapshot(parts: dict[str, Any], version: int) -> dict[str, Any]:
     head = parts["head"]
     found = {"head": _head(head), "timeline": _timeline(parts["history"])}
     for chunk in head["chunks"]:
-        found[f"window/{chunk}"] = {"texts": [], "answers": b""} | parts[f"window/{chunk}"]
+        found[f"window/{chunk}"] = _chunk(parts[f"window/{chunk}"])
     for label in range(len(head["classes"])):
         found[f"class/{label}"] = its = parts[f"class/{label}"]
         its["counters"] = _completed("class", its["counters"], 1)
@@ -89,6 +90,8 @@ def _head(old: Mapping[str, Any]) -> dict[str, Any]:
         "aliases": aliases,
         "counters": _completed("counters", counters, 1),
         "totals": _completed("tally", old["totals"], 1),
+        "ranges": _completed("range", old["ranges"], features),
+        "record": {"places": b"", "cells": b""},
         "moments": bytes(16 * features),
         "voice_weights": b"",
     }
@@ -112,6 +115,15 @@ def _aliases(categories: list[str], rounded: bool) -> dict[str, str]:
     return {alias: name for alias, name in aliases.items() if alias not in taken}
 
 
+def _chunk(old: Mapping[str, Any]) -> dict[str, Any]:
+    """A row kept one byte of its answer for each class, and no answer was in a record."""
+    rows = len(old["serials"]) // 8
+    sets = unpack(old.get("answers", b""), "u1", -1, 1)
+    answers = pack(np.pad(sets, ((0, 0), (0, ANSWER_BYTES - 1))), "u1")
+    arrivals = {"bests": pack(np.full(rows, NONE), "i2"), "groups": bytes([_UNRECORDED]) * rows}
+    return {"texts": [], **old, **arrivals, "answers": answers}
+
+
 def _timeline(old: Mapping[str, Any]) -> dict[str, Any]:
     def periods(data: bytes) -> dict[str, bytes]:
         table = unpack(data, "i8", -1, len(_PERIOD_COLUMNS_2))
@@ -119,11 +131,9 @@ def _timeline(old: Mapping[str, Any]) -> dict[str, Any]:
         return {name: pack(columns.get(name, 0 * table[:, 0]), "i8") for name in PERIOD_COLUMNS}
 
     series = {name: list(map(periods, old[name])) for name in ("by_objects", "by_time")}
-    return {
-        **old,
-        **series,
-        "steps": _completed("step", old["steps"], len(old["steps"]["nominal"])),
-    }
+    steps = _completed("step", old["steps"], len(old["steps"]["nominal"]))
+    events = _completed("change", old["events"], len(old["events"]["cause"]))
+    return {**old, **series, "steps": steps, "events": events}
 
 
 def _move_advisers(parts: Mapping[str, Any], found: dict[str, Any]) -> None:
@@ -183,8 +193,12 @@ def _receipt(old: bytes) -> bytes:
     predictions: Array = np.frombuffer(old, stored, offset=1)
     mixed = old[0] == 2 and predictions["voices"].any()
     numbering = int(predictions["numbering"][0]) if old[0] == 2 and len(predictions) else 0
-    names = ["log_p", "score", "estimates", "verdict_and_flags", *["voices"] * bool(mixed)]
-    body = predictions[names].astype([(name, stored[name]) for name in names])
+    fields = [(name, stored[name]) for name in ("log_p", "score", "estimates", "verdict_and_flags")]
+    fields += [("band", np.dtype("u1")), ("group", np.dtype("u1"))]
+    body = np.zeros(len(predictions), [*fields, *[("voices", "<f4", 3)] * bool(mixed)])
+    for name in {*(body.dtype.names or ())} & {*(stored.names or ())}:
+        body[name] = predictions[name]
+    body["group"] = _UNRECORDED
     return struct.pack("<BBi", RECEIPT_FORMAT, 3 if mixed else 0, numbering) + body.tobytes()
 
 

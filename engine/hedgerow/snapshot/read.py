@@ -27,6 +27,7 @@ from hedgerow.snapshot.format import (
     version_of,
 )
 from hedgerow.snapshot.schema import Schema, read_schema, words_for
+from hedgerow.traits import ROLE_NAMES
 
 Model = TypeVar("Model", bound=Learner)
 
@@ -108,7 +109,7 @@ def _fill(model: Learner, settings: Settings, parts: Mapping[str, Any]) -> None:
     weights = unpack(head["voice_weights"], "f8", -1)
     valid = within(moments, -2e150, 2e150) and within(weights, 0, _WEIGHT_MAX**2)
     require(valid and within(weights[::3], 0, _WEIGHT_MAX), "a scale or a weight is out of range")
-    restore.voices(model, moments, weights, lambda name: parts.get(f"component/{name}", {}))
+    restore.voices(model, moments, weights, head["record"], lambda name: parts.get(f"component/{name}", {}))
 
 
 def _read_counts(
@@ -174,9 +175,10 @@ def _read_window(
         answers = unpack(chunk["answers"], "u1", rows, -1) if chunk["answers"] else None
         texts = chunk["texts"]
         for _, feature, text in texts:
-            require(feature in schema.categories, "a row has text in a numeric feature")
+            require(schema.roles[feature] in ROLE_NAMES, "a row has text in a derived feature")
             text.decode("utf-8", "surrogatepass")
-        restore.rows(model, its_serials.tolist(), values, texts, labels, chunk["ids"], answers)
+        arrivals = its_serials, unpack(chunk["bests"], "i2", rows), unpack(chunk["groups"], "u1", rows)
+        restore.rows(model, np.stack(arrivals, axis=1).tolist(), values, texts, labels, chunk["ids"], answers)
     return serials
 
 
@@ -185,7 +187,8 @@ def _check_values(schema: Schema, values: Array) -> None:
     require(_are_times(values[:, _is_time(schema.roles)]), "a time is wild")
     for feature, categories in schema.categories.items():
         codes = values[:, feature]
-        named = (codes >= 0) & (codes < len(categories)) & (codes == np.floor(codes))
+        is_text = schema.roles[feature] == "text"  # Its first rows may keep codes that are vacant.
+        named = np.isin(codes, [code for code, name in enumerate(categories) if name or is_text])
         unnamed = (codes == _UNNAMED) & bool(schema.kinds["pooled"][feature])
         require((named | unnamed | np.isnan(codes)).all(), "a row has an unknown category")
 

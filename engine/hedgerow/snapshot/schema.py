@@ -37,7 +37,7 @@ def read_schema(head: Mapping[str, Any]) -> Schema:
     own = [name for name, role in zip(features, roles, strict=True) if role in ROLE_NAMES]
     _names(own, limits.FEATURES_MAX - (len(features) - len(own)), limits.NAME_LENGTH_MAX)
     categories = {
-        feature: _names(names, limits.CATEGORIES_MAX, limits.TEXT_LENGTH_MAX)
+        feature: _categories(names)
         for feature, names in head["categories"]
     }
     known = all(type(code) is int and 0 <= code < len(features) for code in categories)
@@ -76,6 +76,13 @@ def _is_valid(schema: Schema, code: int) -> bool:
         if traits.source == "nominal"
         else schema.roles[source] == "time"
     )
+
+
+def _categories(names: Sequence[str]) -> list[str]:
+    """An empty name stands for a vacant code."""
+    room = limits.CATEGORIES_MAX - names.count("")
+    _names([name for name in names if name != ""], room, limits.TEXT_LENGTH_MAX)
+    return list(names)
 
 
 def _names(names: Sequence[str], most: int, longest: int) -> list[str]:

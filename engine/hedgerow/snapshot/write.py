@@ -63,6 +63,7 @@ def _head(model: Frozen, settings: Settings) -> dict[str, Any]:
         "totals": pack_records("tally", model.totals),
         "moments": pack(model.moments, "f8"),
         "voice_weights": pack(model.voice_weights, "f8"),
+        "record": model.stored_record(),
     }
 
 
@@ -91,8 +92,11 @@ def _dropped(model: Frozen, tree: int) -> dict[str, bytes]:
 
 def _chunk(model: Frozen, slots: list[int], serials: Array) -> dict[str, Any]:
     (values, labels), ids = model.rows_at(slots), model.ids_at(slots)
+    bests, groups = model.arrivals_at(slots)
     return {
         "serials": pack(serials, "i8"),
+        "bests": pack(bests, "i2"),
+        "groups": pack(groups, "u1"),
         "values": pack(values, "f8"),
         "labels": pack(labels, "u8"),
         "texts": model.texts_at(slots),

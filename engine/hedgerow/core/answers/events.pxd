@@ -19,3 +19,4 @@ cdef void count_idle(Model* model, int owner, int rows) noexcept nogil
 cdef int amend_periods(Model* model, int64_t serial, const Tally* before) except -1 nogil
 cdef int remove_from_events(Timeline* timeline, int feature, int code) except -1 nogil
 cdef int renumber_events(Timeline* timeline, int removed, int heir) except -1 nogil
+cdef int erase_rules(Timeline* timeline) except -1 nogil

@@ -68,27 +68,67 @@ cdef int count_outcome(Model* model, int outcome) except -1 nogil:
 
 
 cdef int amend_periods(Model* model, int64_t serial, const Tally* before) except -1 nogil:
-    """Move what the totals have gained since `before` back to the periods in which a row came."""
+    """Move what the totals have gained since `before` back to the periods in which a row came.
+
+    No period's count goes below 0, even if the row was credited under another alpha.
+    """
     cdef const int64_t* old = <const int64_t*>before
-    cdef const int64_t* new = <const int64_t*>&model.totals
-    cdef int64_t* counts
-    cdef int64_t number
+    cdef int64_t* now = <int64_t*>&model.totals
+    cdef int64_t number, first, change
     cdef Series* series
     cdef size_t place
     cdef int which
-    for which in range(4):
-        series = &model.timeline.series[which // 2][which % 2]
-        for number in reversed(range(max(0, series.count - PERIODS_KEPT), series.count)):
-            if series.periods.row(number % PERIODS_KEPT).totals.learned <= serial:
-                break
-            counts = <int64_t*>&series.periods.edit(number % PERIODS_KEPT).totals
-            for place in range(sizeof(Tally) // sizeof(int64_t)):
-                counts[place] += new[place] - old[place]
+    for place in range(sizeof(Tally) // sizeof(int64_t)):
+        change = now[place] - old[place]
+        if change < 0:
+            for which in range(4):
+                series = &model.timeline.series[which // 2][which % 2]
+                first = _first_period_after(series, serial)
+                change = max(change, -_gain_before(series, first, place, old[place]))
+            now[place] = old[place] + change
+        if not change:
+            continue
+        for which in range(4):
+            series = &model.timeline.series[which // 2][which % 2]
+            for number in range(_first_period_after(series, serial), series.count):
+                (<int64_t*>&series.periods.edit(number % PERIODS_KEPT).totals)[place] += change
+    return 0
+
+
+cdef int64_t _first_period_after(const Series* series, int64_t serial) noexcept nogil:
+    cdef int64_t number = series.count
+    while number > max(0, series.count - PERIODS_KEPT):
+        if series.periods.row((number - 1) % PERIODS_KEPT).totals.learned <= serial:
+            break
+        number -= 1
+    return number
+
+
+cdef int64_t _gain_before(
+    const Series* series, int64_t number, size_t place, int64_t total
+) noexcept nogil:
+    """What one count gained in the period before a given one, which may not have begun."""
+    if number < series.count:
+        total = (<const int64_t*>&series.periods.row(number % PERIODS_KEPT).totals)[place]
+    if number > max(0, series.count - PERIODS_KEPT):
+        total -= (<const int64_t*>&series.periods.row((number - 1) % PERIODS_KEPT).totals)[place]
+    return total
+
+
+cdef int erase_rules(Timeline* timeline) except -1 nogil:
+    """Leave the events without their rules, whose features' codes no longer hold."""
+    cdef Event* event
+    cdef int number
+    for number in range(min(timeline.last_event, EVENTS_KEPT)):
+        event = timeline.events.edit(number)
+        event.steps.clear()
+        event.subsets.clear()
+        event.change.steps[0], event.change.steps[1], event.change.erased = 0, 0, True
     return 0
 
 
 cdef int remove_from_events(Timeline* timeline, int feature, int code) except -1 nogil:
-    """Take a category out of the events' rules, before its code goes to another."""
+    """Take a category out of the events' rules, as its last row has gone."""
     cdef const Event* event
     cdef size_t step, word
     cdef int number
@@ -132,6 +172,7 @@ cdef Change* begin_event(Model* model, int tree, int slot, int depth, int cause)
     change.learned = change.began = model.counters.learned
     change.owner, change.cause, change.depth = reported_class(model, tree, slot), cause, depth
     change.changed, change.rows_touched, change.rows_dropped = True, 0, 0
+    change.erased = False
     change.leaves[<int>BEFORE] = change.leaves[<int>AFTER] = 1
     event.steps.clear()
     event.subsets.clear()

@@ -46,14 +46,13 @@ cdef double log_p_value(const Node* leaf, double log_paths, bint honest) noexcep
 cdef void mark(
     const State* state, const Tree* tree, const Path* path, double log_alpha, Prediction* its
 ) noexcept nogil:
-    """Fill in the leaf, the p-value and the verdict."""
+    """Fill in the p-value and the verdict."""
     cdef bint honest = state.options.honest
     cdef double log_paths = 0
     cdef int index
     for index in nodes_on(path)[:path.depth]:
         log_paths += tree.nodes[index].log_choices
-    its.leaf = path.nodes[path.depth]
-    cdef const Node* leaf = &tree.nodes[its.leaf]
+    cdef const Node* leaf = &tree.nodes[path.nodes[path.depth]]
     its.log_p = log_p_value(leaf, log_paths, honest)
     if honest and is_suspect(tree, path):
         its.verdict = Verdict.DRIFT_SUSPECTED

@@ -14,7 +14,7 @@ cdef inline bint can_be_novel(const Kind* kind) noexcept nogil:
 cdef int trace_all(const State* state, Row* row) except -1 nogil
 cdef int complete(const State* state, Row* row) except -1 nogil
 cdef int take_in_hand(const State* state, Rows rows, int index, Row* row) except -1 nogil
-cdef int predict_in_hand(Model* model, Rows rows, int index) except -2 nogil
+cdef int predict_in_hand(Model* model, Rows rows, int index, int found) except -2 nogil
 cdef int predict_rows(
     const State* state,
     Rows rows,

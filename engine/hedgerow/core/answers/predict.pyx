@@ -1,21 +1,28 @@
 """Answer for one object, or for a batch."""
 
+from libc.math cimport INFINITY
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
 
+from hedgerow.core.answers.grounds cimport (
+    DONORS_MAX, fill_gaps, find_donors, group_of, is_strange_text
+)
 from hedgerow.core.answers.marks cimport mark
+from hedgerow.core.answers.record cimport band_of, mark_by_record
 from hedgerow.core.answers.sets cimport choose_set
-from hedgerow.core.answers.structs cimport BEST, ESTIMATES, KNOWN
+from hedgerow.core.answers.structs cimport BEST, ESTIMATES, FOR, KNOWN, SORTED, TOP, ObjectGroup
 from hedgerow.core.constants cimport Verdict
 from hedgerow.core.features.derivation cimport derive
-from hedgerow.core.inputs.schema cimport FAULT, NEW_FEATURE, encode
+from hedgerow.core.inputs.schema cimport FAULT, MISFIT, NEW_FEATURE, encode
 from hedgerow.core.inputs.structs cimport Range, Values
 from hedgerow.core.inputs.texts cimport read_texts, same_texts
 from hedgerow.core.model.row cimport Scratch
+from hedgerow.core.model.runs cimport is_sorted
 from hedgerow.core.model.state cimport LastAnswer
 from hedgerow.core.support.bits cimport NONE
+from hedgerow.core.trees.drift cimport is_suspect
 from hedgerow.core.trees.estimates cimport score
-from hedgerow.core.trees.structs cimport Path, Tree
+from hedgerow.core.trees.structs cimport Node, Path, Tree
 from hedgerow.core.trees.tree cimport child, trace
 from hedgerow.core.voices.adviser cimport ask_advisers
 from hedgerow.core.voices.mixer cimport mix_voices
@@ -52,24 +59,26 @@ cdef int complete(const State* state, Row* row) except -1 nogil:
     derive(state, row, False)
     if not state.advisers.empty():
         ask_advisers(state, row, False)
-    return derive(state, row, True)
+    derive(state, row, True)
+    row.group = group_of(state, row)
+    return 0
 
 
 cdef int take_in_hand(const State* state, Rows rows, int index, Row* row) except -1 nogil:
     """Read and complete one row of a batch, and return what `encode` found."""
     row.values.resize(state.schema.kinds.size())
     cdef int found = encode(&state.schema, rows, index, row.values.data())
-    read_texts(state, rows, index, row.values.data(), &row.texts)
+    read_texts(state, rows, index, found, row.values.data(), &row.texts)
     complete(state, row)
     return found
 
 
-cdef int predict_in_hand(Model* model, Rows rows, int index) except -2 nogil:
-    """Answer for the row that was just encoded, and return its best class."""
+cdef int predict_in_hand(Model* model, Rows rows, int index, int found) except -2 nogil:
+    """Answer for the row in which `encode` has just found this, and return its best class."""
     cdef Row* row = &model.row
     cdef LastAnswer* last = &model.last
     cdef size_t size = row.values.size() * sizeof(double)
-    read_texts(model, rows, index, row.values.data(), &row.texts)
+    read_texts(model, rows, index, found, row.values.data(), &row.texts)
     if last.valid and (not size or not memcmp(row.values.data(), last.values.data(), size)):
         if same_texts(&row.texts, &last.texts):
             if not model.schema.derived.empty():
@@ -98,28 +107,45 @@ cdef inline void _read_class(
     const State* state, int label, const Path* paths, const Query* query, Prediction* its
 ) noexcept nogil:
     cdef int tree = label * state.options.trees_per_class
-    mark(state, &state.trees[tree], &paths[tree], query.log_alpha, its)
+    memset(its, 0, sizeof(Prediction))
+    its.leaf, its.flags = paths[tree].nodes[paths[tree].depth], KNOWN
+    its.numbering = state.counters.numbering
+    if not state.options.served:
+        mark(state, &state.trees[tree], &paths[tree], query.log_alpha, its)
+    elif is_suspect(&state.trees[tree], &paths[tree]):
+        its.verdict = Verdict.DRIFT_SUSPECTED
+    else:
+        its.verdict = Verdict.TOO_FEW_EXAMPLES
     score(state, label, paths, its)
-    its.flags, its.numbering = KNOWN, state.counters.numbering
-    its.voice_count = 0
-    memset(its.voices, 0, sizeof(its.voices))
 
 
 cdef int _conclude(
     const State* state, const Query* query, Row* row, Prediction* predictions
 ) except -2 nogil:
+    """Turn what the trees say into an answer, and return its best class."""
     if state.classes.empty():
         return NONE
+    cdef int best = _score_and_mark(state, query, row, predictions)
+    if state.options.served and row.group >= ObjectGroup.PARTIAL:
+        _require_grounds(state, query, row, predictions)
+    choose_set(state, query, predictions)
+    return best
+
+
+cdef int _score_and_mark(
+    const State* state, const Query* query, Row* row, Prediction* predictions
+) except -2 nogil:
     if state.mirrored and state.classes.size() == 2:
         _mirror(&predictions[0], &predictions[1])
-    cdef size_t label
-    if row.lacks_text:
-        for label in range(state.classes.size()):
-            predictions[label].verdict, predictions[label].log_p = Verdict.TOO_FEW_EXAMPLES, 0
     if not state.advisers.empty():
         mix_voices(state, row, predictions)
-    cdef int best = _rank(state, predictions)
-    choose_set(state, query, predictions)
+    _note_bands(state, row, predictions)
+    cdef int label, best = _rank(state, predictions)
+    for label in range(<int>state.classes.size()):
+        if state.options.served:
+            mark_by_record(state, query, label, &predictions[label])
+        else:
+            _settle_rules_mark(state, row, label, &predictions[label])
     return best
 
 
@@ -131,6 +157,24 @@ cdef inline void _mirror(const Prediction* first, Prediction* second) noexcept n
         second.estimates[estimate] = -first.estimates[estimate]
     if first.verdict <= Verdict.NO:
         second.verdict = Verdict.NO if first.verdict == Verdict.YES else Verdict.YES
+
+
+cdef inline void _note_bands(
+    const State* state, const Row* row, Prediction* predictions
+) noexcept nogil:
+    """The record goes by the scores before class weights, so that it outlasts a change of them."""
+    cdef int label, top = 0, classes = state.classes.size()
+    cdef double total = 0
+    cdef Prediction* its
+    for label in range(classes):
+        total += max(<double>predictions[label].score, 1e-12)
+        top = label if predictions[label].score > predictions[top].score else top
+    for label in range(classes):
+        its = &predictions[label]
+        its.band = band_of(its.score if state.options.multilabel else its.score / total)
+        its.group = row.group
+        its.flags |= TOP * (its.score > 0.5 if state.options.multilabel else label == top)
+        its.flags |= SORTED * is_sorted(&state.counters)
 
 
 cdef inline int _rank(const State* state, Prediction* predictions) noexcept nogil:
@@ -150,6 +194,57 @@ cdef inline int _rank(const State* state, Prediction* predictions) noexcept nogi
             predictions[label].score = predictions[label].score * (1 / total)
     predictions[best].flags |= BEST
     return best
+
+
+cdef inline void _settle_rules_mark(
+    const State* state, const Row* row, int label, Prediction* its
+) noexcept nogil:
+    """Withdraw a leaf's mark where the object lacks its text or, if honest, the score disagrees."""
+    cdef int tree = 0 if state.mirrored else label * state.options.trees_per_class
+    cdef const Node* leaf = &state.trees[tree].nodes[its.leaf]
+    cdef int lead = (2 * leaf.members - leaf.rows) * (-1 if state.mirrored and label else 1)
+    if row.lacks_text:
+        its.verdict, its.log_p = Verdict.MISSING_VALUE, 0
+    elif state.options.honest and (its.score < 0.5 if lead > 0 else its.flags & BEST != 0):
+        its.verdict = Verdict.MIXED_EVIDENCE if its.verdict <= Verdict.NO else its.verdict
+    elif lead > 0 and its.verdict != Verdict.DRIFT_SUSPECTED:
+        its.flags |= FOR
+
+
+cdef int _require_grounds(
+    const State* state, const Query* query, const Row* row, Prediction* predictions
+) except -1 nogil:
+    """Leave a partial or strange object only the marks that hold however its gaps are filled."""
+    cdef size_t label, classes = state.classes.size()
+    cdef vector[Prediction] others = vector[Prediction](classes)
+    cdef vector[double] log_ps = vector[double](classes, -INFINITY)
+    cdef int donors[DONORS_MAX]
+    cdef int donor, count = 0 if is_strange_text(state, row) else find_donors(state, donors)
+    cdef Prediction* its
+    cdef Row filled
+    for donor in donors[:count]:
+        fill_gaps(state, row, donor, &filled)
+        complete(state, &filled)
+        trace_all(state, &filled)
+        _read_classes(state, filled.paths.data(), query, others.data())
+        _score_and_mark(state, query, &filled, others.data())
+        for label in range(classes):
+            if (others[label].flags ^ predictions[label].flags) & TOP:
+                others[label].log_p = 0
+            log_ps[label] = max(log_ps[label], others[label].log_p)
+    for label in range(classes):
+        its = &predictions[label]
+        if its.verdict == Verdict.DRIFT_SUSPECTED:
+            continue
+        if its.flags & FOR or not its.flags & (TOP | BEST):  # It could have a mark.
+            its.log_p = log_ps[label] if count else 0
+        if its.log_p <= query.log_alpha:
+            its.verdict = Verdict.YES if its.flags & FOR else Verdict.NO
+        elif row.group == ObjectGroup.PARTIAL:
+            its.verdict = Verdict.MISSING_VALUE
+        else:
+            its.verdict = Verdict.UNFAMILIAR
+    return 0
 
 
 cdef int predict_rows(
@@ -179,7 +274,9 @@ cdef int predict_rows(
             row.scratch.swap(block.scratch)
             best[index] = NONE if found & FAULT else 0
             novel[index] = not found & FAULT and (
-                found & NEW_FEATURE or _is_outside(state, row.values.data())
+                found & (NEW_FEATURE | MISFIT)
+                or state.options.served and row.group >= ObjectGroup.PARTIAL
+                or _is_outside(state, row.values.data())
             )
         _find_leaves(state, &block, count)
         for index in range(start, start + count):
@@ -242,7 +339,7 @@ cdef inline int _predict_in_block(
         _read_classes(state, block.paths.data(), query, predictions)
     elif state.advisers.empty():
         twin = _find_twin(block, index, table, classes)
-        if twin != NONE:
+        if twin != NONE and table[twin * classes].group == row.group <= ObjectGroup.REPEAT:
             memcpy(predictions, table + twin * classes, classes * sizeof(Prediction))
             return best[twin]
     for label in range(<int>block.by_leaf.size()):

@@ -1,10 +1,8 @@
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.answers.structs cimport Prediction
 from hedgerow.core.model.state cimport Model
 
 
-cdef void count_answer(
-    Model* model, const Prediction* served, const uint64_t* labels
-) noexcept nogil
+cdef int count_answer(Model* model) except -1 nogil
 cdef int recount_answer(Model* model, int slot, const uint64_t* labels) except -1 nogil
+cdef int unrecord_answer(Model* model, int slot) except -1 nogil

@@ -7,6 +7,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
+from hedgerow.core.answers.record cimport BANDS
 from hedgerow.core.answers.structs cimport ESTIMATES
 from hedgerow.core.constants cimport VOICES_MAX
 from hedgerow.core.support.arrays cimport address
@@ -26,6 +27,8 @@ cdef packed struct Part:
     uint8_t flags
     uint8_t level_sets
     uint8_t class_sets
+    uint8_t band
+    uint8_t group
 
 
 RECEIPT_FORMAT = 3
@@ -48,6 +51,7 @@ def write_receipt(predictions, size_t row):
     for _ in range(classes):
         part.log_p, part.score, part.verdict = its.log_p, its.score, its.verdict
         part.flags, part.level_sets, part.class_sets = its.flags, its.level_sets, its.class_sets
+        part.band, part.group = its.band, its.group
         memcpy(part.estimates, its.estimates, sizeof(part.estimates))
         receipt.append(<char*>&part, sizeof(Part))
         receipt.append(<char*>its.voices, header.voice_count * sizeof(float))
@@ -78,9 +82,11 @@ cdef vector[Prediction] read_receipt(const string& receipt) except *:
         memcpy(its.estimates, part.estimates, sizeof(part.estimates))
         its.log_p, its.score, its.verdict = part.log_p, part.score, part.verdict
         its.flags, its.level_sets, its.class_sets = part.flags, part.level_sets, part.class_sets
+        its.band, its.group = part.band, part.group
         its.voice_count, its.numbering = header.voice_count, header.numbering
         if not (
             0 <= its.score <= 1
+            and its.band < BANDS
             and _are_logarithms(its.estimates, ESTIMATES)
             and _are_logarithms(its.voices, VOICES_MAX)
         ):

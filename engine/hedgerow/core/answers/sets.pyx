@@ -8,7 +8,7 @@ bounded, so in the long run at most α of the sets miss, however the stream drif
 from libc.math cimport INFINITY, fabs
 
 from hedgerow.core.answers.marks cimport log_tail, tie
-from hedgerow.core.answers.structs cimport BEST, CHOSEN
+from hedgerow.core.answers.structs cimport BEST, CHOSEN, FOR
 from hedgerow.core.constants cimport LEVELS, Strategy, Verdict
 from hedgerow.core.support.bits cimport NONE, first_member, next_member
 from hedgerow.core.support.elementary cimport exp, ln
@@ -21,6 +21,7 @@ cdef const double LOWEST_THRESHOLD = 1e-300
 CONFORMAL_STEP = 0.1
 CLASS_STEP = 0.3  # a class's own threshold sees few rows, so it must move faster
 cdef double[LEVELS] ALPHAS = CONFORMAL_ALPHAS
+cdef double[LEVELS] LOG_ALPHAS = [ln(alpha) for alpha in CONFORMAL_ALPHAS]
 cdef double[LEVELS][2] FACTORS = _factors(CONFORMAL_STEP)
 cdef double[LEVELS][2] CLASS_FACTORS = _factors(CLASS_STEP)
 
@@ -35,7 +36,16 @@ cdef Query read_query(double alpha, int strategy) except *:
     for level in range(LEVELS):
         if fabs(ALPHAS[level] - alpha) < fabs(ALPHAS[nearest] - alpha):
             nearest = level
-    return Query(ln(alpha), strategy, nearest)
+    return Query(alpha, ln(alpha), strategy, nearest)
+
+
+cdef int yes_levels(const Prediction* its) noexcept nogil:
+    """A bit for each level at which a class would have been a yes."""
+    cdef int level, levels = 0
+    if its.flags & FOR:
+        for level in range(LEVELS):
+            levels |= (its.log_p <= LOG_ALPHAS[level]) << level
+    return levels
 
 
 cdef void init_thresholds(double* thresholds) noexcept nogil:

@@ -14,9 +14,35 @@ cdef enum:  # the flags of a prediction
     KNOWN = 1  # the class existed when the answer was given
     CHOSEN = 2  # it is in the answer's set
     BEST = 4
+    FOR = 8  # its p-value is that of a yes
+    TOP = 16  # it is the best before class weights or, if multilabel, it scores over ½
+    SORTED = 32  # the answer was given while a sort seemed to be going on
+
+
+cdef enum ObjectGroup:  # of objects that the record of served answers tells apart
+    FRESH
+    REPEAT  # the window has a row with the same values
+    PARTIAL  # it lacks a value that nearly every row had
+    STRANGE  # its text or a category is unlike nearly all that came before
+
+
+cdef enum:  # the bytes that a row keeps of its answer, for each class
+    SETS_BYTE  # a bit for each conformal level whose set held the class, and the next three
+    BAND_BYTE  # the band of its score, and WAS_NO
+    YES_BYTE  # a bit for each level at which it was a yes, and WAS_TOP and WAS_KNOWN
+    ANSWER_BYTES
+
+cdef enum:
+    WAS_YES = 32
+    WAS_CHOSEN = 64
+    WAS_BEST = 128
+    WAS_NO = 128
+    WAS_TOP = 32
+    WAS_KNOWN = 64
 
 
 cdef struct Query:
+    double alpha
     double log_alpha
     int strategy
     int level  # the conformal level nearest to alpha
@@ -30,6 +56,8 @@ cdef struct Prediction:  # what a model says of one class for one object
     int leaf  # in the class's first tree
     int numbering  # `Counters.numbering` at the time
     uint8_t voice_count  # with the trees, which come first; 0 if they were alone
+    uint8_t band  # of its score before class weights; 0 if that is not known
+    uint8_t group  # of the object
     uint8_t verdict
     uint8_t flags
     uint8_t level_sets  # a bit for each conformal level whose set holds the class
@@ -60,6 +88,7 @@ cdef struct Change:  # as `reports.Event`; each pair is for BEFORE and AFTER
     int owner  # NONE if the class has been dropped
     uint8_t cause
     uint8_t changed
+    uint8_t erased  # its rules were of features that an update has replaced
     int depth
     int rows_touched
     int rows_dropped

@@ -104,7 +104,7 @@ cdef int settle_kinds(State* state) except -1 nogil:
         kind.idle = kind.banned or kind.role == Role.TEXT
         if kind.for_class and kind.label == NONE:
             kind.idle = True
-        schema.has_texts |= kind.worded or kind.tracked
+        schema.has_texts |= kind.worded | kind.tracked | (kind.role == Role.TIME)
     for derivation in state.derivations:
         active = (<Derivation>derivation).is_active(state)
         for feature in schema.derived:

@@ -1,4 +1,4 @@
-"""The hour, weekday and month of each time."""
+"""The hour, weekday and month of each time, as the clocks showed it where it happened."""
 
 from libc.math cimport NAN, fabs, floor
 from libc.stdint cimport int64_t
@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from hedgerow.core.constants cimport Role
 from hedgerow.core.features.derivation cimport Derivation, owns
 from hedgerow.core.inputs.structs cimport Kind
+from hedgerow.core.inputs.texts cimport offset_in
 from hedgerow.core.model.row cimport Row
 from hedgerow.core.model.state cimport State
 
@@ -35,16 +36,20 @@ cdef class TimeParts(Derivation):
 
     cdef int fill(self, const State* state, Row* row) except -1 nogil:
         cdef const Kind* kind
+        cdef double local
         cdef int feature
         for feature in state.schema.derived.const_data()[:state.schema.derived.size()]:
             kind = &state.schema.kinds[feature]
             if owns(self.kinds, kind):
-                row.values[feature] = _part_of(row.values[kind.source], kind.part)
+                local = row.values[kind.source]
+                if local == local:
+                    local += offset_in(state, row.values.data(), &row.texts, kind.source)
+                row.values[feature] = _part_of(local, kind.part)
         return 0
 
 
 cdef double _part_of(double seconds, int part) noexcept nogil:
-    """In UTC. The month is found as in Hinnant, "chrono-compatible low-level date algorithms"."""
+    """The month is found as in Hinnant, "chrono-compatible low-level date algorithms"."""
     if not fabs(seconds) < LAST_SECOND:
         return NAN
     cdef int64_t day = <int64_t>floor(seconds / 86400)

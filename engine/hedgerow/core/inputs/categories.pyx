@@ -1,16 +1,19 @@
 """Give codes to new categories, and notice when a feature's values are really text.
 
-When a feature has no code left, one whose rows have gone is reused.
+A category whose last row has gone is erased, and its code is given to the next new one.
 """
 
 from libc.stdint cimport uint64_t
-from libcpp.string cimport string, to_string
+from libcpp.string cimport string
+from libcpp.utility cimport pair
 
 from hedgerow.core.answers.events cimport remove_from_events
 from hedgerow.core.constants cimport PHRASE_WORDS, Role
+from hedgerow.core.inputs.doubts cimport doubt_kind
 from hedgerow.core.inputs.rows cimport Cell, Name, is_present
 from hedgerow.core.inputs.schema cimport UNNAMED, add_name, code_of, rename
-from hedgerow.core.inputs.structs cimport Kind, Schema, Text
+from hedgerow.core.inputs.spelling cimport Form, is_time
+from hedgerow.core.inputs.structs cimport Kind, Names, Schema, Text
 from hedgerow.core.inputs.texts cimport put_text, text_of
 from hedgerow.core.inputs.words cimport count_words
 from hedgerow.core.model.window cimport is_alive, set_texts
@@ -29,18 +32,25 @@ cdef bint add_categories(Model* model, Rows rows, int row, Notices* notices) exc
     cdef Cell cell
     cdef Name* name
     cdef int count, feature
-    cdef bint changed = False
+    cdef bint worded, is_text, changed = False
     cells, count = rows.cells_of(row)
     for cell in cells[:count]:
         feature = code_of(schema.features.row(0), &rows.names[cell.column])
-        if not is_present(rows, &cell) or not schema.kinds[feature].nominal:
+        if not is_present(rows, &cell):
             continue
-        if schema.kinds[feature].role == Role.TEXT:
+        if schema.kinds[feature].role == Role.TIME and cell.text != NONE:
+            schema.kinds[feature].local |= rows.texts[cell.text].meaning.form == Form.LOCAL_TIME
+        if not schema.kinds[feature].nominal or schema.kinds[feature].role == Role.TEXT:
             continue
         name = rows.category(&cell)
         if code_of(schema.categories.row(feature), name) != NONE:
             continue
-        if schema.kinds[feature].undeclared and _proves_text(model, feature, name):
+        if name.meaning.form == Form.NUMBER or is_time(name.meaning.form):
+            doubt_kind(model, feature)
+        worded = schema.kinds[feature].worded
+        is_text = schema.kinds[feature].undeclared and _proves_text(model, feature, name)
+        changed |= schema.kinds[feature].worded != worded
+        if is_text:
             _make_text(model, feature)
             changed = notices.found_text = True
         elif name.valid and _name_category(model, feature, name):
@@ -74,28 +84,51 @@ cdef int _make_text(Model* model, int feature) except -1 nogil:
             put_text(&texts, feature, text[0])
             set_texts(&model.window, slot, &texts)
     for code in range(<int>model.schema.categories.row(feature).texts.size()):
-        rename(model.schema.categories.edit(feature), code, string(b"(a text) ") + to_string(code))
+        rename(model.schema.categories.edit(feature), code, string())
     model.schema.kinds[feature].role, model.schema.kinds[feature].undeclared = Role.TEXT, False
+    model.schema.kinds[feature].inferred = False
     return 0
 
 
 cdef bint _name_category(Model* model, int feature, const Name* name) except -1 nogil:
-    if <int>model.schema.categories.row(feature).texts.size() < UNNAMED:
+    cdef const Names* names = model.schema.categories.row(feature)
+    cdef int code = 0
+    if names.vacant:
+        while not names.texts[code].empty():
+            code += 1
+    elif names.texts.size() < UNNAMED:
         add_name(model.schema.categories.edit(feature), name.text)
         return True
-    cdef int code = 0
-    if model.categories_in_use[feature] == UNNAMED:
+    elif model.categories_in_use[feature] == UNNAMED:
         return False
-    while model.category_rows[feature][code]:
-        code += 1
+    else:
+        while model.category_rows[feature][code]:
+            code += 1
+        _erase(model, feature, code)
     rename(model.schema.categories.edit(feature), code, name.text)
-    _remove_from_trees(model, feature, code)
-    remove_from_events(&model.timeline, feature, code)
     return True
 
 
+cdef int erase_emptied(Model* model) except -1 nogil:
+    """Erase the categories whose last rows have gone, from the names, the rules and the events."""
+    cdef pair[int, int] emptied
+    cdef const Kind* kind
+    for emptied in model.emptied:
+        kind = &model.schema.kinds[emptied.first]
+        if kind.role == Role.PLAIN and not model.category_rows[emptied.first][emptied.second]:
+            _erase(model, emptied.first, emptied.second)
+    model.emptied.clear()
+    return 0
+
+
+cdef int _erase(Model* model, int feature, int code) except -1 nogil:
+    rename(model.schema.categories.edit(feature), code, string())
+    _remove_from_trees(model, feature, code)
+    return remove_from_events(&model.timeline, feature, code)
+
+
 cdef int _remove_from_trees(Model* model, int feature, int code) except -1 nogil:
-    """Keep a code's new category from being taken for its old one. No row has it, so none moves."""
+    """No row has the category, so none moves."""
     cdef HeldWords words
     cdef Tree* tree
     cdef size_t number, index

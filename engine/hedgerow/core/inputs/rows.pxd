@@ -12,7 +12,7 @@ cdef struct Name:  # a feature, class or category as a batch spells it
     string text
     bint valid  # a model may take it on
     int code  # the model's, or NONE
-    int64_t as_of  # `Names.changes` when the code was looked up
+    int64_t as_of  # `Names.version` when the code was looked up
     Meaning meaning
     string as_written  # a category as it was written, if that differs from `text`
 
@@ -29,7 +29,7 @@ cdef struct Column:  # a cell in every row
 
 
 cdef enum Problem:
-    INFINITE, TEXT_FOR_NUMBER, NOT_A_TIME, BAD_FEATURE, TOO_MANY_FEATURES
+    INFINITE, TEXT_FOR_NUMBER, NOT_A_TIME, BAD_FEATURE, TOO_MANY_FEATURES, TOO_WIDE
     NO_LABEL, SEVERAL_LABELS, BAD_CLASS, TOO_MANY_CLASSES
 
 
@@ -37,7 +37,7 @@ cdef struct Fault:
     int row
     Problem problem
     int column
-    int name  # the text or the class at fault
+    int name  # the text or the class at fault, or the number of new features
 
 
 cdef class Rows:

@@ -163,7 +163,7 @@ cdef class Rows:
         if not name.valid:
             write_numeral(cell.number, &name.text)
             name.valid, name.code = True, NONE
-            name.meaning = Meaning(Form.NUMBER, cell.number)
+            name.meaning = Meaning(Form.NUMBER, cell.number, 0)
             self.name_bytes += sizeof(Name)
         return name
 
@@ -322,7 +322,7 @@ cdef class Rows:
     cdef Name _name(self, str text, bint valid) except *:
         cdef Name name
         name.text, name.valid, name.code, name.as_of = to_bytes(text), valid, NONE, 0
-        name.meaning = Meaning(Form.WORD, NAN)
+        name.meaning = Meaning(Form.WORD, NAN, 0)
         self.name_bytes += sizeof(Name) + name.text.size()
         return name
 
@@ -353,7 +353,7 @@ cdef class Rows:
         if whole not in texts:
             texts[whole] = self.texts.size()
             self.texts.push_back(self._name(str(whole), True))
-            self.texts.back().meaning = Meaning(Form.LONG_INTEGER, float(digits))
+            self.texts.back().meaning = Meaning(Form.LONG_INTEGER, float(digits), 0)
             self._spellings.append(digits)
         return texts[whole]
 
@@ -387,7 +387,7 @@ cdef int add_text(Rows rows, dict texts, text) except? -2:
             name.as_written = to_bytes(as_written)
             rows.name_bytes += name.as_written.size()
     name.valid = len(spelled) <= TEXT_LENGTH_MAX and (spelled.isascii() or is_unicode(spelled))
-    name.meaning = meaning_of(name.text) if spelled else Meaning(Form.BLANK, NAN)
+    name.meaning = meaning_of(name.text) if spelled else Meaning(Form.BLANK, NAN, 0)
     texts[text] = index
     return index
 
@@ -400,14 +400,19 @@ cdef tuple describe_fault(Rows rows, Fault fault):
     if fault.problem == Problem.TEXT_FOR_NUMBER:
         return field, f"the feature is numeric, and {rows._spellings[fault.name]!r:.60} is text"
     if fault.problem == Problem.NOT_A_TIME and fault.name == NONE:
-        return field, "the feature is a time, and as Unix seconds this is outside the years 1-9999"
+        return field, "the feature is a time, and as a Unix time this is outside the years 1-9999"
     if fault.problem == Problem.NOT_A_TIME:
         return field, (
             f"the feature is a time, and {rows._spellings[fault.name]!r:.60} is neither ISO 8601,"
-            " such as 2024-03-01T09:30:00Z, nor Unix seconds in the years 1-9999"
+            " such as 2024-03-01T09:30:00Z, nor a Unix time in the years 1-9999"
         )
     if fault.problem == Problem.BAD_FEATURE:
         return field, name_fault(field)
+    if fault.problem == Problem.TOO_WIDE:
+        return field, (
+            f"the object has {fault.name} new features, which would cost much of the window;"
+            " if they are meant, first raise window_bytes"
+        )
     if fault.problem == Problem.NO_LABEL:
         return field, "the row has no label"
     if fault.problem == Problem.SEVERAL_LABELS:

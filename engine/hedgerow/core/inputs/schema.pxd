@@ -14,6 +14,7 @@ cdef enum:  # what a row may hold
     NEW_CATEGORY = 2
     NEW_CLASS = 4
     FAULT = 8
+    MISFIT = 16  # a text where a number or a time belongs, in a feature that allows it
 
 
 cdef inline int class_count(const Schema* schema) noexcept nogil:
@@ -31,18 +32,19 @@ cdef void look_up(const Names* names, Name* name) noexcept nogil
 
 
 cdef inline int code_of(const Names* names, Name* name) noexcept nogil:
-    if name.as_of != names.changes:
+    if name.as_of != names.version:
         look_up(names, name)
     return name.code
 
 
+cdef void note_change(Names* names) noexcept nogil
 cdef int add_name(Names* names, const string& text) except -1 nogil
 cdef int rename(Names* names, int code, const string& text) except -1 nogil
 cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil
 
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil
 cdef int encode_labelled(
-    const Schema* schema, bint multilabel, Rows rows, int row, double* values
+    const Schema* schema, bint multilabel, int room, Rows rows, int row, double* values
 ) except -1 nogil
 cdef void encode_labels(const Schema* schema, Rows rows, int row, uint64_t* labels) noexcept nogil
 cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil

@@ -6,6 +6,8 @@ and a row that is at fault adds none.
 
 from cython.operator cimport dereference, preincrement
 from libc.math cimport NAN, isfinite, isinf
+from libc.stdint cimport int64_t
+from libcpp.atomic cimport atomic
 from libcpp.map cimport map
 from libcpp.set cimport set
 from libcpp.unordered_map cimport unordered_map
@@ -13,12 +15,17 @@ from libcpp.utility cimport pair
 
 from hedgerow.core.constants cimport CLASSES_MAX, FEATURES_MAX, Role
 from hedgerow.core.inputs.rows cimport Cell, Fault, Problem, is_present, to_text
-from hedgerow.core.inputs.spelling cimport Form, is_in_calendar, write_numeral
+from hedgerow.core.inputs.spelling cimport Form, Meaning, is_time, unix_seconds, write_numeral
 from hedgerow.core.inputs.structs cimport Kind, new_kind
+from hedgerow.core.inputs.zone cimport instant_of
 from hedgerow.core.support.bits cimport NONE, bit
+
+from hedgerow.core.inputs.spelling import FIRST_SECOND, LAST_SECOND
 
 # An alias that begins with this is found by any text that spells the number after it.
 NUMBER_ALIAS = "\0"
+cdef double FIRST = FIRST_SECOND
+cdef double LAST = LAST_SECOND
 
 
 cdef struct NewNames:  # of one row, in alphabetical order
@@ -26,26 +33,43 @@ cdef struct NewNames:  # of one row, in alphabetical order
     set[string] classes
 
 
+cdef atomic[int64_t] versions
+
+
+cdef void note_change(Names* names) noexcept nogil:
+    """Keep a code that was looked up earlier, or in another table, from passing for current."""
+    names.version = versions.fetch_add(1) + 1
+
+
+cdef inline bint _has_aliases(const Names* names) noexcept nogil:
+    return names.codes.size() + names.vacant > names.texts.size()
+
+
 cdef int add_name(Names* names, const string& text) except -1 nogil:
-    names.codes.insert(pair[string, int](text, names.texts.size()))
+    """An empty text leaves the new code vacant."""
+    names.vacant += text.empty()
+    if not text.empty():
+        names.codes.insert(pair[string, int](text, names.texts.size()))
     names.texts.push_back(text)
-    names.changes += 1
+    note_change(names)
     return 0
 
 
 cdef int rename(Names* names, int code, const string& text) except -1 nogil:
-    """Give a code to another text. The old one's aliases go with it."""
+    """Give a code to another text, or leave it vacant. The old text's aliases go with it."""
     cdef unordered_map[string, int].iterator named = names.codes.begin()
-    cdef bint has_aliases = names.codes.size() > names.texts.size()
+    cdef bint has_aliases = _has_aliases(names)
     while has_aliases and named != names.codes.end():
         if dereference(named).second == code:
             named = names.codes.erase(named)
         else:
             preincrement(named)
     names.codes.erase(names.texts[code])
-    names.codes.insert(pair[string, int](text, code))
+    names.vacant += <int>text.empty() - <int>names.texts[code].empty()
+    if not text.empty():
+        names.codes.insert(pair[string, int](text, code))
     names.texts[code].assign(text)
-    names.changes += 1
+    note_change(names)
     return 0
 
 
@@ -60,11 +84,11 @@ cdef void look_up(const Names* names, Name* name) noexcept nogil:
     cdef int code = NONE if name.as_written.empty() else _find(&names.codes, name.as_written)
     if code == NONE:
         code = _find(&names.codes, name.text)
-    if code == NONE and names.codes.size() > names.texts.size():
-        if name.meaning.form == Form.INSTANT or name.meaning.form == Form.LONG_INTEGER:
+    if code == NONE and _has_aliases(names):
+        if is_time(name.meaning.form) or name.meaning.form == Form.LONG_INTEGER:
             write_numeral(name.meaning.number, &numeral)
             code = _find(&names.codes, string(1, <char>0) + numeral)
-    name.code, name.as_of = code, names.changes
+    name.code, name.as_of = code, names.version
 
 
 cdef inline int _find(const unordered_map[string, int]* codes, const string& text) noexcept nogil:
@@ -94,7 +118,11 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
             if kinds[feature].role == Role.PLAIN and isfinite(cell.number):
                 values[feature] = cell.number + 0.0  # one zero, whatever its sign
                 continue
-            problem = _read_number(rows, cell, kinds[feature].role == Role.TIME, &values[feature])
+            problem = _read_number(schema, rows, cell, &kinds[feature], &values[feature])
+            if problem != NONE and _is_allowed_misfit(rows, cell, &kinds[feature]):
+                problem, found = NONE, found | MISFIT
+            elif cell.text != NONE and not kinds[feature].local and kinds[feature].role == Role.TIME:
+                found |= NEW_CATEGORY * (rows.texts[cell.text].meaning.form == Form.LOCAL_TIME)
         elif feature != NONE and kinds[feature].role == Role.TEXT:
             continue
         elif not is_present(rows, cell):
@@ -117,7 +145,15 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
     return _fault(rows, row, <Problem>first_problem, faulty.column, faulty.text)
 
 
-cdef int _read_number(Rows rows, const Cell* cell, bint is_time, double* value) noexcept nogil:
+cdef inline bint _is_allowed_misfit(Rows rows, const Cell* cell, const Kind* kind) noexcept nogil:
+    if cell.text == NONE or isinf(rows.texts[cell.text].meaning.number):
+        return False
+    return kind.lenient or kind.whole and rows.texts[cell.text].meaning.form == Form.CODE
+
+
+cdef int _read_number(
+    const Schema* schema, Rows rows, const Cell* cell, const Kind* kind, double* value
+) noexcept nogil:
     """Set a numeric feature's value, or a time's, unless it is missing. Return any `Problem`."""
     cdef double number = cell.number
     cdef Form form = Form.NUMBER
@@ -128,18 +164,22 @@ cdef int _read_number(Rows rows, const Cell* cell, bint is_time, double* value) 
         return NONE
     if isinf(number):
         return Problem.INFINITE
-    if is_time and (form == Form.BOOLEAN or not is_in_calendar(number)):
-        return Problem.NOT_A_TIME
-    if number != number:
+    if kind.role == Role.TIME:
+        number = unix_seconds(number)
+        if form == Form.BOOLEAN or number != number:
+            return Problem.NOT_A_TIME
+        if form == Form.LOCAL_TIME:
+            number = max(FIRST, min(LAST, instant_of(&schema.zone, number)))
+    if number != number or form == Form.PADDED and kind.lenient and kind.whole:
         return Problem.TEXT_FOR_NUMBER
     value[0] = number + 0.0
     return NONE
 
 
 cdef int encode_labelled(
-    const Schema* schema, bint multilabel, Rows rows, int row, double* values
+    const Schema* schema, bint multilabel, int room, Rows rows, int row, double* values
 ) except -1 nogil:
-    """As `encode`, for a row that is to be learned."""
+    """As `encode`, for a row that is to be learned. It may bring `room` new features."""
     cdef int label, found = encode(schema, rows, row, values)
     if found & FAULT:
         return FAULT
@@ -155,12 +195,12 @@ cdef int encode_labelled(
         if not rows.classes[label].valid:
             return _fault(rows, row, Problem.BAD_CLASS, NONE, label)
         found |= NEW_CLASS * (code_of(schema.classes.row(0), &rows.classes[label]) == NONE)
-    if found & (NEW_FEATURE | NEW_CLASS) and _check_new_names(schema, rows, row):
+    if found & (NEW_FEATURE | NEW_CLASS) and _check_new_names(schema, room, rows, row):
         return FAULT
     return found
 
 
-cdef int _check_new_names(const Schema* schema, Rows rows, int row) except -1 nogil:
+cdef int _check_new_names(const Schema* schema, int room, Rows rows, int row) except -1 nogil:
     cdef NewNames new
     cdef pair[string, Cell] feature
     _find_new_names(schema, rows, row, &new)
@@ -169,6 +209,8 @@ cdef int _check_new_names(const Schema* schema, Rows rows, int row) except -1 no
             return _fault(rows, row, Problem.BAD_FEATURE, feature.second.column, NONE)
     if schema.kinds.size() + new.features.size() > FEATURES_MAX:
         return _fault(rows, row, Problem.TOO_MANY_FEATURES, feature.second.column, NONE)
+    if <int>new.features.size() > room:
+        return _fault(rows, row, Problem.TOO_WIDE, feature.second.column, new.features.size())
     if class_count(schema) + new.classes.size() > CLASSES_MAX:
         return _fault(rows, row, Problem.TOO_MANY_CLASSES, NONE, NONE)
     return 0
@@ -205,20 +247,27 @@ cdef int _find_new_names(const Schema* schema, Rows rows, int row, NewNames* new
 
 
 cdef int add_features_and_classes(Schema* schema, Rows rows, int row) except -1 nogil:
-    """A feature's first value makes it numeric, a time, or else nominal."""
-    cdef Form form
+    """A feature's first value gives it a kind, which `hedgerow.kinds` may later judge again."""
+    cdef Meaning meaning
     cdef NewNames new
     cdef pair[string, Cell] feature
     cdef string name
+    cdef Kind* kind
+    cdef bint is_number
     _find_new_names(schema, rows, row, &new)
     for feature in new.features:
-        form = Form.LONG_INTEGER  # which counts as any other number
+        meaning = Meaning(Form.LONG_INTEGER, feature.second.number, 0)  # It was sent as a number.
         if feature.second.text != NONE:
-            form = rows.texts[feature.second.text].meaning.form
-        if form == Form.INSTANT:
+            meaning = rows.texts[feature.second.text].meaning
+        is_number = meaning.form == Form.LONG_INTEGER or meaning.form == Form.NUMBER
+        is_number &= isfinite(meaning.number)
+        if is_time(meaning.form):
             add_feature(schema, feature.first, False, Role.TIME)
         else:
-            add_feature(schema, feature.first, form != Form.LONG_INTEGER, Role.PLAIN)
+            add_feature(schema, feature.first, not is_number, Role.PLAIN)
+        kind = &schema.kinds.back()
+        kind.inferred, kind.whole = True, is_number
+        kind.lenient = not kind.nominal and meaning.form != Form.LONG_INTEGER
     for name in new.classes:
         add_name(schema.classes.edit(0), name)
     return 0
@@ -228,7 +277,7 @@ cdef dict aliases_of(const Names* names):
     """The code that each leads to, in order."""
     cdef pair[string, int] named
     found = []
-    if names.codes.size() > names.texts.size():
+    if _has_aliases(names):
         for named in (<Names*>names).codes:
             if named.first != names.texts[named.second]:
                 found.append((to_text(named.first), named.second))

@@ -20,6 +20,8 @@ from hedgerow.names import canonical, category_name, is_missing
 EXACT_INTEGER_MAX = 2.0**53 - 1  # past it, a double stands for more than one integer
 GAPS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")  # in any case
 
+cdef const int EXACT_DIGITS = 15
+cdef const size_t CODE_LENGTH_MAX = 40
 cdef const double FIRST = -62135596800  # of the years 1 to 9999
 cdef const double LAST = 253402300799.999
 FIRST_SECOND, LAST_SECOND = FIRST, LAST
@@ -97,30 +99,54 @@ def number_in(str text):
     """What a numeric feature takes a text for: NaN if that is missing, None if it is refused."""
     name = category_name(text)
     cdef Meaning meaning = meaning_of(_bytes(name))
-    return None if name and meaning.form == Form.WORD else meaning.number
+    return None if name and meaning.form in (Form.WORD, Form.CODE) else meaning.number
 
 
 def time_in(str text):
     """The Unix seconds of ISO 8601 text, which is in UTC unless it has an offset; or else None."""
-    cdef double seconds = _instant(_bytes(text))
+    cdef double seconds = _time(_bytes(text)).number
     return seconds if seconds == seconds else None
 
 
+def kind_in(str category):
+    """The kind of feature that a category speaks for; None if it may mean a missing value.
+
+    A number that only a code would be written as gives "padded".
+    """
+    cdef Form form = meaning_of(_bytes(category)).form
+    if form == Form.GAP or form == Form.PADDED:
+        return "padded" if form == Form.PADDED else None
+    return "numeric" if form == Form.NUMBER else "time" if is_time(form) else "nominal"
+
+
 cdef Meaning meaning_of(const string& category) except *:
-    cdef double seconds = _instant(category)
-    if seconds == seconds:
-        return Meaning(Form.INSTANT, seconds)
+    cdef Meaning time = _time(category)
+    if time.number == time.number:
+        return time
     cdef bytes text = category
     if text.startswith(MINUS_SIGN):
         text = b"-" + text[len(MINUS_SIGN):]
     if _is_number(text):
-        return Meaning(Form.NUMBER, float(text))
+        padded = text.isdigit() and (len(text) > EXACT_DIGITS or len(text) > 1 and text[:1] == b"0")
+        return Meaning(Form.PADDED if padded else Form.NUMBER, float(text), 0)
     if len(text) < 10:
         text = text.lower()
         found = WORDS.get(text[1:] if text[1:4] == b"inf" and text[:1] in b"+-" else text)
         if found is not None:
-            return Meaning(found[0], found[1])
-    return Meaning(Form.WORD, NAN)
+            return Meaning(found[0], found[1], 0)
+    return Meaning(Form.CODE if _is_code(category) else Form.WORD, NAN, 0)
+
+
+cdef bint _is_code(const string& text) noexcept nogil:
+    """Whether a text begins with a letter or #, has two digits or more, and has no spaces."""
+    cdef const char* at = text.c_str()
+    cdef int digits = 0
+    if text.size() > CODE_LENGTH_MAX or not (c"a" <= at[0] | 32 <= c"z" or at[0] == c"#"):
+        return False
+    while c"a" <= at[0] | 32 <= c"z" or c"0" <= at[0] <= c"9" or at[0] and strchr(b"#-_/", at[0]):
+        digits += c"0" <= at[0] <= c"9"
+        at += 1
+    return digits > 1 and at == text.c_str() + text.size()
 
 
 cdef bint is_surely_tidy(const string& text) noexcept nogil:
@@ -136,8 +162,10 @@ cdef bint is_surely_tidy(const string& text) noexcept nogil:
     return not _is_number(text) or not (strchr(text.c_str(), c".") or strchr(text.c_str(), c"e"))
 
 
-cdef bint is_in_calendar(double seconds) noexcept nogil:
-    return FIRST <= seconds <= LAST
+cdef double unix_seconds(double number) noexcept nogil:
+    """A number that is too large for seconds is milliseconds. NaN if it is neither."""
+    number = number / 1000 if number > LAST else number
+    return number if FIRST <= number <= LAST else NAN
 
 
 cdef int write_numeral(double number, string* text) except -1 nogil:
@@ -162,22 +190,24 @@ cdef bint _is_number(const string& text) noexcept nogil:
     return digits and at == text.c_str() + text.size()
 
 
-cdef double _instant(const string& text) noexcept nogil:
-    """NaN unless the text is YYYY-MM-DD, perhaps with a time of day and then an offset."""
+cdef Meaning _time(const string& text) noexcept nogil:
+    """Its number is NaN unless the text is YYYY-MM-DD, perhaps with a clock and then an offset."""
+    cdef Meaning time = Meaning(Form.LOCAL_TIME, NAN, 0)
     cdef const char* at = text.c_str()
     cdef int year = _field(&at, 4, 9999)
     cdef int month = _field(&at, 2, 12) if _take(&at, b"-") else 0
     cdef int day = _field(&at, 2, 31) if _take(&at, b"-") else 0
     if year < 1 or month < 1 or day < 1:
-        return NAN
+        return time
     cdef int64_t days = _first_day(year, month) + day - 1
     if days >= _first_day(year + month // 12, month % 12 + 1):
-        return NAN
+        return time
     cdef int64_t clock = 0, offset = 0
     cdef int sign = 1
     if _take(&at, b"Tt "):
         clock = _clock(&at, False)
         _take(&at, b" ")
+        time.form = Form.INSTANT if at[0] else Form.LOCAL_TIME
         sign = -1 if at[0] == c"-" else 1
         if _take(&at, b"+-"):
             offset = _clock(&at, True)
@@ -186,9 +216,11 @@ cdef double _instant(const string& text) noexcept nogil:
         else:
             _take(&at, b"Zz")
     if clock < 0 or offset < 0 or at != text.c_str() + text.size():
-        return NAN
+        return time
     cdef double seconds = <double>(days * 86400 * 1000000 + clock - sign * offset) / 1e6
-    return min(seconds, LAST) if FIRST <= seconds < LAST + 1 else NAN
+    if FIRST <= seconds < LAST + 1:
+        time.number, time.offset = min(seconds, LAST), sign * offset // 1000000
+    return time
 
 
 cdef int64_t _clock(const char** at, bint is_offset) noexcept nogil:

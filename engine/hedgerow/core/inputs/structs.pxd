@@ -18,7 +18,8 @@ ctypedef const double* Values  # one row's, by feature
 cdef struct Names:  # of the features, of the classes, or of one feature's categories
     vector[string] texts  # by code
     unordered_map[string, int] codes  # by text, and by any alias, such as a class's former name
-    int64_t changes  # so that a code which was looked up is known to be current
+    int vacant  # codes that have no text at present
+    int64_t version  # differs after any change, and from any other table's
 
 
 cdef struct Kind:  # of one feature
@@ -27,6 +28,10 @@ cdef struct Kind:  # of one feature
     uint8_t pooled  # it has learned the unnamed category
     uint8_t many  # it has more categories than a sample of rows could tell about
     uint8_t undeclared  # a nominal feature that may yet prove to be text
+    uint8_t inferred  # its kind came from its values, and may change with them
+    uint8_t lenient  # a text that spells no number or time is learned as a missing value
+    uint8_t whole  # its first values were whole numbers, so a code among them is such a text
+    uint8_t local  # a time that has come without an offset
     uint8_t worded  # its values are read as words
     uint8_t tracked  # its categories are ids with track records
     uint8_t banned
@@ -42,16 +47,22 @@ cdef struct Kind:  # of one feature
     int label  # the class that it speaks for, or NONE
 
 
+cdef struct Zone:  # the model's time zone
+    vector[double] starts  # in Unix seconds, rising
+    vector[int] offsets  # before the first start, and then from each
+
+
 cdef struct Schema:
     Pages[Names] features  # these two have one row
     Pages[Names] classes
     Pages[Names] categories  # by feature
     vector[Kind] kinds
     vector[int] derived  # the features whose role is DERIVED
-    bint has_texts  # some feature is worded or tracked
+    bint has_texts  # some feature is worded, tracked or a time
+    Zone zone
 
 
-cdef struct Text:  # a row's message or id, which no code stands for
+cdef struct Text:  # a row's message, id, stated offset, or text in place of a number
     int feature
     string text
 
@@ -60,6 +71,7 @@ cdef struct Range:  # of one feature, over all that was ever learned
     double low
     double high
     int64_t present  # objects that had a value
+    int64_t next_doubt  # the rows learned before which its kind is not judged again
 
 
 cdef inline Kind new_kind(bint nominal, int role) noexcept nogil:

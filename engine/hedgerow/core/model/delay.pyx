@@ -1,20 +1,20 @@
 """Run a stream through a model with each label arriving a fixed number of rows late."""
 
+from libc.stdint cimport uint8_t, uint64_t
 from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.predict cimport predict_in_hand
 from hedgerow.core.answers.structs cimport Prediction
-from hedgerow.core.inputs.categories cimport Notices
 from hedgerow.core.inputs.rows cimport Rows
 from hedgerow.core.inputs.schema cimport (
-    FAULT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode, encode_labelled
+    FAULT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode_labelled
 )
 from hedgerow.core.inputs.structs cimport Schema
-from hedgerow.core.model.learn cimport learn_row
+from hedgerow.core.model.learn cimport learn_row, room_for_features
 from hedgerow.core.model.learner cimport Learner
 from hedgerow.core.model.state cimport Model
-from hedgerow.core.support.arrays cimport as_array
+from hedgerow.core.support.arrays cimport address
 from hedgerow.core.support.bits cimport has
 
 import collections
@@ -27,7 +27,14 @@ from hedgerow.core.model.dtypes import DTYPES
 cdef struct Waiting:
     int row
     bint last  # of its batch
+    bint has_new_names
     vector[Prediction] served
+
+
+cdef struct Judged:  # a row that has been learned
+    vector[Prediction] served
+    vector[uint64_t] labels
+    uint8_t outcome
 
 
 cdef class Delay:
@@ -35,41 +42,43 @@ cdef class Delay:
 
     cdef Learner learner
     cdef size_t rows
-    cdef Schema ahead  # with the waiting rows' names too, so that a fault is found on arrival
+    cdef Schema ahead  # with the waiting rows' new names, so that a fault is found on arrival
+    cdef int rows_ahead  # the waiting rows that have such names
     cdef deque[Waiting] waiting
     cdef object batches  # of the waiting rows
-    cdef vector[unsigned char] truth  # these two are by learned row and class
-    cdef vector[Prediction] served
-    cdef vector[unsigned char] outcomes
+    cdef vector[Judged] judged
 
     def __cinit__(self, Learner learner not None, size_t rows):
-        self.learner, self.rows, self.ahead = learner, rows, learner.model.schema
+        self.learner, self.rows = learner, rows
         self.batches = collections.deque()
 
     @property
     def classes(self):
-        return class_count(&self.ahead)
+        return max(class_count(&self.ahead), class_count(&self.learner.model.schema))
 
     def feed(self, Rows rows not None):
         """Answer each row, unless it comes with an answer, and learn those whose time has come."""
-        cdef vector[int] accepted = self._screen(rows)
-        cdef size_t place = 0
-        cdef bint more = True
+        cdef int row = 0
+        cdef bint more
         cdef Rows oldest
-        if not accepted.empty():
-            self.batches.append(rows)
+        self.batches.append(rows)
         self.learner.begin_change()
-        while place < accepted.size():
+        while row < rows.count:
             oldest, more = self.batches[0], True
             with nogil:
-                while more and place < accepted.size():
-                    self._answer(rows, accepted[place], place + 1 == accepted.size())
-                    place += 1
+                while more and row < rows.count:
+                    self._answer(rows, row)
+                    row += 1
                     more = self.waiting.size() <= self.rows or self._learn(oldest)
             if not more:
                 self.batches.popleft()
+        if self.waiting.empty() or self.waiting.back().last:
+            if self.batches and self.batches[len(self.batches) - 1] is rows:
+                self.batches.pop()
+        else:
+            self.waiting.back().last = True
         self.learner.end_change()
-        return self._take_learned()
+        return self._take_judged()
 
     def finish(self):
         cdef Rows oldest
@@ -80,61 +89,69 @@ cdef class Delay:
                 while self._learn(oldest):
                     pass
         self.learner.end_change()
-        return self._take_learned()
+        return self._take_judged()
 
-    cdef vector[int] _screen(self, Rows rows) except *:
-        cdef vector[double] values
-        cdef vector[int] accepted
-        cdef bint multilabel = self.learner.model.options.multilabel
-        cdef int row, found
-        for row in range(rows.count):
-            values.resize(self.ahead.kinds.size())
-            found = encode_labelled(&self.ahead, multilabel, rows, row, values.data())
-            if found & (NEW_FEATURE | NEW_CLASS):
-                add_features_and_classes(&self.ahead, rows, row)
-            if not found & FAULT:
-                accepted.push_back(row)
-        return accepted
-
-    cdef int _answer(self, Rows rows, int row, bint last) except -1 nogil:
+    cdef int _answer(self, Rows rows, int row) except -1 nogil:
+        """A row that is at fault does not wait."""
         cdef Model* model = &self.learner.model
+        cdef bint multilabel = model.options.multilabel
+        cdef int room = room_for_features(model)
+        cdef int found = encode_labelled(
+            &model.schema, multilabel, room, rows, row, model.row.values.data()
+        )
+        cdef bint has_new_names = self.rows > 0 and found & (NEW_FEATURE | NEW_CLASS) != 0
+        if found & FAULT or has_new_names and not self._add_names(rows, row, room):
+            return 0
         self.waiting.resize(self.waiting.size() + 1)
         cdef Waiting* its = &self.waiting.back()
-        its.row, its.last = row, last
+        its.row, its.last, its.has_new_names = row, False, has_new_names
         if not rows.served.empty():
             its.served = rows.served[row]
             return 0
-        encode(&model.schema, rows, row, model.row.values.data())
-        predict_in_hand(model, rows, row)
+        predict_in_hand(model, rows, row, found)
         its.served = model.row.predictions
         return 0
+
+    cdef bint _add_names(self, Rows rows, int row, int room) except -1 nogil:
+        """Say whether the row suits the names that the waiting rows will bring."""
+        cdef bint multilabel = self.learner.model.options.multilabel
+        if not self.rows_ahead:
+            self.ahead = self.learner.model.schema
+        cdef vector[double] values = vector[double](self.ahead.kinds.size())
+        if encode_labelled(&self.ahead, multilabel, room, rows, row, values.data()) & FAULT:
+            return False
+        add_features_and_classes(&self.ahead, rows, row)
+        self.rows_ahead += 1
+        return True
 
     cdef bint _learn(self, Rows oldest) except -1 nogil:
         """Learn the row that has waited longest, and say whether its batch has more."""
         cdef Model* model = &self.learner.model
         cdef Waiting* its = &self.waiting.front()
-        cdef int label, classes = class_count(&self.ahead)
-        cdef bint member, more = not its.last
-        cdef Notices notices
-        notices.replaced = 0
-        self.outcomes.push_back(learn_row(model, oldest, its.row, &its.served, &notices))
-        its.served.resize(classes)
-        self.served.insert(self.served.end(), its.served.begin(), its.served.end())
-        for label in range(classes):
-            member = label < <int>model.classes.size() and has(model.row.labels.data(), label)
-            self.truth.push_back(member)
+        cdef bint more = not its.last
+        self.judged.resize(self.judged.size() + 1)
+        cdef Judged* judged = &self.judged.back()
+        judged.outcome = learn_row(model, oldest, its.row, &its.served, &self.learner.notices)
+        judged.served.swap(its.served)
+        judged.labels = model.row.labels
+        self.rows_ahead -= its.has_new_names
         self.waiting.pop_front()
+        self.learner.follow_up()
         return more
 
-    cdef tuple _take_learned(self):
-        shape = self.outcomes.size(), class_count(&self.ahead)
-        served = as_array(self.served.data(), self.served.size(), DTYPES["prediction"])
-        learned = (
-            as_array(self.truth.data(), self.truth.size(), np.bool_).reshape(shape),
-            served.reshape(shape),
-            as_array(self.outcomes.data(), self.outcomes.size(), np.uint8),
-        )
-        self.truth.clear()
-        self.served.clear()
-        self.outcomes.clear()
-        return learned
+    cdef tuple _take_judged(self):
+        cdef size_t row, label, rows = self.judged.size(), classes = self.classes
+        truth, outcomes = np.zeros((rows, classes), np.bool_), np.zeros(rows, np.uint8)
+        served = np.zeros((rows, classes), DTYPES["prediction"])
+        cdef uint8_t* truth_at = <uint8_t*>address(truth)
+        cdef uint8_t* outcomes_at = <uint8_t*>address(outcomes)
+        cdef Prediction* served_at = <Prediction*>address(served)
+        cdef const Judged* its
+        for row in range(rows):
+            its, outcomes_at[row] = &self.judged[row], self.judged[row].outcome
+            for label in range(min(classes, 64 * its.labels.size())):
+                truth_at[row * classes + label] = has(its.labels.const_data(), label)
+            for label in range(min(classes, its.served.size())):
+                served_at[row * classes + label] = its.served[label]
+        self.judged.clear()
+        return truth, served, outcomes

@@ -1,6 +1,8 @@
 """The core's structs as numpy types."""
 
-from hedgerow.core.answers.structs cimport BEST, CHOSEN, KNOWN, Change, Prediction, Step
+from hedgerow.core.answers.structs cimport (
+    ANSWER_BYTES, BEST, CHOSEN, FOR, KNOWN, TOP, Change, Prediction, Step
+)
 from hedgerow.core.constants cimport Tally
 from hedgerow.core.inputs.structs cimport Kind, Range
 from hedgerow.core.model.state cimport Class, Counters
@@ -22,3 +24,4 @@ DTYPES = {
     "tally": np.asarray(<Tally[:1]><Tally*>room).dtype,
 }
 globals().update(NONE=<int>NONE, KNOWN=<int>KNOWN, CHOSEN=<int>CHOSEN, BEST=<int>BEST)
+globals().update(FOR=<int>FOR, TOP=<int>TOP, ANSWER_BYTES=<int>ANSWER_BYTES)

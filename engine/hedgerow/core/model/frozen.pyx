@@ -1,32 +1,34 @@
 """A model as it was at one moment. Nothing changes it, so any thread may read it."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound, sort
+from libcpp.string cimport string
 from libcpp.utility cimport pair
 
 from hedgerow.core.answers.events cimport PERIODS_KEPT
-from hedgerow.core.answers.marks cimport log_p_value
+from hedgerow.core.answers.grounds cimport is_strange_text, lacking
+from hedgerow.core.answers.marks cimport log_p_value, mark
 from hedgerow.core.answers.predict cimport can_be_novel, predict_rows, take_in_hand
+from hedgerow.core.answers.record cimport BANDS, record_row
 from hedgerow.core.answers.sets cimport read_query
-from hedgerow.core.answers.structs cimport (
-    CHOSEN, Change, Event, Period, Prediction, Query, Series, Step
-)
-from hedgerow.core.constants cimport EVENTS_KEPT, Role
+from hedgerow.core.answers.structs cimport Change, Event, Period, Prediction, Query, Series, Step
+from hedgerow.core.constants cimport EVENTS_KEPT, Role, Verdict
 from hedgerow.core.inputs.rows cimport Rows, to_text
 from hedgerow.core.inputs.schema cimport (
     UNNAMED, aliases_of, category_in, encode, texts_of, unknown_features
 )
 from hedgerow.core.inputs.structs cimport Kind, Text
-from hedgerow.core.inputs.texts cimport decode
+from hedgerow.core.inputs.texts cimport decode, text_of
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
 from hedgerow.core.model.state cimport VoiceWeight, Window
-from hedgerow.core.model.window cimport is_alive, list_live_slots, serial_at
+from hedgerow.core.model.window cimport is_alive, is_obsolete, list_live_slots, serial_at
 from hedgerow.core.support.arrays cimport address, as_array
 from hedgerow.core.support.bits cimport NONE, has
-from hedgerow.core.support.elementary cimport exp
+from hedgerow.core.support.cells cimport dump_cells
+from hedgerow.core.support.elementary cimport exp, ln
 from hedgerow.core.support.pages cimport Pages
 from hedgerow.core.trees.structs cimport COUNTED, HeldWords, Node, Path
 from hedgerow.core.trees.tree cimport in_concept, list_subtree, trace
@@ -97,12 +99,6 @@ cdef class Frozen:
         return self._categories.get(feature)
 
     @property
-    def pooled(self):
-        """The features that have learned the unnamed category."""
-        cdef const vector[Kind]* kinds = &self.state.schema.kinds
-        return [feature for feature in range(kinds.size()) if kinds.at(feature).pooled]
-
-    @property
     def held_words(self):
         """Where each nominal feature's categories lie in a reference set's words."""
         cdef HeldWords words
@@ -149,6 +145,19 @@ cdef class Frozen:
         """By voice, the fields of `VoiceWeight`."""
         cdef const vector[VoiceWeight]* weights = &self.state.weights
         return as_array(weights.const_data(), 3 * weights.size(), np.float64).reshape(-1, 3)
+
+    def stored_record(self):
+        return dump_cells[float](&self.state.record, record_row(self.state.classes.size(), 0))
+
+    def record(self, int label, int group):
+        """Four tables by band: answers at the top, wrong ones, members and others.
+
+        A label of NONE gives those of all classes together.
+        """
+        if not NONE <= label < <int>self.state.classes.size() or not 0 <= group < 2:
+            raise IndexError(label)
+        cells = as_array(self.state.record.row(record_row(label, group)), 4 * BANDS, np.float32)
+        return cells.reshape(4, BANDS)[:, 1:].clip(0)
 
     def components(self):
         """The stored state of each adviser and derivation, by name."""
@@ -199,6 +208,43 @@ cdef class Frozen:
                     category_in(&self.state.schema, rows, row, feature) if unseen else value
                 )
         return unknown_features(&self.state.schema, rows, row), outside
+
+    def gaps(self, Rows rows not None, int row):
+        """The usual features that a row lacks, those in which it has a text that is no number,
+        and whether its words are strange.
+        """
+        cdef Row its
+        if not 0 <= row < rows.count:
+            raise IndexError(row)
+        take_in_hand(&self.state, rows, row, &its)
+        misfits = [
+            text.feature for text in its.texts
+            if not self.state.schema.kinds[text.feature].nominal
+            and its.values[text.feature] != its.values[text.feature]
+        ]
+        return lacking(&self.state, &its, False), misfits, is_strange_text(&self.state, &its)
+
+    def rule_mark(self, int label, int leaf, double alpha):
+        """MULTI-α's verdict and p-value for a class, at a leaf as a prediction names it."""
+        cdef int number = 0 if self.state.mirrored else label * self.state.options.trees_per_class
+        cdef const Tree* tree = self._tree(number)
+        cdef vector[int] parents = vector[int](tree.nodes.size(), NONE)
+        cdef Prediction its
+        cdef Path path
+        cdef int index
+        for index in self._breadth_first(number):
+            if tree.nodes[index].left != NONE:
+                parents[tree.nodes[index].left] = parents[tree.nodes[index].left + 1] = index
+        nodes = [leaf]
+        while parents.at(nodes[0]) != NONE:
+            nodes.insert(0, parents[nodes[0]])
+        path.depth = len(nodes) - 1
+        for index in range(len(nodes)):
+            path.nodes[index] = nodes[index]
+        mark(&self.state, tree, &path, ln(alpha), &its)
+        if self.state.mirrored and label and its.verdict <= Verdict.NO:
+            its.verdict = Verdict.NO if its.verdict == Verdict.YES else Verdict.YES
+        return its.verdict, p_value(its.log_p)
 
     def trees_of(self, int label):
         """The trees that a class owns: none, if it is the second class of a shared tree."""
@@ -276,7 +322,7 @@ cdef class Frozen:
     def ranked(self, predictions, size_t row, int best):
         """A row of `predict`'s table, best first, and the class whose rule has better counts.
 
-        Each entry has a class, its score, p-value, leaf and verdict, and whether it is chosen.
+        Each entry has a class, its score, p-value, leaf, verdict, flags, band and group.
         """
         cdef int label, classes = self.state.classes.size(), rival = NONE
         if predictions.dtype != DTYPES["prediction"] or predictions.size < (row + 1) * classes:
@@ -348,6 +394,36 @@ cdef class Frozen:
         """Their values, and their sets of classes."""
         values = _rows_of(&self.state.window.values, slots, float)
         return values, _rows_of(&self.state.window.labels, slots, np.uint64)
+
+    def arrivals_at(self, vector[int] slots):
+        """The best class of the answer that each row was given, and the group that recorded it."""
+        cdef vector[int16_t] found
+        cdef int slot
+        for slot in slots:
+            found.push_back(self.state.window.arrivals.row(slot).best)
+            found.push_back(self.state.window.arrivals.row(slot).group)
+        return as_array(found.data(), found.size(), np.int16).reshape(-1, 2).T
+
+    def current_rows(self):
+        """The slots of the rows that no drift has made obsolete."""
+        cdef int slot
+        return [slot for slot in self._live_slots() if not is_obsolete(&self.state, slot)]
+
+    def column(self, size_t feature):
+        """A feature's values in the window, and the texts that rows have in place of one."""
+        cdef vector[int] slots = self._live_slots()
+        cdef const Window* window = &self.state.window
+        cdef vector[double] values
+        cdef const string* text
+        cdef int slot
+        self.state.schema.kinds.at(feature)
+        texts = []
+        for slot in slots:
+            values.push_back(window.values.row(slot)[feature])
+            text = text_of(&self.state, window.values.row(slot), window.texts.row(slot), feature)
+            if text != NULL and (self.state.schema.kinds[feature].nominal or _is_nan(values.back())):
+                texts.append(to_text(text[0]))
+        return as_array(values.data(), values.size(), np.float64), texts
 
     def objects_at(self, vector[int] slots):
         return [decode(&self.state, slot) for slot in slots]
@@ -448,12 +524,17 @@ cdef class Frozen:
         return slots
 
 
+cdef inline bint _is_nan(double value) noexcept:
+    return value != value
+
+
 cpdef double p_value(double log_p) noexcept:
     return min(1.0, exp(log_p))
 
 
 cdef tuple _entry(int label, const Prediction* its):
-    return label, its.score, p_value(its.log_p), its.leaf, its.verdict, its.flags & CHOSEN != 0
+    p = p_value(its.log_p)
+    return label, its.score, p, its.leaf, its.verdict, its.flags, its.band, its.group
 
 
 cdef object _rows_of(const Pages[Cell]* table, const vector[int]& rows, dtype):

@@ -8,6 +8,8 @@ from hedgerow.core.model.state cimport Model
 
 
 cdef int fit_schema(Model* model) except -1 nogil
+cdef int add_new_classes(Model* model) except -1 nogil
+cdef int room_for_features(const Model* model) noexcept nogil
 cdef int add_class(Model* model) except -1 nogil
 cpdef int row_bytes(int features, int trees) noexcept nogil
 cdef int trees_for(const Model* model, int classes) noexcept nogil

@@ -5,24 +5,27 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from hedgerow.core.answers.events cimport begin_event, count_outcome, finish_event
+from hedgerow.core.answers.grounds cimport note_unseen_share
 from hedgerow.core.answers.predict cimport predict_in_hand, take_in_hand, trace_all
-from hedgerow.core.answers.quality cimport count_answer, recount_answer
+from hedgerow.core.answers.quality cimport count_answer, recount_answer, unrecord_answer
 from hedgerow.core.answers.sets cimport init_thresholds, track_sets
-from hedgerow.core.answers.structs cimport BEFORE, KNOWN, Change
-from hedgerow.core.constants cimport Cause, Outcome, Role
+from hedgerow.core.answers.structs cimport ANSWER_BYTES, BEFORE, KNOWN, Change
+from hedgerow.core.constants cimport FEATURES_MAX, Cause, Outcome, Role
 from hedgerow.core.features.derivation cimport derive_to_store, extend_derived
-from hedgerow.core.inputs.categories cimport add_categories
+from hedgerow.core.inputs.categories cimport add_categories, erase_emptied
+from hedgerow.core.inputs.doubts cimport check_kinds
 from hedgerow.core.inputs.schema cimport (
-    FAULT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode_labelled,
+    FAULT, MISFIT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode_labelled,
     encode_labels,
 )
 from hedgerow.core.inputs.structs cimport Range, Values
 from hedgerow.core.inputs.texts cimport same_texts
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.runs cimport labels_are_autocorrelated, note_run, note_sort
-from hedgerow.core.model.state cimport Class, Moments, Window
+from hedgerow.core.model.state cimport Arrival, Class, Moments, Window
 from hedgerow.core.model.window cimport (
-    append_row, compact_if_sparse, fill_slot, next_to_evict, remove_row, serial_at, slot_of
+    append_row, compact_if_sparse, fill_slot, fit_hashes, is_alive, next_to_evict, recount,
+    remove_row, serial_at, slot_of,
 )
 from hedgerow.core.support.bits cimport NONE, has, words_for
 from hedgerow.core.trees.drift cimport restore_dropped, update_cusums
@@ -39,21 +42,26 @@ from hedgerow.core.voices.mixer cimport train_weights
 from hedgerow.core.voices.teach cimport teach_advisers, unlearn
 
 cdef string NO_ID
+cdef const int SETTLED_ROWS = 20  # after which a model has seen what its objects are like
+cdef const double KEPT_SHARE = 0.9  # of the window's rows, when an object brings new features
+cdef const int FEW_FEATURES = 16  # that an object may bring in any case
 
 
 cdef int learn_row(
     Model* model, Rows rows, int row, const vector[Prediction]* served, Notices* notices
 ) except -1 nogil:
     """Return the row's outcome. `served` is the answer that it was given earlier, or NULL."""
+    cdef int room = room_for_features(model)
     cdef int found = encode_labelled(
-        &model.schema, model.options.multilabel, rows, row, model.row.values.data()
+        &model.schema, model.options.multilabel, room, rows, row, model.row.values.data()
     )
     if found & FAULT:
         return Outcome.REJECTED
     cdef const string* id = &NO_ID if rows.ids.empty() else &rows.ids[row]
-    if found and slot_of(model, id[0]) != NONE:  # new columns may evict the row that has the id
+    cdef bint has_new_names = found & ~MISFIT
+    if has_new_names and slot_of(model, id[0]) != NONE:  # New columns may evict the id's row.
         _add_names(model, rows, row, found, notices)
-        found = 0
+        has_new_names = False
     cdef int slot = slot_of(model, id[0])
     if slot != NONE:
         notices.replaced += 1
@@ -63,12 +71,12 @@ cdef int learn_row(
         return _correct(model, slot, id[0])
 
     if served == NULL or _is_outdated(model, served):
-        predict_in_hand(model, rows, row)  # before the row's class, if new, could give itself away
+        predict_in_hand(model, rows, row, found)  # This precedes a new class, which would show.
     else:
         _place(model, rows, row)
         model.row.predictions = served[0]
     model.last.valid = False
-    if found and _add_names(model, rows, row, found, notices):
+    if has_new_names and _add_names(model, rows, row, found, notices):
         _place(model, rows, row)
     if derive_to_store(model, &model.row):
         trace_all(model, &model.row)
@@ -85,7 +93,10 @@ cdef int learn_row(
     if not model.schema.derived.empty():
         for derivation in model.derivations:
             (<Component>derivation).learn(model, &model.row, slot, model.window.rows)
+    check_kinds(model)
     _evict_surplus(model)
+    erase_emptied(model)
+    fit_hashes(model)
     count_outcome(model, outcome)
     return outcome
 
@@ -107,11 +118,43 @@ cdef bint forget_row(Model* model, const string& id) except -1 nogil:
     cdef int feature, slot = slot_of(model, id)
     if slot == NONE:
         return False
+    unrecord_answer(model, slot)
     _withdraw(model, slot)
+    _narrow_ranges(model, slot)
+    erase_emptied(model)
     model.window.ids.edit(slot).clear()
     for feature in range(model.window.values.width()):
         model.window.values.edit(slot)[feature] = NAN
     return True
+
+
+cdef void _narrow_ranges(Model* model, int slot) noexcept nogil:
+    """Where a departed row had a number's lowest or highest value, take those from the window."""
+    cdef int feature, other
+    cdef Range* about
+    cdef double value
+    for feature in range(model.window.values.width()):
+        about, value = &model.ranges[feature], model.window.values.row(slot)[feature]
+        if model.schema.kinds[feature].nominal or about.low != value != about.high:
+            continue
+        if not _window_has(&model.window, feature, value):
+            about.low, about.high = INFINITY, -INFINITY
+            for other in range(model.window.oldest, model.window.end):
+                if is_alive(&model.window, other):
+                    _widen(about, model.window.values.row(other)[feature])
+
+
+cdef bint _window_has(const Window* window, int feature, double value) noexcept nogil:
+    cdef int slot
+    for slot in range(window.oldest, window.end):
+        if window.values.row(slot)[feature] == value and is_alive(window, slot):
+            return True
+    return False
+
+
+cdef inline void _widen(Range* about, double value) noexcept nogil:
+    about.low = value if value < about.low else about.low
+    about.high = value if value > about.high else about.high
 
 
 cdef int _withdraw(Model* model, int slot) except -1 nogil:
@@ -142,7 +185,8 @@ cdef int _correct(Model* model, int slot, const string& id) except -1 nogil:
     trace_all(model, &model.row)
     cdef int outcome = _count_in_trees(model, slot, Occasion.CORRECTION)
     unlearn(model, 1)
-    _evict_surplus(model)  # its text may be longer
+    _evict_surplus(model)  # Its text may be longer.
+    erase_emptied(model)
     return outcome
 
 
@@ -168,15 +212,16 @@ cdef inline void _read_labels(Model* model, Rows rows, int row) noexcept nogil:
 cdef inline int _learn_from_answer(Model* model) except -1 nogil:
     cdef const Prediction* served = model.row.predictions.data()
     cdef const uint64_t* labels = model.row.labels.data()
-    count_answer(model, served, labels)
-    track_sets(model, served, labels)
     note_run(model)
+    note_sort(model)
+    count_answer(model)
+    note_unseen_share(model, &model.row)
+    track_sets(model, served, labels)
     if labels_are_autocorrelated(&model.counters):
         train_estimate_weights(
             &model.counters, served, 1 if model.mirrored else model.classes.size(), labels
         )
     if not model.advisers.empty():
-        note_sort(model)
         train_weights(model, served, labels)
     return 0
 
@@ -193,19 +238,47 @@ cdef bint _add_names(
         model.schema.kinds[feature].undeclared = (
             model.reads_text and model.schema.kinds[feature].nominal
         )
+    cdef int row_limit = model.window.row_limit, hashed = _hashed_by_text(model)
     notices.found_text = False
     if not (add_categories(model, rows, row, notices) or changed):
         return False
     extend_derived(model)
     fit_schema(model)
+    notices.window_shrank |= model.window.row_limit < row_limit and model.counters.learned > 0
+    if _hashed_by_text(model) != hashed:
+        recount(model)
     if notices.found_text:
         regrow_idle_tests(model)
+    add_new_classes(model)
+    return True
+
+
+cdef int _hashed_by_text(const Model* model) noexcept nogil:
+    """How many features enter a row's hash by their texts, and not by their codes."""
+    cdef size_t feature
+    cdef int count = 0
+    for feature in range(model.schema.kinds.size()):
+        count += model.schema.kinds[feature].worded or model.schema.kinds[feature].tracked
+    return count
+
+
+cdef int add_new_classes(Model* model) except -1 nogil:
+    """Give counts and trees to the classes that the schema has gained."""
     while <int>model.classes.size() < class_count(&model.schema):
         add_class(model)
         _add_trees(model)
     model.row.predictions.resize(model.classes.size())
     model.last.valid = False
-    return True
+    return 0
+
+
+cdef int room_for_features(const Model* model) noexcept nogil:
+    """How many new features one object may bring, so that a stray one cannot empty the window."""
+    if model.counters.learned < SETTLED_ROWS:
+        return FEATURES_MAX
+    cdef double rows = max(model.window.row_limit / 2.0, KEPT_SHARE * model.window.rows)
+    cdef double spare = model.options.window_bytes / max(1.0, rows) - model.window.row_bytes
+    return <int>max(<double>FEW_FEATURES, min(<double>FEATURES_MAX, spare / sizeof(double)))
 
 
 cdef int fit_schema(Model* model) except -1 nogil:
@@ -223,15 +296,15 @@ cdef int fit_schema(Model* model) except -1 nogil:
             for slot in range(model.window.end):
                 model.window.values.edit(slot)[feature] = 0  # Nothing spoke for the class.
     model.window.labels.widen(words_for(classes))
-    model.window.answers.widen(classes)
-    model.row.answer.resize(classes)
-    model.ranges.resize(features, Range(INFINITY, -INFINITY, 0))
+    model.window.answers.widen(ANSWER_BYTES * classes)
+    model.ranges.resize(features, Range(INFINITY, -INFINITY, 0, 0))
     model.row.values.resize(features)
     model.row.labels.resize(words_for(classes))
     model.moments.resize(features, Moments(0, 0))
     for component in model.components:
         (<Component>component).fit(model)
-    return fit_columns(model)
+    fit_columns(model)
+    return fit_hashes(model)
 
 
 cpdef int row_bytes(int features, int trees) noexcept nogil:
@@ -279,6 +352,8 @@ cdef int _store(Model* model, const string& id) except -1 nogil:
     cdef int slot = append_row(
         model, model.counters.learned, values, &model.row.texts, model.row.labels.data(), id
     )
+    cdef Arrival* arrival = model.window.arrivals.edit(slot)
+    arrival.best, arrival.group = model.row.best, model.row.group
     _note_values(model, values, 1)
     model.counters.learned += 1
     if not id.empty() and not model.row.answer.empty():
@@ -291,8 +366,7 @@ cdef inline void _note_values(Model* model, Values values, int change) noexcept 
     cdef size_t feature
     for feature in range(model.ranges.size()):
         about = &model.ranges[feature]
-        about.low = values[feature] if values[feature] < about.low else about.low
-        about.high = values[feature] if values[feature] > about.high else about.high
+        _widen(about, values[feature])
         about.present += change * (values[feature] == values[feature])
 
 

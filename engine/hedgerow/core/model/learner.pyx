@@ -5,15 +5,15 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.events cimport init_timeline, set_moment
+from hedgerow.core.answers.grounds cimport lacking
 from hedgerow.core.answers.predict cimport predict_in_hand
+from hedgerow.core.answers.record cimport clear_record
 from hedgerow.core.answers.sets cimport init_thresholds, read_query
-from hedgerow.core.answers.structs cimport CHOSEN, Prediction, Step
+from hedgerow.core.answers.structs cimport CHOSEN, ObjectGroup, Prediction, Step
 from hedgerow.core.constants cimport EVENTS_KEPT, Outcome, Role
 from hedgerow.core.features.derivation cimport extend_derived
-from hedgerow.core.inputs.categories cimport Notices
-from hedgerow.core.inputs.rows cimport to_bytes, to_text
+from hedgerow.core.inputs.rows cimport to_bytes
 from hedgerow.core.inputs.schema cimport FAULT, add_feature, encode, texts_of
-from hedgerow.core.inputs.structs cimport Names
 from hedgerow.core.inputs.texts cimport decode
 from hedgerow.core.model.component cimport Component, attach
 from hedgerow.core.model.frozen cimport Frozen
@@ -31,6 +31,7 @@ from hedgerow.core.voices.teach cimport unlearn
 from hedgerow.core.features.table import DERIVATIONS, TRAITS
 from hedgerow.core.inputs.rows import raise_first
 from hedgerow.core.voices.table import ADVISER_TYPES
+from hedgerow.times import zone_table
 
 cdef const size_t NAME_BYTES_KEPT = 1048576  # between calls about one object
 cdef const size_t BYTES_AROUND_NAME = 96  # in a table, and in the map that finds it
@@ -50,6 +51,7 @@ cdef class Learner:
         self.configure(settings)
         model.mirrored, model.subset_words = not settings.multilabel, 1
         init_window(&model.window)
+        clear_record(model)
         init_timeline(&model.timeline)
         init_estimate_weights(&model.counters)
         init_thresholds(model.counters.thresholds)
@@ -64,51 +66,70 @@ cdef class Learner:
         self._one = Rows()
 
     def learn_rows(self, Rows rows not None, int64_t sequence, int64_t unix_ms):
-        """Return each row's outcome, how many replaced a row, and the newly pooled features.
-
-        Each of those comes with whether it has track records.
-        """
+        """Return each row's outcome, and how many replaced a row."""
         cdef string outcomes = string(rows.count, <char>0)
         cdef const vector[Prediction]* served
-        cdef Notices notices
         cdef int row
-        notices.replaced = 0
         self.begin_change()
+        self.notices.replaced = 0
         with nogil:
             set_moment(&self.model, sequence, unix_ms)
             for row in range(rows.count):
                 served = NULL
                 if not rows.served.empty() and not rows.served[row].empty():
                     served = &rows.served[row]
-                outcomes[row] = learn_row(&self.model, rows, row, served, &notices)
+                outcomes[row] = learn_row(&self.model, rows, row, served, &self.notices)
+                self.follow_up()
         self.end_change()
-        cdef const Names* features = self.model.schema.features.row(0)
-        pooled = [
-            (to_text(features.texts[feature]), self.model.schema.kinds[feature].tracked)
-            for feature in notices.pooled
-        ]
-        return outcomes, notices.replaced, pooled
+        return outcomes, self.notices.replaced
 
     def learn_one(self, features, label, id=None):
         """Learn a batch of one, or raise its rejection. Returns the number of classes."""
-        cdef Notices notices
-        notices.replaced = 0
         self._hold(features, label, id)
         self.begin_change()
-        # With the GIL, which could take longer to win back than the row takes to learn.
-        cdef int outcome = learn_row(&self.model, self._one, 0, NULL, &notices)
+        # This keeps the GIL, which could take longer to win back than the row takes to learn.
+        cdef int outcome = learn_row(&self.model, self._one, 0, NULL, &self.notices)
+        self.follow_up()
         self.end_change()
         if outcome == Outcome.REJECTED:
             raise_first(self._one.rejections())
         return self.model.classes.size()
 
+    cdef int follow_up(self) except -1 nogil:
+        """After a row, let the subclass do what is rare and takes the whole window."""
+        cdef Model* model = &self.model
+        if model.kinds_in_doubt.empty() and not model.record_is_stale:
+            if self.notices.pooled.empty() and not self.notices.window_shrank:
+                return 0
+        with gil:
+            names = texts_of(model.schema.features.row(0))
+            pooled = [(names[at], model.schema.kinds[at].tracked) for at in self.notices.pooled]
+            row_limit = model.window.row_limit if self.notices.window_shrank else None
+            doubted, stale = sorted(set(model.kinds_in_doubt)), model.record_is_stale
+            model.kinds_in_doubt.clear()
+            self.notices.pooled.clear()
+            model.record_is_stale = self.notices.window_shrank = False
+            self.end_change()
+            self._follow_up(pooled, row_limit, doubted, stale)
+            self.begin_change()
+        return 0
+
+    def _follow_up(self, pooled, row_limit, doubted, record_is_stale):
+        pass
+
     def predict_one(self, features):
         """An object's best class by the present state, or -1. It takes no view."""
         cdef Model* model = &self.model
         self._hold(features, NO_LABEL, None)
-        if encode(&model.schema, self._one, 0, model.row.values.data()) & FAULT:
+        cdef int found = encode(&model.schema, self._one, 0, model.row.values.data())
+        if found & FAULT:
             raise_first(self._one.rejections())
-        return predict_in_hand(model, self._one, 0)
+        cdef int best = predict_in_hand(model, self._one, 0, found)
+        self.absent = ()
+        if model.row.group >= ObjectGroup.PARTIAL:
+            names = texts_of(model.schema.features.row(0))
+            self.absent = tuple([names[at] for at in lacking(model, &model.row, True)])
+        return best
 
     def score_one(self, features):
         self.predict_one(features)
@@ -169,6 +190,7 @@ cdef class Learner:
         model.class_weights = {to_bytes(name): its for name, its in settings.class_weights.items()}
         for label, name in enumerate(texts_of(model.schema.classes.row(0))):
             model.classes[label].weight = settings.class_weights.get(name, 1)
+        model.schema.zone.starts, model.schema.zone.offsets = zone_table(settings.timezone)
         names = settings.consulted
         changed = names != tuple([adviser.name for adviser in self.advisers])
         if changed:
@@ -229,6 +251,7 @@ cdef size_t _nbytes(const Model* model) noexcept:
     total += model.window.values.nbytes() + model.window.labels.nbytes()
     total += model.window.arrivals.nbytes() + model.window.ids.nbytes()
     total += model.window.answers.nbytes() + model.window.texts.nbytes() + model.window.text_bytes
+    total += model.window.hashes.nbytes() + model.record.nbytes()
     total += model.holes.capacity() * sizeof(int)
     for index in range(model.components.size()):
         total += (<Component>model.components[index]).nbytes()

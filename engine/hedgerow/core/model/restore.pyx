@@ -9,20 +9,22 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.events cimport begin_period, next_event
+from hedgerow.core.answers.record cimport record_row
 from hedgerow.core.answers.structs cimport Change, Event, Period, Series, Step
 from hedgerow.core.constants cimport CATEGORIES_MAX, FEATURES_MAX, Role
 from hedgerow.core.features.derivation cimport Derivation, settle_kinds
 from hedgerow.core.inputs.rows cimport to_bytes
-from hedgerow.core.inputs.schema cimport add_feature, add_name
+from hedgerow.core.inputs.schema cimport add_feature, add_name, note_change
 from hedgerow.core.inputs.structs cimport Kind, Names, Schema, Text
 from hedgerow.core.inputs.texts cimport put_text
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.learn cimport add_class, fit_schema, trees_for
 from hedgerow.core.model.learner cimport Learner
-from hedgerow.core.model.state cimport Model
-from hedgerow.core.model.window cimport append_row, serial_at
+from hedgerow.core.model.state cimport Arrival, Model
+from hedgerow.core.model.window cimport append_row, fit_hashes, serial_at
 from hedgerow.core.support.arrays cimport address, copy_from
 from hedgerow.core.support.bits cimport NONE
+from hedgerow.core.support.cells cimport load_cells
 from hedgerow.core.support.pages cimport Pages
 from hedgerow.core.trees.structs cimport Tree
 from hedgerow.core.trees.tree cimport add_empty_tree, count_window
@@ -46,7 +48,7 @@ def schema(Learner learner not None, stored):
     cdef Kind* kind
     if <size_t>len(stored.features) < model.schema.kinds.size():
         raise ValueError("a declared feature is missing")
-    empty.has_texts = False
+    empty.has_texts, empty.zone = False, model.schema.zone
     model.schema = empty
     model.held_words.clear()
     parts = {
@@ -64,6 +66,8 @@ def schema(Learner learner not None, stored):
         kind = &model.schema.kinds.back()
         kind.undeclared, kind.worded = its["undeclared"], its["worded"]
         kind.tracked, kind.banned, kind.pooled = its["tracked"], its["banned"], its["pooled"]
+        kind.inferred, kind.lenient = its["inferred"], its["lenient"]
+        kind.whole, kind.local = its["whole"], its["local"]
         for name in stored.categories.get(feature, ()):
             add_name(model.schema.categories.edit(feature), to_bytes(name))
         _add_aliases(model.schema.categories.edit(feature), stored.aliases.get(feature, {}))
@@ -114,30 +118,35 @@ cdef int _code_of(Names* names, str text) except -2:
 cdef int _add_aliases(Names* names, aliases) except -1:
     for alias, code in aliases.items():
         valid = 0 <= code < <int>names.texts.size() and not names.codes.count(to_bytes(alias))
+        valid = valid and alias and not names.texts[code].empty()
         require(valid, "an alias leads nowhere, or is a name itself")
         names.codes[to_bytes(alias)] = code
-    names.changes += 1
+    note_change(names)
     return 0
 
 
-def rows(Learner learner not None, serials, values, texts, labels, ids, answers):
+def rows(Learner learner not None, arrivals, values, texts, labels, ids, answers):
     cdef Model* model = _model_of(learner)
     cdef int row, features = model.window.values.width(), words = model.window.labels.width()
-    values = _table(values, len(serials), features, np.float64)
-    labels = _table(labels, len(serials), words, np.uint64)
+    values = _table(values, len(arrivals), features, np.float64)
+    labels = _table(labels, len(arrivals), words, np.uint64)
     cdef const double* values_at = <double*>address(values)
     cdef const uint64_t* labels_at = <uint64_t*>address(labels)
-    cdef vector[vector[Text]] by_row = vector[vector[Text]](len(serials))
+    cdef vector[vector[Text]] by_row = vector[vector[Text]](len(arrivals))
     for row, feature, text in texts:
         require(0 <= feature < features, "a row has text in an unknown feature")
         put_text(&by_row.at(row), feature, text)
-    for row, serial in enumerate(serials):
+    cdef Arrival* arrival
+    for row, (serial, best, group) in enumerate(arrivals):
         id = to_bytes(ids[row] if ids else "")
         append_row(
             model, serial, values_at + row * features, &by_row[row], labels_at + row * words, id
         )
+        require(NONE <= best < <int>model.classes.size(), "an answer has an unknown class")
+        arrival = model.window.arrivals.edit(model.window.end - 1)
+        arrival.best, arrival.group = best, group
     if answers is not None:
-        slots = range(model.window.end - len(serials), model.window.end)
+        slots = range(model.window.end - len(arrivals), model.window.end)
         _write[uint8_t](&model.window.answers, slots, answers, np.uint8)
 
 
@@ -177,12 +186,14 @@ def counts(Learner learner not None, counters, totals, ranges, classes):
     copy_from(totals, &model.totals, 1, DTYPES["tally"])
     copy_from(ranges, model.ranges.data(), model.ranges.size(), DTYPES["range"])
     copy_from(classes, model.classes.data(), model.classes.size(), DTYPES["class"])
+    fit_hashes(model)
 
 
-def voices(Learner learner not None, moments, weights, components):
+def voices(Learner learner not None, moments, weights, record, components):
     cdef Model* model = _model_of(learner)
     copy_from(moments, model.moments.data(), 2 * model.moments.size(), np.float64)
     copy_from(weights, model.weights.data(), 3 * model.weights.size(), np.float64)
+    load_cells[float](&model.record, record_row(model.classes.size(), 0), record, -1e9, 1e9)
     for component in learner.advisers + learner.derivations:
         (<Component>component).load(model, components(component.name))
 

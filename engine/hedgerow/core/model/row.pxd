@@ -21,6 +21,7 @@ cdef struct Row:
     vector[Path] paths  # by tree
     vector[Prediction] predictions  # by class
     int best
+    int group
     vector[uint8_t] answer  # as in `Window.answers`
     vector[float] chances  # by adviser and class
     uint8_t replies[VOICES_MAX]  # by adviser: what its `predict` returned

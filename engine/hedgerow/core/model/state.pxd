@@ -1,8 +1,9 @@
 # What a model is made of. Read this first: most modules are functions over these structs.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint64_t
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.structs cimport ESTIMATES, Query, Timeline
@@ -14,9 +15,16 @@ from hedgerow.core.support.pages cimport Pages
 from hedgerow.core.trees.structs cimport HeldWords, RepairScratch, Tree, TreeIndex
 
 
+cdef enum:
+    UNSEEN_BINS = 32
+
+
 cdef struct Arrival:
     int64_t serial  # the row's place in the stream
-    bint raised_alarm  # some tree has dropped rows on its account
+    uint64_t hash  # of its own values, by which a repeat of it is known
+    int16_t best  # the best class of the answer that it was given, or NONE
+    uint8_t group  # in which that answer was recorded
+    uint8_t raised_alarm  # some tree has dropped rows on its account
 
 
 cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
@@ -26,6 +34,8 @@ cdef struct Window:  # labelled rows in slots, oldest first; a slot may be empty
     Pages[string] ids  # empty where a row has none
     Pages[vector[Text]] texts  # in the order of their features
     Pages[uint8_t] answers  # that rows with an id were given, by class, in case of a correction
+    Pages[uint16_t] hashes  # a counting Bloom filter of the rows' hashes
+    int hash_cells  # in that filter; a power of two
     Pages[uint64_t] alive  # a bit for each slot, and a word in each row
     int rows  # that are alive
     int row_limit
@@ -60,6 +70,12 @@ cdef struct Counters:
     double thresholds[LEVELS]  # of conformal sets
     int64_t conformal_hits[LEVELS]
     int64_t conformal_sizes[LEVELS]
+    int64_t level_answers  # the answers that the next three count
+    int64_t level_with_yes[LEVELS]  # as in `Tally`, had each level been the model's alpha
+    int64_t level_yes_marks[LEVELS]
+    int64_t level_yes_right[LEVELS]
+    double unseen_shares[UNSEEN_BINS]  # fading counts of texts, by their share of unseen terms
+    double unrecorded  # how much of the window came sorted, and so is not in the record
     int64_t next_rescale  # the rows learned at which the moments are measured again
     int64_t withdrawn  # rows forgotten or corrected since the advisers last began anew
     int64_t numbering  # how often classes have been given other codes
@@ -90,6 +106,7 @@ cdef cppclass State:  # all that is stored, and that answers and explanations ar
     Counters counters
     Tally totals
     Timeline timeline
+    Pages[float] record  # of served answers, as `answers/record.pyx` lays it out
     vector[Moments] moments  # by feature
     vector[VoiceWeight] weights  # the trees', and then each adviser's; empty without advisers
     bint reads_text  # some adviser does
@@ -112,6 +129,9 @@ cdef cppclass Model(State):  # adds what only learning needs, none of which is s
     unordered_map[string, int] slots_by_id
     vector[vector[int]] category_rows  # in the window, by nominal feature and code
     vector[int] categories_in_use  # by feature: the named ones that have rows
+    vector[pair[int, int]] emptied  # features and codes whose last rows have just gone
+    vector[int] kinds_in_doubt  # features whose kinds are due to be judged again
+    bint record_is_stale
     vector[TreeIndex] tree_indexes  # by tree
     vector[int] holes  # the window's empty slots, in rising order
     int64_t sequence  # these two are the moment that events are stamped with

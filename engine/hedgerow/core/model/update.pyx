@@ -6,19 +6,24 @@ request: `hedgerow.updates` has done that.
 
 from cython.operator cimport dereference, preincrement
 from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.events cimport renumber_events, set_moment
+from hedgerow.core.answers.record cimport clear_record
+from hedgerow.core.answers.structs cimport ANSWER_BYTES, SETS_BYTE, ObjectGroup
 from hedgerow.core.constants cimport Cause
 from hedgerow.core.features.derivation cimport extend_derived
+from hedgerow.core.inputs.categories cimport erase_emptied
 from hedgerow.core.inputs.rows cimport to_bytes
+from hedgerow.core.inputs.schema cimport note_change
 from hedgerow.core.inputs.structs cimport Kind, Names
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.learn cimport fit_schema, remove, trees_for
 from hedgerow.core.model.learner cimport Learner
-from hedgerow.core.model.state cimport Model
+from hedgerow.core.model.state cimport Arrival, Model
 from hedgerow.core.model.window cimport is_alive, recount
 from hedgerow.core.support.bits cimport NONE, bit, has, words_for
 from hedgerow.core.support.pages cimport Pages
@@ -60,6 +65,8 @@ def apply_update(Learner learner not None, settings, steps, at):
     with nogil:
         _resize_forests(model, trees_per_class, &plan)
         _apply_plan(model, was_idle, reshaped, &plan)
+        recount(model)
+        erase_emptied(model)
     learner.end_change()
 
 
@@ -104,7 +111,7 @@ cdef int _rename_class(Names* names, const string& old, const string& new) excep
     cdef int code = names.codes.at(old)
     names.codes[new] = code
     names.texts[code].assign(new)
-    names.changes += 1
+    note_change(names)
     return 0
 
 
@@ -137,6 +144,7 @@ cdef int _remove_class(Model* model, int code, int heir, Plan* plan) except -1:
     model.row.predictions.resize(classes)
     model.row.labels.resize(words_for(classes))
     model.counters.numbering += 1
+    clear_record(model)
     model.counters.run_class, model.counters.run_rows = NONE, 0
     plan.reteach = True
     recount(model)
@@ -152,18 +160,31 @@ cdef int _remove_class(Model* model, int code, int heir, Plan* plan) except -1:
 cdef int _relabel(Model* model, int code, int heir, int classes) except -1 nogil:
     cdef Pages[uint64_t] labels = model.window.labels
     cdef Pages[uint8_t] answers = model.window.answers
+    cdef const uint8_t* answer
+    cdef uint8_t* merged
+    cdef Arrival* arrival
     cdef int slot, old, new
     model.window.labels.reset(words_for(classes), 0, 8 << 10)
-    model.window.answers.reset(classes, 0, 8 << 10)
+    model.window.answers.reset(ANSWER_BYTES * classes, 0, 8 << 10)
     for slot in range(model.window.end):
         if not is_alive(&model.window, slot):
             continue
+        arrival = model.window.arrivals.edit(slot)
+        arrival.best = heir if arrival.best == code else arrival.best - (arrival.best > code)
+        arrival.group = ObjectGroup.PARTIAL  # The record will be made anew, without its answer.
         for old in range(classes + 1):
             new = heir if old == code else old - (old > code)
-            if new != NONE and has(labels.row(slot), old):
+            if new == NONE:
+                continue
+            answer = answers.row(slot) + ANSWER_BYTES * old
+            if has(labels.row(slot), old):
                 model.window.labels.edit(slot)[new >> 6] |= bit(new)
-            if new != NONE and answers.row(slot)[old]:
-                model.window.answers.edit(slot)[new] |= answers.row(slot)[old]
+            elif has(model.window.labels.row(slot), new):
+                continue  # A correction must take back just what the row's own class was credited.
+            if not model.window.ids.row(slot).empty():
+                merged = model.window.answers.edit(slot) + ANSWER_BYTES * new
+                if has(labels.row(slot), old) or answer[SETS_BYTE] >= merged[SETS_BYTE]:
+                    memcpy(merged, answer, ANSWER_BYTES)
     return 0
 
 
@@ -255,5 +276,5 @@ cdef int _renumber_names(Names* names, int code, int heir) except -1 nogil:
         dereference(named).second = heir if old == code else old - (old > code)
         preincrement(named)
     names.texts.erase(names.texts.begin() + code)
-    names.changes += 1
+    note_change(names)
     return 0

@@ -39,7 +39,9 @@ cdef int fill_slot(
     const string& id,
 ) except -1 nogil
 cdef int set_texts(Window* window, int slot, const vector[Text]* texts) except -1 nogil
-cdef void recount(Model* model) noexcept nogil
+cdef int recount(Model* model) except -1 nogil
+cdef int fit_hashes(Model* model) except -1 nogil
+cdef bint holds_hash(const Window* window, uint64_t hashed) noexcept nogil
 cdef int remove_row(Model* model, int slot) except -1 nogil
 cdef int next_to_evict(Model* model) noexcept nogil
 cdef int compact_if_sparse(Model* model) except -1 nogil

@@ -2,18 +2,23 @@
 
 from cython.operator cimport dereference, preincrement
 from libc.math cimport NAN
+from libc.stdint cimport uint16_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 
+from hedgerow.core.answers.structs cimport ObjectGroup
 from hedgerow.core.inputs.schema cimport UNNAMED
+from hedgerow.core.inputs.texts cimport hash_row
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.state cimport Arrival
 from hedgerow.core.support.bits cimport NONE, bit, first_member, mix, next_member
 from hedgerow.core.trees.structs cimport COUNTED, HeldWords
 
 cdef const int PROTECTED_ROWS = 100  # of each class, so that a rare one keeps its rules
+cdef const int HASH_ROW_CELLS = 1024
+cdef const int HASH_CELLS_PER_ROW = 16  # under 1% of fresh rows then pass for repeats
 cdef const size_t VALUES_PAGE_BYTES = 32 << 10
 cdef const size_t PAGE_BYTES = 8 << 10
 
@@ -21,10 +26,12 @@ cdef const size_t PAGE_BYTES = 8 << 10
 cdef int init_window(Window* window) except -1 nogil:
     window.values.reset(0, NAN, VALUES_PAGE_BYTES)
     window.labels.reset(1, 0, PAGE_BYTES)
-    window.arrivals.reset(1, Arrival(0, False), PAGE_BYTES)
+    window.arrivals.reset(1, Arrival(0, 0, NONE, ObjectGroup.PARTIAL, False), PAGE_BYTES)
     window.ids.reset(1, string(), PAGE_BYTES)
     window.texts.reset(1, vector[Text](), PAGE_BYTES // 8)
     window.answers.reset(0, 0, PAGE_BYTES)
+    window.hashes.reset(HASH_ROW_CELLS, 0, PAGE_BYTES)
+    window.hash_cells = HASH_ROW_CELLS
     window.alive.reset(1, 0, PAGE_BYTES // 8)
     return 0
 
@@ -119,8 +126,8 @@ cdef int fill_slot(
         window.ids.edit(slot).assign(id)
         model.slots_by_id.insert(pair[string, int](id, slot))
         window.id_bytes += id.size()
-    _count(model, slot, 1)
-    return 0
+    window.arrivals.edit(slot).hash = hash_row(model, values, texts)
+    return _count(model, slot, 1)
 
 
 cdef int set_texts(Window* window, int slot, const vector[Text]* texts) except -1 nogil:
@@ -156,11 +163,13 @@ cdef int remove_row(Model* model, int slot) except -1 nogil:
     return 0
 
 
-cdef void recount(Model* model) noexcept nogil:
-    """Work out the totals again, after the rows have been given other labels."""
+cdef int recount(Model* model) except -1 nogil:
+    """Work out the totals and the hashes again, after a change to what they rest on."""
     cdef size_t label, feature, code
     cdef int slot
     model.window.rows, model.window.evictable, model.counters.rows_hash = 0, 0, 0
+    model.window.hashes.reset(HASH_ROW_CELLS, 0, PAGE_BYTES)
+    model.window.hash_cells = _hash_cells(model)
     for label in range(model.classes.size()):
         model.classes[label].rows = 0
     for feature in range(model.category_rows.size()):
@@ -169,10 +178,47 @@ cdef void recount(Model* model) noexcept nogil:
             model.category_rows[feature][code] = 0
     for slot in range(model.window.end):
         if is_alive(&model.window, slot):
+            model.window.arrivals.edit(slot).hash = hash_row(
+                model, model.window.values.row(slot), model.window.texts.row(slot)
+            )
             _count(model, slot, 1)
+    return 0
 
 
-cdef void _count(Model* model, int slot, int change) noexcept nogil:
+cdef int fit_hashes(Model* model) except -1 nogil:
+    """The filter's size follows from stored counts alone, so a loaded model has the same one."""
+    if model.window.hash_cells != _hash_cells(model):
+        recount(model)
+    return 0
+
+
+cdef inline int _hash_cells(const Model* model) noexcept nogil:
+    cdef int64_t rows = min(model.counters.learned, model.window.row_limit)
+    cdef int cells = HASH_ROW_CELLS
+    while cells < HASH_CELLS_PER_ROW * rows:
+        cells *= 2
+    return cells
+
+
+cdef inline size_t _hash_row_of(const Window* window, uint64_t hashed) noexcept nogil:
+    return (hashed >> 32 & (window.hash_cells - 1)) // HASH_ROW_CELLS
+
+
+cdef inline size_t _hash_cell(uint64_t hashed, int turn) noexcept nogil:
+    """A hash has three cells in one run of 32, which is one load from memory."""
+    return (hashed & (HASH_ROW_CELLS - 32)) + (hashed >> 10 + 5 * turn & 31)
+
+
+cdef bint holds_hash(const Window* window, uint64_t hashed) noexcept nogil:
+    cdef const uint16_t* cells = window.hashes.row(_hash_row_of(window, hashed))
+    cdef int turn
+    for turn in range(3):
+        if not cells[_hash_cell(hashed, turn)]:
+            return False
+    return True
+
+
+cdef int _count(Model* model, int slot, int change) except -1 nogil:
     """Add a row to the totals of the window, its classes and categories (1), or take it away."""
     cdef Window* window = &model.window
     cdef Values values = window.values.row(slot)
@@ -181,6 +227,11 @@ cdef void _count(Model* model, int slot, int change) noexcept nogil:
     cdef int feature, label = first_member(labels, window.labels.width())
     cdef HeldWords nominal
     cdef int* rows
+    cdef uint64_t hashed = window.arrivals.row(slot).hash
+    cdef uint16_t* cells = window.hashes.edit(_hash_row_of(window, hashed))
+    cdef int turn
+    for turn in range(3):
+        cells[_hash_cell(hashed, turn)] += change
     for feature in range(window.values.width()):
         # So that no feature which appears later changes a row's hash.
         if values[feature] == values[feature] and not model.schema.kinds[feature].from_past:
@@ -191,6 +242,10 @@ cdef void _count(Model* model, int slot, int change) noexcept nogil:
             rows = &model.category_rows[nominal.feature][<int>values[nominal.feature]]
             model.categories_in_use[nominal.feature] += (rows[0] + change > 0) - (rows[0] > 0)
             rows[0] += change
+            if not rows[0]:
+                model.emptied.push_back(
+                    pair[int, int](nominal.feature, <int>values[nominal.feature])
+                )
     while label != NONE:
         digest = mix(digest, label)
         model.classes[label].rows += change
@@ -199,6 +254,7 @@ cdef void _count(Model* model, int slot, int change) noexcept nogil:
         label = next_member(labels, window.labels.width(), label)
     window.rows += change
     model.counters.rows_hash += digest * <uint64_t><int64_t>change
+    return 0
 
 
 cdef int next_to_evict(Model* model) noexcept nogil:

@@ -103,8 +103,10 @@ enum { BLOCK = 64, DIFFERENCE_MAX = 96, CATEGORY_DIFFERENCE = 48, DISTANCE_MAX =
 
 // The distances from a point to a block of others, and the least of them. The block has a run of
 // bytes that are not 0 at its vacant places, and then a run for each feature, numbers first.
+// After those come two runs for each of `wide` features, whose categories do not fit in a byte.
 FOR_EACH_PROCESSOR static inline int measure_block(
-    const uint8_t *block, const uint8_t *point, int numbers, int features, uint16_t *distances) {
+    const uint8_t *block, const uint8_t *point, int numbers, int features, int wide,
+    uint16_t *distances) {
     typedef uint8_t Bytes __attribute__((vector_size(32)));
     typedef uint16_t Sums __attribute__((vector_size(32)));
     const Bytes none = {}, most = none + uint8_t(DIFFERENCE_MAX);
@@ -124,6 +126,16 @@ FOR_EACH_PROCESSOR static inline int measure_block(
                 }
             }
             even += (Sums)pair & 0xFF, odd += (Sums)pair >> 8;
+            even = even < farthest ? even : farthest, odd = odd < farthest ? odd : farthest;
+        }
+        for (int first = features; first < features + 2 * wide; first += 2) {
+            Bytes low, high;
+            std::memcpy(&low, block + (first + 1) * BLOCK + start, sizeof low);
+            std::memcpy(&high, block + (first + 2) * BLOCK + start, sizeof high);
+            Bytes differs = (Bytes)(low != none + point[first]);
+            differs |= (Bytes)(high != none + point[first + 1]);
+            differs &= uint8_t(CATEGORY_DIFFERENCE);
+            even += (Sums)differs & 0xFF, odd += (Sums)differs >> 8;
             even = even < farthest ? even : farthest, odd = odd < farthest ? odd : farthest;
         }
         for (int lane = 0; lane < 16; lane++)

@@ -18,7 +18,12 @@ cdef extern from "simd.h" nogil:
     void add_scaled_rows(const Floats* rows, const float* scales, int count, int width, float* sums)
     void prefetch "__builtin_prefetch" (const void* address)
     int measure_block(
-        const uint8_t* block, const uint8_t* point, int numbers, int features, uint16_t* distances
+        const uint8_t* block,
+        const uint8_t* point,
+        int numbers,
+        int features,
+        int wide,
+        uint16_t* distances,
     )
 
     cdef cppclass Quad:

@@ -16,6 +16,7 @@ cdef struct Kept:  # some rows of the window: the newest, and a sample of the re
     Pages[int16_t] places  # by slot; NONE unless the row is kept
     Pages[uint8_t] points  # by block of places: vacancies, and then each feature's byte
     vector[int] features  # that distances are measured in
+    int wide  # the last so many of those have too many categories for one byte
     vector[int] members  # by class
     int count
 

@@ -7,7 +7,7 @@ takes a few vector instructions and is the same on every processor.
 
 from libc.stdint cimport uint64_t
 
-from hedgerow.core.inputs.schema cimport class_count
+from hedgerow.core.inputs.schema cimport UNNAMED, class_count
 from hedgerow.core.inputs.structs cimport Kind
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
@@ -26,6 +26,9 @@ from hedgerow.packing import pack, require, unpack, within
 cdef enum:
     VOTERS = 10
     VACANT = 255
+    NAMED = 253  # codes that fit in a byte, beside the next two and one for a missing value
+    KEPT_UNNAMED = 253
+    ASKED_UNNAMED = 254  # An unnamed category is like no other, not even another unnamed one.
     PLACES = 2048
     NEWEST = 512  # of those places
 
@@ -38,7 +41,7 @@ cdef class Precedents(Adviser):
 
     @staticmethod
     def most_bytes(extent):
-        return PLACES * (extent.features + 1) + 3 * extent.rows
+        return PLACES * (extent.features + len(extent.categories) + 1) + 3 * extent.rows
 
     cdef Component copy(self):
         cdef Precedents other = Precedents(self.name, self.place)
@@ -83,16 +86,15 @@ cdef class Precedents(Adviser):
 
     cdef int fit(self, const State* state) except -1 nogil:
         self.kept.members.resize(class_count(&state.schema))
-        return 0
+        return self.rescale(state) if _count_wide(&self.kept, state) != self.kept.wide else 0
 
     cdef int rescale(self, const State* state) except -1 nogil:
         cdef const Kind* kinds = state.schema.kinds.data()
-        cdef int nominal, feature
+        cdef int feature
         self.kept.features.clear()
-        for nominal in range(2):
-            for feature in range(<int>state.moments.size()):
-                if kinds[feature].nominal == nominal and informs(&kinds[feature]):
-                    self.kept.features.push_back(feature)
+        for feature in range(<int>state.moments.size()):
+            if informs(&kinds[feature]):
+                self.kept.features.push_back(feature)
         return _write_points(&self.kept, state)
 
     cdef int learn(self, const Model* model, Row* row, int slot, int rows) except -1 nogil:
@@ -147,9 +149,29 @@ cdef class Precedents(Adviser):
         return Reply.ANSWERED
 
 
+cdef inline bint _is_wide(const State* state, int feature) noexcept nogil:
+    return state.schema.categories.row(feature).texts.size() > NAMED
+
+
+cdef int _count_wide(const Kept* kept, const State* state) noexcept nogil:
+    cdef size_t place
+    cdef int count = 0
+    for place in range(kept.features.size()):
+        count += _is_wide(state, kept.features[place])
+    return count
+
+
 cdef int _write_points(Kept* kept, const State* state) except -1 nogil:
-    cdef int place
-    kept.points.reset(BLOCK * (1 + kept.features.size()), VACANT, 4096)
+    """The numbers come first, then the categories of one byte, and then those of two."""
+    cdef vector[int] features
+    cdef int place, feature, section
+    features.swap(kept.features)
+    for section in range(3):
+        for feature in features:
+            if state.schema.kinds[feature].nominal + _is_wide(state, feature) == section:
+                kept.features.push_back(feature)
+    kept.wide = _count_wide(kept, state)
+    kept.points.reset(BLOCK * (1 + kept.features.size() + kept.wide), VACANT, 4096)
     for place in range(<int>kept.slots.size()):
         if kept.slots[place] != NONE:
             _write_point(kept, state, place)
@@ -166,18 +188,22 @@ cdef int _write_point(Kept* kept, const State* state, int place) except -1 nogil
 cdef int _to_bytes(
     const Kept* kept, const State* state, Values values, uint8_t* cells, int step
 ) noexcept nogil:
-    """Write each feature's byte, and return how many of them are numbers."""
-    cdef int place, feature, numbers = 0
+    """Write a kept row's bytes or, with a step of 1, an object's. Return how many are numbers."""
+    cdef int place, feature, code, numbers = 0, narrow = kept.features.size() - kept.wide
+    cdef int unnamed = ASKED_UNNAMED if step == 1 else KEPT_UNNAMED
     cdef double value
     for place in range(<int>kept.features.size()):
         feature = kept.features[place]
         value = values[feature]
         if state.schema.kinds[feature].nominal:
-            cells[place * step] = <int>value % 255 if value == value else 255
+            code = 255 if value != value else unnamed if value == UNNAMED else <int>value % NAMED
+            cells[0], cells = code, cells + step
+            if place >= narrow:
+                cells[0], cells = <int>value // NAMED if value == value else 0, cells + step
             continue
         value = standard_score(&state.moments[feature], value) if value == value else 0
-        cells[place * step] = <int>max(0.0, min(255.0, DEVIATION_STEPS * value + 128.5))
-        numbers += 1
+        cells[0] = <int>max(0.0, min(255.0, DEVIATION_STEPS * value + 128.5))
+        cells, numbers = cells + step, numbers + 1
     return numbers
 
 
@@ -220,16 +246,16 @@ cdef int measure_distances(
     const Kept* kept, const State* state, Values values, Distances* distances
 ) except -1 nogil:
     """Return the number of blocks."""
-    cdef int block, features = kept.features.size()
+    cdef int block, narrow = kept.features.size() - kept.wide
     cdef int blocks = (kept.slots.size() + BLOCK - 1) // BLOCK
-    distances.point.resize(features)
+    distances.point.resize(narrow + 2 * kept.wide)
     distances.by_place.resize(blocks * (BLOCK + 1))
     cdef uint8_t* point = distances.point.data()
     cdef int numbers = _to_bytes(kept, state, values, point, 1)
     cdef uint16_t* by_place = distances.by_place.data()
     for block in range(blocks):
         by_place[blocks * BLOCK + block] = measure_block(
-            kept.points.row(block), point, numbers, features, &by_place[block * BLOCK]
+            kept.points.row(block), point, numbers, narrow, kept.wide, &by_place[block * BLOCK]
         )
     return blocks
 

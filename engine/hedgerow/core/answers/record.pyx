@@ -1,0 +1,202 @@
+"""The record of served answers, and the marks that rest on it.
+
+For each class and band of its score, it counts the answers that were given before their labels
+came. A yes needs that at most α of the answers that scored as high or higher were wrong. A no needs
+that at most α of the class's members scored as low or lower. The classes are also pooled, so that a
+small one can earn a mark, which its own record may then refuse or grant.
+"""
+
+from libc.math cimport floor, sqrt
+
+from hedgerow.core.answers.structs cimport (
+    ANSWER_BYTES, BAND_BYTE, BEST, FOR, TOP, WAS_NO, WAS_TOP, YES_BYTE, ObjectGroup
+)
+from hedgerow.core.constants cimport Verdict
+from hedgerow.core.support.bits cimport has
+from hedgerow.core.support.elementary cimport exp, ln
+
+cdef const double Z_BOUND = 0.674  # Each bound is a one-sided binomial test at the level 0.25.
+cdef const double Z_VETO = 0.674
+cdef const double Z_LATEST = 1.645  # The latest answers are few, so they overrule the rest only at 0.05.
+cdef const double Z_CHANGE = 5
+cdef const double DISCOUNT = 0.7
+cdef const double POOLED_ANSWERS = 5000  # over which the counts fade by a factor of e
+cdef const double CLASS_ANSWERS = 1000
+cdef const double LATEST_ANSWERS = 300
+cdef const double FLOOR_SLOPE = 6  # A yes also needs a score of 1 - 6α, or easy answers would carry guesses.
+cdef const double POOLED_NO_SCORE = 0.01  # Below it, other classes' members may speak for a class.
+cdef const double LOG_ODDS_MAX = 9
+cdef const double WAIT_MAX = 32
+
+
+cdef int clear_record(State* state) except -1 nogil:
+    state.record.reset(RECORD_WIDTH, 0, 4096)
+    return 0
+
+
+cdef int band_of(double score) noexcept nogil:
+    if not 1e-4 < score < 1 - 1e-4:
+        return BANDS - 1 if score > 0.5 else 1
+    cdef double log_odds = max(-LOG_ODDS_MAX, min(LOG_ODDS_MAX, ln(score / (1 - score))))
+    return 1 + <int>(4 * (log_odds + LOG_ODDS_MAX))
+
+
+cdef inline double _least_score(int band) noexcept nogil:
+    return 1 / (1 + exp(LOG_ODDS_MAX - (band - 1) / 4.0))
+
+
+cdef int POOLED_NO_BAND = band_of(POOLED_NO_SCORE)
+cdef double FLOORS[BANDS]
+FLOORS = [(1 - _least_score(band)) / FLOOR_SLOPE for band in range(BANDS)]
+
+
+cdef void mark_by_record(
+    const State* state, const Query* query, int label, Prediction* its
+) noexcept nogil:
+    """The p-value is the least α at which the class would get the mark that its score suggests."""
+    cdef int group = its.group if its.group <= ObjectGroup.REPEAT else ObjectGroup.FRESH
+    cdef const float* own = state.record.row(record_row(label, group))
+    cdef const float* pooled = state.record.row(record_row(POOLED, group))
+    cdef const float* latest = state.record.row(record_row(LATEST, group))
+    cdef bint best = its.flags & BEST, top = its.flags & TOP
+    cdef double p = 1
+    its.flags &= ~FOR
+    if top and (best or state.options.multilabel):
+        if its.verdict == Verdict.DRIFT_SUSPECTED:
+            its.log_p = 0
+            return
+        p = max(1 - pooled[SURE_RIGHT + its.band], own[SURE_WRONG + its.band])
+        p = min(p, 1 - own[SURE_RIGHT + its.band])
+        p = max(p, latest[SURE_WRONG + its.band], FLOORS[its.band])
+        its.flags |= FOR
+    elif not best and not top:
+        p = 1 - own[SURE_KEPT + its.band]
+        if its.band < POOLED_NO_BAND:
+            p = min(p, max(1 - pooled[SURE_KEPT + its.band], own[SURE_MISSED + its.band]))
+        p = max(p, latest[SURE_MISSED + its.band])
+    its.log_p = ln(max(p, 1e-9))
+    if its.log_p <= query.log_alpha:
+        its.verdict = Verdict.YES if top else Verdict.NO
+    elif _are_too_few(query, pooled if top else own, top):
+        its.verdict = Verdict.TOO_FEW_EXAMPLES
+    else:
+        its.verdict = Verdict.MIXED_EVIDENCE
+
+
+cdef inline bint _are_too_few(const Query* query, const float* row, bint top) noexcept nogil:
+    """Whether the record could not give the mark even if it had no error in it."""
+    return row[TOPS if top else MEMBERS] * query.alpha < _upper(0, Z_BOUND)
+
+
+cdef float faded_weight(int64_t age) noexcept nogil:
+    """About what an answer still counts for, so many labels after its own."""
+    return exp(-age / POOLED_ANSWERS)
+
+
+cdef int record_answer(
+    State* state, const uint8_t* answer, const uint64_t* labels, int group, float weight
+) except -1 nogil:
+    """Add an answer, as `Window.answers` has it, or with a negative weight take it back."""
+    cdef int label, band
+    cdef bint member, top
+    if group > ObjectGroup.REPEAT:
+        return 0
+    for label in range(<int>state.classes.size()):
+        band = answer[ANSWER_BYTES * label + BAND_BYTE] & ~WAS_NO
+        top = answer[ANSWER_BYTES * label + YES_BYTE] & WAS_TOP != 0
+        member = has(labels, label)
+        if not 0 < band < BANDS or band == 1 and not member and not top:
+            continue
+        _add(state.record.edit(record_row(label, group)), label, band, top, member, weight)
+        if member or top:
+            _add(state.record.edit(record_row(POOLED, group)), POOLED, band, top, member, weight)
+            _add(state.record.edit(record_row(LATEST, group)), LATEST, band, top, member, weight)
+    cdef const float* latest = state.record.row(record_row(LATEST, group))
+    if weight == 1 and not latest[NEW_TOPS] and not latest[NEW_MEMBERS]:  # It was just refreshed.
+        if _errors_have_risen(latest, state.record.row(record_row(POOLED, group))):
+            _discount(state, group)
+    return 0
+
+
+cdef inline bint _errors_have_risen(const float* latest, const float* pooled) noexcept nogil:
+    return _lower(latest[WRONG], Z_CHANGE) * pooled[TOPS] > pooled[WRONG] * latest[TOPS]
+
+
+cdef int _discount(State* state, int group) except -1 nogil:
+    """Let the long-run record of yeses count for less, since it is of an easier time."""
+    cdef int label, cell
+    cdef float* row
+    for label in range(POOLED, <int>state.classes.size()):
+        row = state.record.edit(record_row(label, group))
+        for cell in range(TOPS, MEMBERS):
+            row[cell] *= DISCOUNT
+        _refresh(row, label)
+    return 0
+
+
+cdef inline void _add(
+    float* row, int label, int band, bint top, bint member, float weight
+) noexcept nogil:
+    if weight < 1 and label == LATEST:
+        return
+    row[(MEMBERS if member else OTHERS) + band] += weight
+    if not top and not member:
+        return
+    row[TOPS + band] += weight * top
+    row[WRONG + band] += weight * (top and not member)
+    row[NEW_TOPS] += top and weight == 1
+    row[NEW_MEMBERS] += member and weight == 1
+    row[WAIT] -= 1
+    if row[WAIT] <= 0:
+        _refresh(row, label)
+
+
+cdef void _refresh(float* row, int label) noexcept nogil:
+    """Fade the counts, and work out each band's bounds.
+
+    Of the answers at a band or above, at least SURE_RIGHT are right and at least SURE_WRONG are
+    wrong. Of the members, at least SURE_KEPT score above the band, and at least SURE_MISSED do not.
+    The first cells of TOPS, WRONG and MEMBERS get their totals.
+    """
+    cdef double horizon = CLASS_ANSWERS, z = Z_LATEST if label == LATEST else Z_VETO
+    if label < 0:
+        horizon = POOLED_ANSWERS if label == POOLED else LATEST_ANSWERS
+    cdef float tops_kept = exp(-row[NEW_TOPS] / horizon)
+    cdef float members_kept = exp(-row[NEW_MEMBERS] / horizon)
+    cdef double tops = 0, wrong = 0, members = 0, lower = 0, right = 0
+    cdef int band
+    for band in range(1, BANDS):
+        row[TOPS + band] = _faded(row[TOPS + band], tops_kept)
+        row[WRONG + band] = _faded(row[WRONG + band], tops_kept)
+        row[MEMBERS + band] = _faded(row[MEMBERS + band], members_kept)
+        row[OTHERS + band] = _faded(row[OTHERS + band], members_kept)
+        members += row[MEMBERS + band]
+    for band in reversed(range(1, BANDS)):
+        tops, wrong = tops + row[TOPS + band], wrong + row[WRONG + band]
+        row[SURE_RIGHT + band] = max(0.0, 1 - _upper(wrong, Z_BOUND) / max(1.0, tops))
+        row[SURE_WRONG + band] = min(1.0, _lower(wrong, z) / max(1.0, tops))
+    for band in range(1, BANDS):  # A higher score is no worse than a lower one that passes.
+        right = row[SURE_RIGHT + band] = max(right, row[SURE_RIGHT + band])
+        lower += row[MEMBERS + band]
+        row[SURE_KEPT + band] = max(0.0, 1 - _upper(lower, Z_BOUND) / max(1.0, members))
+        row[SURE_MISSED + band] = min(1.0, _lower(lower, z) / max(1.0, members))
+    row[TOPS], row[WRONG], row[MEMBERS] = tops, wrong, members
+    row[NEW_TOPS] = row[NEW_MEMBERS] = 0
+    row[WAIT] = min(WAIT_MAX, floor(members / 16))
+
+
+cdef inline float _faded(float count, float kept) noexcept nogil:
+    return count * kept if count > 1e-3 else 0
+
+
+cdef inline double _upper(double errors, double z) noexcept nogil:
+    """The most errors to expect, by Wilson and Hilferty's form of the exact Poisson bound."""
+    cdef double root = 1 / sqrt(errors + 1), factor = 1 + root * (z / 3 - root / 9)
+    return (errors + 1) * factor * factor * factor
+
+
+cdef inline double _lower(double errors, double z) noexcept nogil:
+    if errors < 0.5:
+        return 0
+    cdef double root = 1 / sqrt(errors), factor = max(0.0, 1 - root * (z / 3 + root / 9))
+    return errors * factor * factor * factor
