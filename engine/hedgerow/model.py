@@ -8,7 +8,7 @@ from hedgerow.core import Learner, Rows, apply_update, transplant
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError, LimitError
 from hedgerow.kinds import KINDS, judge
-from hedgerow.names import name_fault, too_many
+from hedgerow.names import FILE_BATCH_PREFIX, name_fault, too_many
 from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
@@ -17,12 +17,14 @@ from hedgerow.view import View
 
 _NO_MOMENT = Moment()
 _SHRUNK = "with its new features and classes, the window now holds at most"
+_FILE_BATCHES_KEPT = 20_000
 
 
 class Model(Learner):
     """Not to be shared between threads; share its views instead."""
 
     _view: View | None
+    file_batches: tuple[str, ...] = ()  # These request ids say which files' rows it has learned.
 
     def __init__(
         self, settings: Settings | None = None, declared: Mapping[str, str] | None = None
@@ -34,7 +36,9 @@ class Model(Learner):
     @classmethod
     def from_parts(cls, parts: Mapping[str, bytes]) -> Self:
         """Damage raises SnapshotError, here and in `from_bytes`."""
-        return read.load(parts, cls)
+        model = read.load(parts, cls)
+        model.file_batches = read.file_batches(parts)
+        return model
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -42,14 +46,17 @@ class Model(Learner):
 
     def view(self) -> View:
         if self._view is None:
-            self._view = View(self.freeze(), self.settings, self.declared)
+            self._view = View(self.freeze(), self.settings, self.declared, self.file_batches)
         return self._view
 
-    def learn(self, batch: Batch, at: Moment = _NO_MOMENT) -> Learned:
+    def learn(self, batch: Batch, at: Moment = _NO_MOMENT, request_id: str = "") -> Learned:
         """Answer, then learn, each row that is sound. A known id replaces its row."""
         rows = Rows(migrate.receipts(batch), labelled=True)
         outcomes, replaced = self.learn_rows(rows, *at)
-        return Learned(outcomes, rows.rejections(), replaced, self.take_notices())
+        learned = Learned(outcomes, rows.rejections(), replaced, self.take_notices())
+        if request_id.startswith(FILE_BATCH_PREFIX) and learned.learned:
+            self.file_batches = (*self.file_batches, request_id)[-_FILE_BATCHES_KEPT:]
+        return learned
 
     def take_notices(self) -> list[str]:
         notices, self.notices = self.notices, []

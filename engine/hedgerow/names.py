@@ -9,6 +9,8 @@ import unicodedata2
 from hedgerow import limits
 from hedgerow.errors import InputError
 
+FILE_BATCH_PREFIX = "file:"  # A model keeps the request ids that begin with this.
+
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 _WITH_EXPONENT = re.compile(r"-?[1-9](\.[0-9]+)?e[+-][0-9]{1,2}")  # as programs print a float
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -32,8 +32,10 @@ class View:
         frozen: Frozen,
         settings: Settings,
         declared: Mapping[str, str],
+        file_batches: tuple[str, ...],
     ) -> None:
         self.frozen, self.settings, self.declared = frozen, settings, declared
+        self.file_batches = file_batches
         self.learned, self.last_event = frozen.learned, frozen.last_event
         self._built_tree: ConceptTree | None = None
 
@@ -55,7 +57,8 @@ class View:
         return stats.totals(self.frozen)
 
     def to_parts(self) -> dict[str, bytes]:
-        return write.parts(self.frozen, self.settings, self.declared)
+        parts = write.parts(self.frozen, self.settings, self.declared)
+        return parts | {"file_batches": seal(self.file_batches)} if self.file_batches else parts
 
     def to_bytes(self) -> bytes:
         return seal({"parts": self.to_parts()})

@@ -8,7 +8,6 @@ import threading
 import pytest
 
 from hedgerow.limits import FEATURES_MAX
-from hedgerow_service.cli.files import source
 from hedgerow_service.cli.files.messages import MessageReader
 from hedgerow_service.cli.files.options import Dialect, Roles
 from hedgerow_service.cli.files.reader import Reader
@@ -63,15 +62,6 @@ def test_each_line_below_a_title_is_read_as_it_comes(tmp_path):
         pieces = [send(text) for text in (b"Report\nx;class\n1,5;a\n", b"1.000;b\n", b"\n3;a\n")]
     assert [piece.rows for piece in pieces] == [[3], [4], [6]]
     assert [piece.batch.columns["x"].numbers[0] for piece in pieces] == [1.5, 1000, 3]
-
-
-def test_a_pause_moves_no_later_cut_and_equal_rows_are_no_retry(tmp_path, save, monkeypatch):
-    monkeypatch.setattr(source, "BATCH_ROWS_MAX", 3)
-    row = b'{"x": 1, "class": "a"}\n'
-    with pipe(tmp_path / "a.jsonl") as send:
-        ids = [send(row * count).request_id for count in (1, 1, 1, 3)]
-    assert len(set(ids)) == 4
-    assert ids[-1] == [piece.request_id for piece in pieces_of(save(row * 6, "b.jsonl"))][-1]
 
 
 def test_each_message_is_a_row_and_a_bad_one_costs_only_itself():

@@ -72,6 +72,13 @@ def load(parts: Mapping[str, bytes], make: Callable[[Settings, Mapping[str, str]
         return model
 
 
+def file_batches(parts: Mapping[str, bytes]) -> tuple[str, ...]:
+    with _as_damage():
+        ids = tuple(unseal(parts["file_batches"])) if "file_batches" in parts else ()
+    require(all(isinstance(id, str) for id in ids), "a file's batch has no name")
+    return ids
+
+
 @contextlib.contextmanager
 def _as_damage() -> Iterator[None]:
     try:

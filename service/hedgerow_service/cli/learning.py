@@ -1,5 +1,7 @@
 """`hedgerow learn`."""
 
+import contextlib
+import dataclasses
 import time
 import uuid
 from collections import Counter, deque
@@ -16,6 +18,7 @@ from hedgerow_service.cli.flags import (
     DataFile,
     Layout,
     ModelName,
+    Notation,
     Remote,
     Training,
     explicit_option,
@@ -23,14 +26,14 @@ from hedgerow_service.cli.flags import (
 )
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
-from hedgerow_service.errors import AlreadyExistsError, NotFoundError, RequestReusedError, not_found
+from hedgerow_service.errors import AlreadyExistsError, NotFoundError, not_found
 
 if TYPE_CHECKING:
     from hedgerow.data.batch import Batch
     from hedgerow_service import Model
-    from hedgerow_service.cli.files.reader import Piece
     from hedgerow_service.cli.files.source import Source
     from hedgerow_service.cli.intake import Rejections
+    from hedgerow_service.cli.resuming import NewRows, Upload
     from hedgerow_service.client.results import ModelInfo
 
 
@@ -92,50 +95,74 @@ def learn(
         )
         show_kinds(reader.kinds)
         destination.create()
-        upload = _Upload(model, Rejections(roles))
+        new_rows = _new_rows(model, training, layout, again)
+        progress = _Progress(model, Rejections(roles), new_rows)
         try:
-            upload.run(pieces, reader.source, again)
-        except RequestReusedError:
-            raise InputError(
-                f"{name} was already given these rows, read with other options. To start afresh,"
-                f" `hedgerow delete {name}`; to learn them a second time, add --again"
-            ) from None
+            uploads = new_rows.uploads(pieces, reader.source.live)
+            progress.run(uploads, reader.source)
         except BaseException:
-            if upload.learned:
+            if progress.learned:
                 advice = "" if again or reader.source.live else " Run it again to learn the rest."
-                terminal.note(f"Stopped after {counted(upload.rows, 'row')}.{advice}")
+                terminal.note(f"Stopped after {counted(progress.rows, 'row')}.{advice}")
             raise
-    upload.rejections.summarise(upload.rows, may_retype=True)
+    progress.rejections.summarise(progress.rows, may_retype=True)
     if as_json:
-        terminal.print_json(upload.as_json() | {"kinds": reader.kinds})
+        terminal.print_json(progress.as_json() | {"kinds": reader.kinds})
     else:
-        upload.show()
-    if upload.skipped:
+        progress.show()
+    if progress.skipped:
         terminal.warn(
-            f"skipped {counted(upload.skipped, 'row')} that {name} had already learned;"
+            f"skipped {counted(progress.skipped, 'row')} that {name} had already been given;"
             " --again learns them a second time"
         )
-    elif upload.rejections.count and not roles.id:
-        terminal.note(
-            "Learn mended rows from a file of their own, or their neighbours count twice."
-        )
+    elif progress.rejections.count and not roles.id:
+        terminal.note("Learn mended rows from a file of their own, since the others have no ids.")
 
 
-class _Upload:
-    def __init__(self, model: "Model", rejections: "Rejections") -> None:
+def _new_rows(model: "Model", training: Training, layout: Layout, again: bool) -> "NewRows":
+    from hedgerow_service.cli.resuming import NewRows
+
+    notation = [getattr(layout, field.name) for field in dataclasses.fields(Notation)]
+    options = repr(
+        [training.target, training.id, sorted(training.ignore or ()), *filter(None, notation)]
+    )
+    if again:
+        return NewRows(model.name, (), options, uuid.uuid4().hex, bool(training.id))
+    learned, latest_action = [], 0
+    with contextlib.suppress(NotFoundError):
+        # The server still knows a request id after a rollback, so ids must differ after one.
+        latest_action = max((action.at.sequence for action in model.actions()), default=0)
+        learned = model.file_batches()
+    # Rows with ids may be sent again in an earlier form, which must not pass for a retry.
+    salt = repr([latest_action, training.roles(), layout, training.id and learned[-1:]])
+    return NewRows(model.name, learned, options, salt, bool(training.id))
+
+
+class _Progress:
+    """Sends the batches, and counts what became of their rows."""
+
+    def __init__(self, model: "Model", rejections: "Rejections", new_rows: "NewRows") -> None:
         self.rejections = rejections
-        self.rows = self.learned = self.skipped = self._replaced = 0
-        self._model = model
+        self.learned = self._sent = self._repeated = self._replaced = 0
+        self._model, self._new_rows = model, new_rows
         self._outcomes: Counter[str] = Counter()
         self._seconds = 0.0
 
-    def run(self, pieces: Iterable["Piece"], source: "Source", again: bool) -> None:
+    @property
+    def rows(self) -> int:
+        return self._sent + self._new_rows.skipped
+
+    @property
+    def skipped(self) -> int:
+        return self._repeated + self._new_rows.skipped
+
+    def run(self, uploads: Iterable["Upload"], source: "Source") -> None:
         unanswered: deque[Sequence[int]] = deque()
 
         def requests() -> Iterator[tuple["Batch", str]]:
-            for piece in pieces:
-                unanswered.append(piece.rows)
-                yield piece.batch, uuid.uuid4().hex if again else piece.request_id
+            for batch, rows, request_id in uploads:
+                unanswered.append(rows)
+                yield batch, request_id
 
         if source.live:  # A stream reads ahead, so a reply would wait for the pipe's next rows.
             replies = (self._model.learn_many(batch, request_id=id) for batch, id in requests())
@@ -145,10 +172,10 @@ class _Upload:
         with terminal.progress("Learning") as advance:
             for reply in replies:
                 rows = unanswered.popleft()
-                self.rows += len(rows)
+                self._sent += len(rows)
                 self.rejections.add(reply.rejections, rows)
                 if reply.duplicate:
-                    self.skipped += reply.learned
+                    self._repeated += reply.learned
                 else:
                     self.learned += reply.learned
                     self._replaced += reply.replaced

@@ -55,6 +55,7 @@ class Model:
 
     create = _blocking(AsyncModel.create)
     info = _blocking(AsyncModel.info)
+    file_batches = _blocking(AsyncModel.file_batches)
     delete = _blocking(AsyncModel.delete)
     learn = _blocking(AsyncModel.learn)
     learn_many = _blocking(AsyncModel.learn_many)

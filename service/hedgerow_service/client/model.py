@@ -89,6 +89,10 @@ class AsyncModel:
         """The model's settings, classes and features."""
         return ModelInfo._read((await self._read("GetModel")).model)
 
+    async def file_batches(self) -> list[str]:
+        """The request ids by which `hedgerow learn` knows the rows that the model has."""
+        return list((await self._read("GetModel", file_batches=True)).file_batches)
+
     async def delete(self) -> None:
         """Remove the model and all that it has learned."""
         await self._call("DeleteModel")

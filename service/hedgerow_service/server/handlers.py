@@ -62,7 +62,10 @@ class Handlers:
 
     async def get_model(self, call: Call, ask: pb.GetModelRequest) -> pb.GetModelResponse:
         current = await self._host.registry.read(ask.model, ask.min_revision)
-        return pb.GetModelResponse(model=await self._in_thread(replies.model, ask.model, current))
+        return pb.GetModelResponse(
+            model=await self._in_thread(replies.model, ask.model, current),
+            file_batches=current.view.file_batches if ask.file_batches else (),
+        )
 
     async def list_models(self, call: Call, ask: pb.ListModelsRequest) -> pb.ListModelsResponse:
         limits.check("page_size_max", ask.page_size, "models in a page")

@@ -266,17 +266,21 @@ class GetModelRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     MIN_REVISION_FIELD_NUMBER: _builtins.int
+    FILE_BATCHES_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     min_revision: _builtins.str
+    file_batches: _builtins.bool
+    """Add `file_batches` to the reply."""
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         min_revision: _builtins.str = ...,
+        file_batches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_revision", b"min_revision", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_batches", b"file_batches", "min_revision", b"min_revision", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -289,16 +293,25 @@ class GetModelResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
+    FILE_BATCHES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def model(self) -> Global___Model: ...
+    @_builtins.property
+    def file_batches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The latest request ids that begin with "file:", of Learn calls that taught the model a row.
+        They are part of its state, so rollbacks, exports and imports carry them with the rows.
+        `hedgerow learn` finds by them which rows of a file are new.
+        """
+
     def __init__(
         self,
         *,
         model: Global___Model | None = ...,
+        file_batches: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_batches", b"file_batches", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

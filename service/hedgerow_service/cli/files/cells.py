@@ -1,6 +1,5 @@
 """Tables of text, which every file becomes before its cells are interpreted."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -109,16 +108,6 @@ def filled_columns(table: pa.Table) -> dict[str, pa.Array]:
         for name, column in zip(table.column_names, table.columns, strict=True)
         if column.null_count < len(column) and name not in (ROW, FAULT)
     }
-
-
-def fingerprint(table: pa.Table) -> str:
-    """Hash the cells, whatever the order of the columns and the numbers of the rows."""
-    digest = hashlib.sha256()
-    for name, column in sorted(filled_columns(table).items()):
-        texts = column.fill_null("")
-        joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\0")
-        digest.update(name.encode() + b"\0" + joined[0].as_buffer().to_pybytes() + b"\0")
-    return digest.hexdigest()[:32]
 
 
 def check_width(columns: int) -> None:

@@ -25,7 +25,7 @@ class Piece:
 
     batch: Batch
     rows: Sequence[int]
-    request_id: str  # It depends on the rows' place and text, so a second run is a retry.
+    table: pa.Table  # It has the cells as the file writes them.
 
 
 class Reader:
@@ -63,12 +63,11 @@ class Reader:
     def __iter__(self) -> Iterator[Piece]:
         packer, first = self._packer, True
         try:
-            for cut in self.source.tables(self._wanted, self._warn):
-                table = packer.with_expected_case(cut.table)
+            for read in self.source.tables(self._wanted, self._warn):
+                table = packer.with_expected_case(read)
                 if first:
                     self._check_columns(table)
-                request_id = f"file-{cut.place}-{cells.fingerprint(table)}"
-                yield Piece(packer.pack(table), table[cells.ROW].to_numpy().tolist(), request_id)
+                yield Piece(packer.pack(table), table[cells.ROW].to_numpy().tolist(), table)
                 first = False
             if first:
                 raise InputError("it has no rows of data")
@@ -78,7 +77,7 @@ class Reader:
     def _reread(self) -> Iterator[pa.Table]:
         if self.source.can_reread:
             again = Source(self.source.name, self.source.dialect)
-            yield from (cut.table for cut in again.tables(self._wanted, lambda _: None))
+            yield from again.tables(self._wanted, lambda _: None)
 
     def _check_columns(self, table: pa.Table) -> None:
         names = cells.column_names(table)

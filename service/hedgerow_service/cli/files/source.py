@@ -18,7 +18,6 @@ from hedgerow_service.cli.files import cells, delimited, header, json_records, p
 from hedgerow_service.cli.files.options import STDIN, Dialect, Format
 from hedgerow_service.cli.files.pipe import Pipe
 
-# A second run of `learn` recognises batches by their content, which these two sizes decide.
 BATCH_ROWS_MAX = 4096
 BATCH_CELLS_MAX = 200_000
 
@@ -35,11 +34,6 @@ _FORMATS = {
     ".xlsm": Format.XLSX,
 }
 _NOT_READ = (".xls", ".ods", ".numbers", ".zip", ".xz")
-
-
-class Cut(NamedTuple):
-    table: pa.Table
-    place: str  # This is the batch's number, with the rows already sent if a pipe stalled in it.
 
 
 class Wanted(NamedTuple):
@@ -70,7 +64,7 @@ class Source:
         self.structure = cells.Structure(has_typed_numbers=self.is_json or chosen == Format.PARQUET)
         self._pipe: Pipe | None = None
 
-    def tables(self, wanted: Wanted, warn: Callable[[str], None]) -> Iterator[Cut]:
+    def tables(self, wanted: Wanted, warn: Callable[[str], None]) -> Iterator[pa.Table]:
         try:
             with sys.stdin.buffer if self._path == STDIN else Path(self._path).open("rb") as file:
                 blocks = self._blocks(file, wanted, warn)
@@ -123,12 +117,12 @@ class Source:
     def _stalled(self) -> bool:
         return self._pipe is not None and self._pipe.stalled()
 
-    def _regrouped(self, blocks: Iterator[pa.Table]) -> Iterator[Cut]:
+    def _regrouped(self, blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """Cut by rows, not bytes, so that line ends and padding do not move the cuts.
 
-        A stalled pipe adds a cut, and leaves the later ones where they would have been.
+        A stalled pipe adds a cut.
         """
-        held, batch, sent = None, 0, 0  # `sent` counts the rows of `batch` already given out.
+        held, is_first = None, True
         names: set[str] = set()
         for block in blocks:
             both = [block] if held is None else [held, block]
@@ -136,19 +130,19 @@ class Source:
             names.update(cells.column_names(block))
             cells.check_width(len(names))
             rows = min(BATCH_ROWS_MAX, BATCH_CELLS_MAX // max(1, len(names)))
-            while held.num_rows >= (rest := max(1, rows - sent)):
-                yield Cut(held.slice(0, rest), _place(batch, sent))
-                held, batch, sent = held.slice(rest), batch + 1, 0
+            while held.num_rows >= rows:
+                yield held.slice(0, rows)
+                held, is_first = held.slice(rows), False
                 self._restart_wait()
             if self._stalled():
                 if held.num_rows:
-                    yield Cut(held, _place(batch, sent))
-                    held, sent = held.schema.empty_table(), sent + held.num_rows
+                    yield held
+                    held, is_first = held.schema.empty_table(), False
                 self._restart_wait()
-            if batch:  # Otherwise each key that a JSON line ever had would slow every batch.
+            if not is_first:  # Otherwise each key that a JSON line ever had would slow every batch.
                 held = held.select([*cells.filled_columns(held), cells.FAULT, cells.ROW])
         if held is not None and held.num_rows:
-            yield Cut(held, _place(batch, sent))
+            yield held
 
     def _restart_wait(self) -> None:
         if self._pipe:
@@ -163,10 +157,6 @@ def _not_text(encoding: str, error: UnicodeError) -> str:
     fits &= other != codecs.lookup(encoding).name and "\ufffd" not in data.decode(other, "replace")
     such_as = f", such as --encoding {other}" * fits
     return f"it is not {encoding} text; save it as UTF-8, or name its format or encoding{such_as}"
-
-
-def _place(batch: int, sent: int) -> str:
-    return f"{batch}.{sent}" if sent else str(batch)
 
 
 def _is_pipe(path: str) -> bool:

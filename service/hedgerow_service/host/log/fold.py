@@ -190,7 +190,8 @@ class Fold:
         at = Moment(revision.sequence, entry.unix_ms)
         match Kind(entry.kind):
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
-                return self.model.learn(migrate.batch(self.model, entry.batch(), entry.learner), at)
+                batch = migrate.batch(self.model, entry.batch(), entry.learner)
+                return self.model.learn(batch, at, entry.request_id)
             case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:
