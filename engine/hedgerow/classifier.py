@@ -18,11 +18,12 @@ from hedgerow.explain.answers import Answers
 from hedgerow.explain.toward import toward as find_way
 from hedgerow.model import Model
 from hedgerow.names import canonical, class_names, id_name, members
-from hedgerow.reports import Concept, Stats, Trial, Update
+from hedgerow.reports import Concept, Stats, Trial
 from hedgerow.results import Answer, Learned
 from hedgerow.settings import Settings
 from hedgerow.snapshot import migrate
 from hedgerow.trial import trial
+from hedgerow.updates import update_from
 
 Features = Mapping[Any, Any] | NDArray[Any]
 
@@ -128,7 +129,7 @@ class _Estimator:
         allow: Any = (),
     ) -> None:
         """Change settings; rename, merge or drop classes; ban features or allow them again."""
-        update = _update(settings, rename, drop, ban, allow)
+        update = update_from(settings, rename, drop, ban, allow)
         self._model.update(update)
         vars(self).update(_arguments(self._model.settings))
         for name in *update.rename, *update.drop:
@@ -147,7 +148,9 @@ class _Estimator:
         allow: Any = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
-        return trial(self._model.view(), _update(settings, rename, drop, ban, allow), lambda: None)
+        return trial(
+            self._model.view(), update_from(settings, rename, drop, ban, allow), lambda: None
+        )
 
     def concepts(self) -> list[Concept]:
         return self._model.view().concepts()
@@ -295,25 +298,6 @@ def _arguments(settings: Settings) -> dict[str, Any]:
     arguments = dataclasses.asdict(settings)
     del arguments["multilabel"]  # the estimator's class says it
     return arguments
-
-
-def _update(
-    settings: Mapping[str, Any] | None,
-    rename: Mapping[Any, Any] | None,
-    drop: object,
-    ban: object,
-    allow: object,
-) -> Update:
-    for what, pairs in ("settings", settings), ("rename", rename):
-        if not isinstance(pairs, Mapping | None):
-            raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
-    return Update(
-        settings or {},
-        {canonical(old): canonical(new) for old, new in (rename or {}).items()},
-        tuple(map(canonical, members(drop))),
-        tuple(map(str, members(ban))),
-        tuple(map(str, members(allow))),
-    )
 
 
 def _declared(names_by_kind: Mapping[str, Iterable[object] | None]) -> dict[str, str]:

@@ -2,15 +2,16 @@
 
 import dataclasses
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from hedgerow.core import Frozen
 from hedgerow.core.inputs.spelling import number_in
 from hedgerow.errors import InputError
 from hedgerow.explain.features import own_features
 from hedgerow.kinds import KINDS
-from hedgerow.names import canonical, name_fault
+from hedgerow.names import canonical, members, name_fault
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
 
@@ -61,6 +62,31 @@ class Steps:
     @property
     def rescored(self) -> bool:
         return bool(self.removed or self.banned or self._changed - {*_NOT_SCORING})
+
+
+def update_from(
+    settings: Mapping[str, Any] | None,
+    rename: Mapping[Any, Any] | None,
+    drop: object,
+    ban: object,
+    allow: object,
+) -> Update:
+    """Read the arguments of `update` and `trial`, in process and in the client."""
+    for what, pairs in ("settings", settings), ("rename", rename):
+        if not isinstance(pairs, Mapping | None):
+            raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
+    drop, ban, allow = (() if names is None else names for names in (drop, ban, allow))
+    return Update(
+        {name: _setting_text(name, value) for name, value in (settings or {}).items()},
+        {canonical(old): canonical(new) for old, new in (rename or {}).items()},
+        tuple(map(canonical, members(drop))),
+        tuple(map(str, members(ban))),
+        tuple(map(str, members(allow))),
+    )
+
+
+def _setting_text(name: str, value: object) -> str:
+    return value if isinstance(value, str) else Settings.parse({name: value}).as_text()[name]
 
 
 def plan(model: Frozen, settings: Settings, update: Update) -> Steps:

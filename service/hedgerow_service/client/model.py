@@ -17,6 +17,7 @@ from hedgerow.names import canonical, class_names
 from hedgerow.reports import Action, Concept, Event, TreeNode, Trial, Version
 from hedgerow.results import Answer
 from hedgerow.settings import Settings
+from hedgerow.updates import update_from
 from hedgerow_service import limits
 from hedgerow_service.client import requests, transfers
 from hedgerow_service.client.requests import Features, Id, Names, Objects
@@ -36,6 +37,7 @@ from hedgerow_service.client.results import (
 from hedgerow_service.client.session import Session
 from hedgerow_service.errors import AlreadyExistsError, InputError, LimitError
 from hedgerow_service.v1 import service_pb2 as pb
+from hedgerow_service.v1.changes_pb2 import Update
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.answers import read_answer
 from hedgerow_service.wire.objects import write_batch
@@ -355,7 +357,7 @@ class AsyncModel:
         request_id: str | None = None,
     ) -> Updated:
         """Change settings; rename, merge or drop classes; ban features or allow them again."""
-        update = requests.updating(settings, rename, drop, ban, allow)
+        update = mirror.encode(update_from(settings, rename, drop, ban, allow), Update)
         reply = await self._call_with_id("UpdateModel", request_id, update=update)
         self._session.note_revision(self.name, reply.model.revision)
         saved = _SAVED_AS.search(reply.action.text)
@@ -371,7 +373,7 @@ class AsyncModel:
         allow: Names = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
-        update = requests.updating(settings, rename, drop, ban, allow)
+        update = mirror.encode(update_from(settings, rename, drop, ban, allow), Update)
         return mirror.decode((await self._read("TrialUpdate", update=update)).trial, Trial)
 
     async def save(self, version: str, *, request_id: str | None = None) -> Version:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from hedgerow.core import Rows
 from hedgerow.core.inputs.spelling import as_mapping
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical, class_names, id_name, members
-from hedgerow.settings import Settings
+from hedgerow.names import canonical, class_names, id_name
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from hedgerow_service.v1 import service_pb2 as pb
@@ -175,30 +174,6 @@ def creating(model: str, settings: Mapping[str, str], declared: Mapping[str, str
             )
     kinds = {str(name): numbers[kind] for name, kind in declared.items()}
     return build("CreateModel", model=model, settings=settings, declared=kinds)
-
-
-def updating(
-    settings: Mapping[str, Any] | None,
-    rename: Mapping[Any, object] | None,
-    drop: Names,
-    ban: Names,
-    allow: Names,
-) -> dict[str, object]:
-    """The fields of an `Update`. The server checks the settings, as it has the model's others."""
-    for what, pairs in ("settings", settings), ("rename", rename):
-        if not isinstance(pairs, Mapping | None):
-            raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
-    return {
-        "settings": {name: _setting_text(name, one) for name, one in (settings or {}).items()},
-        "rename": {canonical(old): canonical(new) for old, new in (rename or {}).items()},
-        "drop": [canonical(name) for name in members(() if drop is None else drop)],
-        "ban": [str(name) for name in members(() if ban is None else ban)],
-        "allow": [str(name) for name in members(() if allow is None else allow)],
-    }
-
-
-def _setting_text(name: str, value: object) -> str:
-    return value if isinstance(value, str) else Settings.parse({name: value}).as_text()[name]
 
 
 def reviewing(model: str, by: object, class_name: object) -> Any:
