@@ -12,7 +12,7 @@ import hedgerow_service
 from hedgerow import reports, results
 from hedgerow.data.batch import NO_TEXT, Batch
 from hedgerow_service import errors
-from hedgerow_service.client import results as client_results
+from hedgerow_service import results as service_results
 from hedgerow_service.host import results as host_results
 from hedgerow_service.v1 import answers_pb2, objects_pb2, service_pb2
 from hedgerow_service.wire import mirror, status
@@ -65,12 +65,12 @@ MESSAGES = {
 BY_HAND = {"Acknowledgement", "Answer", "LearnRequest", "Pending"}
 MIRRORED = {
     kind: MESSAGES[name]
-    for module in (reports, results, host_results, client_results)
+    for module in (reports, results, host_results, service_results)
     for name, kind in vars(module).items()
     if name in MESSAGES.keys() - BY_HAND
 } | {
-    client_results.Changes: service_pb2.WatchEventsResponse,
-    host_results.Changes: service_pb2.WatchEventsResponse,
+    service_results.Changes: service_pb2.WatchEventsResponse,
+    host_results.Erased: service_pb2.ForgetResponse,
     host_results.Settled: service_pb2.LabelOlderResponse,
     host_results.Tried: service_pb2.TrialUpdateResponse,
 }

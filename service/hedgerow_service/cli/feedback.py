@@ -21,7 +21,8 @@ from hedgerow_service.cli.terminal import class_list, plain, some
 if TYPE_CHECKING:
     from hedgerow_service import Model
     from hedgerow_service.cli.files.reader import Piece
-    from hedgerow_service.client.results import ModelInfo, Pending
+    from hedgerow_service.client.results import ModelInfo
+    from hedgerow_service.results import Pending
 
 IdColumn = Annotated[str, explicit_option("--id", "The file's column of ids.", "COL")]
 

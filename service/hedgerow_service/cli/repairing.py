@@ -11,7 +11,7 @@ from hedgerow_service.cli.flags import AsJson, ModelName, Remote, Yes, explicit_
 from hedgerow_service.cli.terminal import local_time, plain
 
 if TYPE_CHECKING:
-    from hedgerow_service.client.results import Inspection
+    from hedgerow_service.results import Inspection
 
 
 def inspect(name: ModelName, *, as_json: AsJson = False, remote: Remote) -> None:

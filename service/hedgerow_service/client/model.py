@@ -25,17 +25,16 @@ from hedgerow_service.client.results import (
     Acknowledgement,
     AnswerArrays,
     AnswerList,
-    Changes,
     Forgotten,
-    Inspection,
     ModelInfo,
     ModelStats,
-    Pending,
     Settled,
     Updated,
+    read_pending,
 )
 from hedgerow_service.client.session import Session
 from hedgerow_service.errors import AlreadyExistsError, InputError, LimitError
+from hedgerow_service.results import Changes, Inspection, Pending
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.v1.changes_pb2 import Update
 from hedgerow_service.wire import mirror
@@ -290,7 +289,7 @@ class AsyncModel:
         while len(queue) < limit:
             request.limit = min(limit - len(queue), limits.PAGE_SIZE_MAX)
             reply = await self._session.call("GetReviewQueue", request)
-            queue |= {one.object.id: Pending._read(one) for one in reply.pending}
+            queue |= {one.object.id: read_pending(one) for one in reply.pending}
             if not reply.next_page_token:
                 break
             request.page_token = reply.next_page_token

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.reports import Action, Event, Feature, Stats
+from hedgerow.reports import Feature, Stats
 from hedgerow.results import Answer, Flag, Learned, Rejection, Verdict
 from hedgerow.settings import Settings
+from hedgerow_service.results import Pending
 from hedgerow_service.v1 import objects_pb2
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
@@ -167,28 +168,6 @@ class AnswerArrays:
 
 
 @dataclass(frozen=True)
-class Pending:
-    """An object that was classified with an id and has no label yet."""
-
-    id: str
-    features: Mapping[str, object]
-    classes: tuple[str, ...]  # the set that was served
-    best: str | None
-    doubt: float  # higher is less sure
-    classified_unix_ms: int
-    score: float | None = None  # in a queue that is ranked by a class: its present score
-
-    @classmethod
-    def _read(cls, message: pb.Pending) -> Self:
-        held, best = message.object, message.best or None
-        features = dict(sorted(read_features(held).items()))
-        score = message.score if message.HasField("score") else None
-        return cls(
-            held.id, features, tuple(held.classes), best, message.doubt, message.unix_ms, score
-        )
-
-
-@dataclass(frozen=True)
 class Settled:
     """What became of the objects that were labelled for their age."""
 
@@ -196,39 +175,13 @@ class Settled:
     rejected: int
 
 
-@dataclass(frozen=True)
-class LogEntry:
-    sequence: int
-    kind: str  # such as "learn", "label", "forget" or "update"
-    unix_ms: int
-    bytes: int
-    request_id: str
-    quarantined: bool
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """A model as the store holds it, and as the answering server has it."""
-
-    revision: str
-    checkpoints: tuple[int, ...]  # by sequence
-    pending: int
-    quarantined: int
-    loaded: bool
-    memory_bytes: int
-    trouble: str  # why the server cannot load the model, if that is known
-    stuck_at: int  # the sequence of the entry that it cannot apply, or 0
-    entries: tuple[LogEntry, ...]
-
-
-@dataclass(frozen=True)
-class Changes:
-    """Every event up to `revision` that the watcher has not had yet."""
-
-    events: tuple[Event, ...]
-    revision: str
-    missed: int  # earlier events that left the model's bounded history unseen, at most
-    actions: tuple[Action, ...] = ()  # updates, saves, rollbacks and imports
+def read_pending(message: pb.Pending) -> Pending:
+    held, best = message.object, message.best or None
+    features = dict(sorted(read_features(held).items()))
+    score = message.score if message.HasField("score") else None
+    return Pending(
+        held.id, features, tuple(held.classes), best, message.doubt, message.unix_ms, score
+    )
 
 
 def _moved(messages: Iterable[objects_pb2.Rejection], offset: int) -> list[Rejection]:

@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from hedgerow_service.client.results import Changes
 from hedgerow_service.client.session import Retries, Session
 from hedgerow_service.errors import HedgerowError
+from hedgerow_service.results import Changes
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.wire import mirror
 from hedgerow_service.wire.methods import FILE_PIECE_BYTES

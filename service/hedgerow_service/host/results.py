@@ -6,8 +6,9 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.explain.answers import Answers
-from hedgerow.reports import Action, Concept, Event, Trial
+from hedgerow.reports import Action, Concept, Trial
 from hedgerow.view import View
+from hedgerow_service.results import Pending
 
 Result = TypeVar("Result")
 
@@ -71,19 +72,6 @@ class Exported(NamedTuple):
     revision: str
 
 
-@dataclass(frozen=True)
-class Pending:
-    """An object that was classified with an id and has no label yet."""
-
-    id: str
-    features: Mapping[str, float | str | bool]
-    classes: tuple[str, ...]  # the set that was served
-    best: str | None
-    doubt: float  # higher is less sure
-    classified_unix_ms: int
-    score: float | None = None  # the present one, of the class that the queue is ordered by
-
-
 class Queue(NamedTuple):
     pending: Sequence[Pending]
     next_page_token: str
@@ -96,41 +84,6 @@ class Settled(NamedTuple):
     rejected: int  # these still wait
     more: bool  # it stopped for time, so call again
     revision: str
-
-
-@dataclass(frozen=True)
-class Changes:
-    """Every event up to `revision` that the watcher has not had yet."""
-
-    events: Sequence[Event]
-    revision: str  # resume from here
-    missed: int  # events before these that left the model's bounded history unseen, at most
-    actions: Sequence[Action] = ()
-
-
-@dataclass(frozen=True)
-class LogEntry:
-    sequence: int
-    kind: str  # "unreadable" if this server cannot decode it
-    unix_ms: int
-    bytes: int
-    request_id: str
-    quarantined: bool
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """What the store holds of a model, and how this server fares with it."""
-
-    revision: str
-    checkpoints: tuple[int, ...]  # their sequences, newest first
-    pending: int
-    quarantined: int
-    loaded: bool
-    memory_bytes: int
-    trouble: str
-    stuck_at: int  # the entry that this server cannot apply, or 0
-    entries: tuple[LogEntry, ...]  # from that one, or else from the newest checkpoint
 
 
 class Trouble(NamedTuple):

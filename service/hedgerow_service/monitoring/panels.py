@@ -12,11 +12,11 @@ from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
 from hedgerow.settings import Strategy
 from hedgerow.view import View
 from hedgerow_service.host.reads import Proceed
-from hedgerow_service.host.results import Pending
 from hedgerow_service.monitoring.headline import headline
 from hedgerow_service.monitoring.history import chart
 from hedgerow_service.monitoring.rule_search import RuleSearch
 from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess
+from hedgerow_service.results import Pending
 
 Json = dict[str, Any]
 Query = Mapping[str, str]

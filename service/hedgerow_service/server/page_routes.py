@@ -12,8 +12,9 @@ from hedgerow.view import View
 from hedgerow_service import limits
 from hedgerow_service.host import Host
 from hedgerow_service.host.reads import Proceed
-from hedgerow_service.host.results import Current, Pending
+from hedgerow_service.host.results import Current
 from hedgerow_service.monitoring import panels
+from hedgerow_service.results import Pending
 from hedgerow_service.revision import Revision
 from hedgerow_service.server.access import Access, Grant, Role
 from hedgerow_service.server.json_body import check_shape, read_body

@@ -13,8 +13,8 @@ from hedgerow.reports import Action
 from hedgerow_service import limits
 from hedgerow_service.errors import InputError, LimitError
 from hedgerow_service.host.log import entries, migrate, records
-from hedgerow_service.host.results import Pending
 from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.results import Pending
 from hedgerow_service.store.base import Held
 
 Item = TypeVar("Item")

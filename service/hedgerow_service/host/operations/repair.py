@@ -9,8 +9,8 @@ from hedgerow_service.host.log.entries import Kind
 from hedgerow_service.host.operations.steering import Steering
 from hedgerow_service.host.replica.failures import StuckError
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.results import Inspection, LogEntry
 from hedgerow_service.host.runtime import Count, Runtime, log
+from hedgerow_service.results import Inspection, LogEntry
 from hedgerow_service.revision import Revision
 from hedgerow_service.store.base import Record
 

@@ -17,8 +17,9 @@ from hedgerow_service.errors import InputError, UnavailableError
 from hedgerow_service.host.log import pending
 from hedgerow_service.host.reads import PageCache, Proceed, Reads
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.results import Current, Pending, Queue
+from hedgerow_service.host.results import Current, Queue
 from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.results import Pending
 from hedgerow_service.store.base import Held
 
 _Place = tuple[float, str]  # what an object is ranked by, and its id

@@ -12,10 +12,8 @@ from hedgerow_service.errors import (
 )
 from hedgerow_service.host.log.fold import Published
 from hedgerow_service.host.replica.registry import Registry
-from hedgerow_service.host.results import (
-    Changes,
-)
 from hedgerow_service.host.runtime import Runtime
+from hedgerow_service.results import Changes
 from hedgerow_service.revision import Revision
 
 
