@@ -130,3 +130,40 @@ def test_a_curve_is_short_and_each_point_is_true():
     assert curve.false_alarms == pytest.approx(flagged[~truth[:, 0]].mean(axis=0), abs=1e-3)
     assert curve.precision == pytest.approx((flagged & truth).sum(0) / flagged.sum(0), abs=1e-3)
     assert scores.calibration_error < 0.01
+
+
+def untidy(rows, seed):
+    """A time, a text and other features, each blank up to some row; a few rows are at fault."""
+    random = np.random.default_rng(seed)
+    objects, labels = [], []
+    firsts = random.permutation([0, 0, 1, 3, 40])
+    for row in range(rows):
+        amount, channel = random.random(), str(random.choice(["web", "shop"]))
+        cells = {
+            "paid": f"2024-03-{1 + row % 28:02}T{row % 24:02}:00:00Z",
+            "note": " ".join(random.choice(["late", "lost", "twice", "card", "parcel"], 6)),
+            "amount": "much" if row > 50 and row % 37 == 0 else amount,
+            "channel": channel,
+            "items": float(random.integers(5)),
+        }
+        objects.append({k: v for (k, v), n in zip(cells.items(), firsts, strict=True) if row >= n})
+        labels.append(None if row % 41 == 9 else channel if amount > 0.3 else "small")
+    return Batch.from_objects(objects, labels), labels
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_backtest_and_learning_take_the_same_rows_and_end_in_the_same_model(seed):
+    (batch, labels), declared, step = untidy(400, seed), {"note": "text"}, 30 + 50 * seed
+    model, backtest = Model(Settings(), declared), Backtest(Settings(), declared=declared)
+    late = Backtest(Settings(), delay=25, declared=declared)
+    rejected = set()
+    for start in range(0, batch.rows, step):
+        part = batch.take(start, start + step).in_columns()
+        rejections = list(model.learn(part).rejections)
+        assert backtest.feed(part) == late.feed(part) == rejections
+        rejected |= {start + one.row for one in rejections}
+    learned = [label for row, label in enumerate(labels) if row not in rejected]
+    for report in backtest.finish(), late.finish():
+        assert report.rows == report.learned == len(learned) < batch.rows
+        assert report.majority_accuracy == max(map(learned.count, set(learned))) / len(learned)
+    assert backtest.model.view().digest == model.view().digest
