@@ -87,7 +87,14 @@ def figures(marks: Marks, alpha: float) -> list[float]:
 def table(title: str, columns: Sequence[str], rows: dict[str, list[float]]) -> None:
     cells = np.ma.masked_invalid(list(rows.values()))
     rows |= {"mean": cells.mean(0), "least": cells.min(0), "most": cells.max(0)}
-    show(title, ["", *columns], [[name, *(f"{100 * x:.1f}" for x in np.ma.filled(its, np.nan))] for name, its in rows.items()])
+    show(
+        title,
+        ["", *columns],
+        [
+            [name, *(f"{100 * x:.1f}" for x in np.ma.filled(its, np.nan))]
+            for name, its in rows.items()
+        ],
+    )
 
 
 def promise(given: Options) -> None:
@@ -97,7 +104,9 @@ def promise(given: Options) -> None:
     for alpha in [given.settings["alpha"]] if "alpha" in given.settings else (0.05, 0.01, 0.2):
         settings = {**given.settings, "alpha": alpha}
         rows = {
-            name: [x for late in (0, 100) for x in figures(marks_of(batch, late, **settings), alpha)]
+            name: [
+                x for late in (0, 100) for x in figures(marks_of(batch, late, **settings), alpha)
+            ]
             for name, batch in loaded.items()
         }
         table(f"Marks at α = {alpha}, in %; late labels come 100 objects late", columns, rows)
@@ -108,12 +117,20 @@ def after_a_sort(given: Options) -> None:
     for name in STEADY:
         stream = streams.load(name)
         order = np.random.default_rng(0).permutation(len(stream.labels)).tolist()
-        learned, test = order[: len(order) * 3 // 4], stream.take(order[len(order) * 3 // 4 :]).batch()
+        learned, test = (
+            order[: len(order) * 3 // 4],
+            stream.take(order[len(order) * 3 // 4 :]).batch(),
+        )
         shuffled, by_class = (
             marks_of(stream.take(its).batch(), test=test, **given.settings)
             for its in (learned, sorted(learned, key=stream.labels.__getitem__))
         )
-        rows[name] = [shuffled.yes.mean(), by_class.yes.mean(), by_class.precision, by_class.missed.mean()]
+        rows[name] = [
+            shuffled.yes.mean(),
+            by_class.yes.mean(),
+            by_class.precision,
+            by_class.missed.mean(),
+        ]
     table("Fresh objects, in %", ["yes on, shuffled", "sorted by class", "right", "missed"], rows)
 
 
@@ -137,7 +154,9 @@ def drift_and_noise(given: Options) -> None:
         }
         for name, labels in after.items():
             batch = made_up(x, np.append(rule[:DRIFT_ROWS], labels[DRIFT_ROWS:]))
-            marks = marks_of(batch, **given.settings).part(slice(DRIFT_ROWS + 1000, DRIFT_ROWS + 3000))
+            marks = marks_of(batch, **given.settings).part(
+                slice(DRIFT_ROWS + 1000, DRIFT_ROWS + 3000)
+            )
             rows.setdefault(name, []).append(_wrong(marks))
         marks = marks_of(made_up(x, noise), **given.settings)
         rows.setdefault("noise from the start", []).append(_wrong(marks))

@@ -80,8 +80,7 @@ class _Estimator:
         if rejected:  # a pipeline throws the result away
             summary = f"{len(rejected)} of {len(labels)} rows were not learned"
             warnings.warn(f"{summary}; the first is {learned.rejections[0]}", stacklevel=2)
-        for notice in learned.notices:
-            warnings.warn(notice, stacklevel=2)
+        _warn(learned.notices)
         return learned
 
     def classify_one(
@@ -127,11 +126,15 @@ class _Estimator:
         drop: Any = (),
         ban: Any = (),
         allow: Any = (),
+        kinds: Mapping[Any, str] | None = None,
+        drop_features: Any = (),
     ) -> None:
-        """Change settings; rename, merge or drop classes; ban features or allow them again."""
-        update = update_from(settings, rename, drop, ban, allow)
+        """Change settings; rename, merge or drop classes; ban, allow, retype or drop features."""
+        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
         self._model.update(update)
         vars(self).update(_arguments(self._model.settings))
+        if update.kinds or update.drop_features:
+            vars(self).update(_declarations(self._model))
         for name in *update.rename, *update.drop:
             self._labels.pop(name, None)
         for label in (rename or {}).values():
@@ -146,10 +149,14 @@ class _Estimator:
         drop: Any = (),
         ban: Any = (),
         allow: Any = (),
+        kinds: Mapping[Any, str] | None = None,
+        drop_features: Any = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
         return trial(
-            self._model.view(), update_from(settings, rename, drop, ban, allow), lambda: None
+            self._model.view(),
+            update_from(settings, rename, drop, ban, allow, kinds, drop_features),
+            lambda: None,
         )
 
     def concepts(self) -> list[Concept]:
@@ -175,9 +182,7 @@ class _Estimator:
         if model.settings.multilabel != cls._multilabel:
             other = "HedgerowClassifier" if cls._multilabel else "HedgerowMultiLabelClassifier"
             raise InputError(f"{cls.__name__} cannot open this model; {other} can")
-        for kind in _KINDS:
-            settings[kind] = [name for name, its in model.declared.items() if its == kind] or None
-        estimator = cls(**settings)
+        estimator = cls(**settings | _declarations(model))
         estimator._labels = {name: name for name in model.class_names}
         estimator._adopt(model)
         return estimator
@@ -214,6 +219,13 @@ class _Estimator:
             raise InputError(str(rejection))
         return answers
 
+    def _predictions(self, objects: Any) -> Answers:
+        """Answers for a caller who will see no flags, and so is warned of a column that is gone."""
+        answers = self._answers(objects, None, None)
+        if absent := answers.absent_columns():
+            _warn([_absence(absent)], stacklevel=4)
+        return answers
+
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self._by_code, figures, strict=True))
 
@@ -235,11 +247,15 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
         """Learning an id again replaces its row. A bad object raises InputError."""
         if self._model.learn_one(x, y, None if id is None else id_name(id)) > len(self._by_code):
             self._remember([y])
+        if self._model.notices:
+            _warn(self._model.take_notices())
 
     def predict_one(self, x: Features, **kwargs: Any) -> Any:
         if self._model.settings.strategy == "adt":
             return self._labels.get(self.classify_one(x).best or "")
         best = self._model.predict_one(x)
+        if self._model.absent:
+            _warn([_absence(self._model.absent)])
         return self._by_code[best] if best >= 0 else None
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
@@ -250,7 +266,7 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def predict_many(self, X: Any) -> Any:  # noqa: N803
         """A series for a frame, an array for an array, and a list for a list."""
-        answers = self._answers(X, None, None)
+        answers = self._predictions(X)
         labels = [*self._by_code, None]
         best = [labels[label] for label in answers.best.tolist()]
         if isinstance(X, np.ndarray):
@@ -266,7 +282,7 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def _chances(self, objects: Any, labels: Iterable[Any]) -> NDArray[np.float64]:
         """A column for each of these labels, which is 0 if the model has not learned it."""
-        answers = self._answers(objects, None, None)
+        answers = self._predictions(objects)
         scores = answers.scores.astype(np.float64)
         scores /= scores.sum(axis=1, keepdims=True)
         codes = {name: code for code, name in enumerate(answers.classes)}
@@ -283,9 +299,12 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
         """`y` maps each class to whether it holds, as in river, or lists those that hold."""
         self._model.learn_one(x, y, None if id is None else id_name(id))
         self._remember([y])
+        _warn(self._model.take_notices())
 
     def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
         chosen = self._model.choose_one(x)
+        if self._model.absent:
+            _warn([_absence(self._model.absent)])
         return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
@@ -294,10 +313,27 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
 
 
+def _warn(notices: Iterable[str], stacklevel: int = 3) -> None:
+    for notice in notices:
+        warnings.warn(notice, stacklevel=stacklevel)
+
+
+def _absence(names: Sequence[str]) -> str:
+    listed = ", ".join(map(repr, names[:5])) + " and more" * (len(names) > 5)
+    return (
+        f"no value for {listed}, which every learned object had; was a column renamed or dropped?"
+    )
+
+
 def _arguments(settings: Settings) -> dict[str, Any]:
     arguments = dataclasses.asdict(settings)
     del arguments["multilabel"]  # the estimator's class says it
     return arguments
+
+
+def _declarations(model: Model) -> dict[str, Any]:
+    declared = model.declared.items()
+    return {kind: [name for name, its in declared if its == kind] or None for kind in _KINDS}
 
 
 def _declared(names_by_kind: Mapping[str, Iterable[object] | None]) -> dict[str, str]:

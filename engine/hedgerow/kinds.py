@@ -29,10 +29,21 @@ def judge(model: Frozen, feature: int) -> tuple[str | None, str]:
     what = "time" if model.role_of(feature) == "time" else "number"
     by_kind = Counter(map(kind_in, texts))
     by_kind["numeric" if what == "number" else "time"] += len(numbers)
-    if texts and not _suits(by_kind, "numeric" if what == "number" else "time", len(np.unique(numbers)), _MISFITS_TO_LEAVE):
-        return "nominal", f"feature {name!r} has texts such as {texts[-1]!r:.40} that are no {what}s, so it is now read as categories or words"
+    if texts and not _suits(
+        by_kind,
+        "numeric" if what == "number" else "time",
+        len(np.unique(numbers)),
+        _MISFITS_TO_LEAVE,
+    ):
+        return (
+            "nominal",
+            f"feature {name!r} has texts such as {texts[-1]!r:.40} that are no {what}s, so it is now read as categories or words",
+        )
     if texts:
-        return None, f"feature {name!r} holds {what}s, so a value such as {texts[-1]!r:.40} counts as missing"
+        return (
+            None,
+            f"feature {name!r} holds {what}s, so a value such as {texts[-1]!r:.40} counts as missing",
+        )
     return None, _ambiguity(name, numbers) if what == "number" else ""
 
 
@@ -41,7 +52,9 @@ def _judge_categories(name: str, counts: Counter[str]) -> tuple[str | None, str]
     for category, count in counts.items():
         by_kind[kind_in(category)] += count
     for kind, what in ("numeric", "numbers"), ("time", "times"):
-        if by_kind[kind] and _suits(by_kind, kind, sum(kind_in(one) == kind for one in counts), _MISFITS_TO_RETURN):
+        if by_kind[kind] and _suits(
+            by_kind, kind, sum(kind_in(one) == kind for one in counts), _MISFITS_TO_RETURN
+        ):
             others = by_kind.total() - by_kind[None] > by_kind[kind]
             notice = f"feature {name!r} is now read as {what}, and its few other values as missing"
             return kind, notice if others else ""

@@ -91,11 +91,15 @@ class Model(Learner):
         self.notices += [_pooled_notice(*feature) for feature in pooled]
         if row_limit is not None:
             self.notices = [one for one in self.notices if not one.startswith(_SHRUNK)]
-            self.notices.append(f"{_SHRUNK} {row_limit:,} objects; raise window_bytes, or drop features")
+            self.notices.append(
+                f"{_SHRUNK} {row_limit:,} objects; raise window_bytes, or drop features"
+            )
         kinds = {}
         for feature in doubted:
             frozen = self.view().frozen
-            kind, notice = judge(frozen, feature) if frozen.kinds["inferred"][feature] else (None, "")
+            kind, notice = (
+                judge(frozen, feature) if frozen.kinds["inferred"][feature] else (None, "")
+            )
             self.notices += [notice] if notice else []
             kinds |= {frozen.feature_names[feature]: kind} if kind else {}
         if kinds:

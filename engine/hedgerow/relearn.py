@@ -74,7 +74,9 @@ def _rewrites(
     def local(value: Any) -> object:
         if isinstance(value, str):
             return value
-        return iso_text(value + (offsets[np.searchsorted(starts, value, "right")] if starts else 0), None)
+        return iso_text(
+            value + (offsets[np.searchsorted(starts, value, "right")] if starts else 0), None
+        )
 
     def instant(value: Any) -> object:
         return value if isinstance(value, str) else iso_text(value)
@@ -85,11 +87,15 @@ def _rewrites(
 
     rewrites: dict[str, Callable[[Any], object]] = {}
     frozen, moved = view.frozen, settings.timezone != view.settings.timezone
-    for code, (name, is_local) in enumerate(zip(frozen.feature_names, frozen.kinds["local"], strict=True)):
+    for code, (name, is_local) in enumerate(
+        zip(frozen.feature_names, frozen.kinds["local"], strict=True)
+    ):
         kind = kinds.get(name, "")
         if kind is None:
             rewrites[name] = lambda _: None
-        elif frozen.role_of(code) == "time" and (kind in ("nominal", "text") or (moved and is_local)):
+        elif frozen.role_of(code) == "time" and (
+            kind in ("nominal", "text") or (moved and is_local)
+        ):
             rewrites[name] = local if is_local else instant
         elif kind == "time":
             rewrites[name] = as_time

@@ -237,7 +237,7 @@ class Stats:
     conformal: Sequence[Coverage]
     by_objects: Mapping[int, Sequence[Period]]  # by step: 100 and 10,000 objects; oldest first
     by_time: Mapping[int, Sequence[Period]]  # by step in ms: 10 s and 1 h; idle steps are left out
-    automation: Sequence[Automation] = ()
+    automation: Sequence[Automation]
 
 
 @dataclass(frozen=True)
@@ -251,6 +251,11 @@ class Update:
     allow: tuple[str, ...] = ()  # features that were banned
     kinds: Mapping[str, str] = field(default_factory=dict)  # features, each with its new kind
     drop_features: tuple[str, ...] = ()
+
+    @property
+    def erases(self) -> bool:
+        """Whether it may take rows or values out of the window, whatever its settings do."""
+        return bool(self.drop or self.kinds or self.drop_features)
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ def zone_table(name: str) -> tuple[list[int], list[int]]:
     for week in range(_WEEK, _LAST_SECOND, _WEEK):
         if offset(week) != offsets[-1]:
             seconds = range(week - _WEEK, week + 1)
-            starts.append(seconds[bisect_left(seconds, True, key=lambda s: offset(s) != offsets[-1])])
+            starts.append(
+                seconds[bisect_left(seconds, True, key=lambda s: offset(s) != offsets[-1])]
+            )
             offsets.append(offset(week))
     return starts, offsets

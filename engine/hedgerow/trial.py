@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,9 @@ def trial(view: View, update: Update, proceed: Callable[[], None]) -> Trial:
     if rows < STRETCHES:
         raise InputError(f"a trial needs {STRETCHES} rows in the window, and it has {rows}")
     banned = {feature.name for feature in view.features if feature.banned}
-    present = _Side(view, view.settings, banned)
-    proposed = _Side(view, settings, (banned | {*update.ban}) - {*update.allow})
+    present = _Side(view, view.settings, banned, {})
+    unused = (banned | {*update.ban, *update.drop_features}) - {*update.allow}
+    proposed = _Side(view, settings, unused, update.kinds)
     sums = np.zeros((STRETCHES, 2, len(_FIGURES), 2))  # by side and figure: a part and its whole
     done = compared = 0
     for batch in view.window():
@@ -55,8 +56,11 @@ def trial(view: View, update: Update, proceed: Callable[[], None]) -> Trial:
 
 
 class _Side:
-    def __init__(self, view: View, settings: Settings, banned: Collection[str]) -> None:
-        kinds = {one.name: one.kind for one in view.features if one.name not in banned}
+    def __init__(
+        self, view: View, settings: Settings, banned: Collection[str], changed: Mapping[str, str]
+    ) -> None:
+        features = [one for one in view.features if one.name not in banned]
+        kinds = {one.name: changed.get(one.name, one.kind) for one in features}
         self._backtest = Backtest(settings, declared=kinds, watch=self._note)
         self._banned, self._multilabel = banned, settings.multilabel
         self._noted: list[NDArray[np.float64]] = []

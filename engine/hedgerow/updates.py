@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +43,9 @@ class Steps:
 
     @property
     def _changed(self) -> set[str]:
-        return {name for name, old in vars(self.before).items() if old != getattr(self.settings, name)}
+        return {
+            name for name, old in vars(self.before).items() if old != getattr(self.settings, name)
+        }
 
     @property
     def relearned(self) -> bool:
@@ -70,19 +72,26 @@ def update_from(
     drop: object,
     ban: object,
     allow: object,
+    kinds: Mapping[Any, str] | None,
+    drop_features: object,
 ) -> Update:
     """Read the arguments of `update` and `trial`, in process and in the client."""
-    for what, pairs in ("settings", settings), ("rename", rename):
+    for what, pairs in ("settings", settings), ("rename", rename), ("kinds", kinds):
         if not isinstance(pairs, Mapping | None):
             raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
-    drop, ban, allow = (() if names is None else names for names in (drop, ban, allow))
     return Update(
         {name: _setting_text(name, value) for name, value in (settings or {}).items()},
         {canonical(old): canonical(new) for old, new in (rename or {}).items()},
-        tuple(map(canonical, members(drop))),
-        tuple(map(str, members(ban))),
-        tuple(map(str, members(allow))),
+        tuple(map(canonical, _names(drop))),
+        tuple(map(str, _names(ban))),
+        tuple(map(str, _names(allow))),
+        {str(name): str(kind) for name, kind in (kinds or {}).items()},
+        tuple(map(str, _names(drop_features))),
     )
+
+
+def _names(given: object) -> Iterable[object]:
+    return () if given is None else members(given)
 
 
 def _setting_text(name: str, value: object) -> str:
@@ -156,7 +165,9 @@ def _require_readable(model: Frozen, feature: int, kind: str) -> None:
     lost = [text for text in texts if number_in(text) is None]
     nominal = model.categories(feature) is not None
     if 2 * len(lost) > len(texts) + (0 if nominal else (values == values).sum()):
-        raise InputError(f"feature {name!r} cannot be {kind}: it has values such as {lost[0]!r:.40}")
+        raise InputError(
+            f"feature {name!r} cannot be {kind}: it has values such as {lost[0]!r:.40}"
+        )
 
 
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:

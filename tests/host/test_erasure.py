@@ -23,7 +23,10 @@ from tests.servers import ANY_PORT, running, wait_for
 pytestmark = pytest.mark.anyio
 
 MARK = "zqxj"
-MARKED = {"body": f"My {MARK}ology invoice was charged to {MARK}berg twice"}
+MARKED = {
+    "body": f"My {MARK}ology invoice was charged to {MARK}berg twice",
+    "from": f"{MARK}@mail.example",
+}
 IDS = [f"id{number}" for number in range(20)]
 
 
@@ -46,7 +49,9 @@ def stored(request, tmp_path):
 def teach(model):
     model.create(declared={"body": "text"})
     objects, labels, ids = tickets(0, 400)
-    objects = [{"body": x["body"]} for x in objects]
+    objects = [
+        {"body": x["body"], "from": f"u{n % 50}@mail.example"} for n, x in enumerate(objects)
+    ]
     model.learn_many(objects[:300], labels[:300], ids[:300])
     model.classify(MARKED, id=f"{MARK}-1")
     model.label(f"{MARK}-1", "billing")

@@ -95,6 +95,11 @@ class Answers:
         doubt: NDArray[np.float64] = closeness + undecided
         return doubt
 
+    def absent_columns(self) -> list[str]:
+        """The features that every learned object had, and no row of this batch has."""
+        found = self._model.always_present(self._rows) if len(self) else []
+        return [self._model.feature_names[feature] for feature in found]
+
     def features(self, row: int) -> dict[str, float | str | bool]:
         return self._rows.features(row)
 
@@ -107,10 +112,17 @@ class Answers:
         if not self._novel[row]:
             return ()
         unknown, odd = self._model.novelties(self._rows, row)
-        return (*map(self._unknown_name, unknown), *map(self._odd, odd, odd.values()), *self._gaps(row))
+        return (
+            *map(self._unknown_name, unknown),
+            *map(self._odd, odd, odd.values()),
+            *self._gaps(row),
+        )
 
     def _gaps(self, row: int) -> Iterator[Flag]:
-        (absent, misfits, strange), names = self._model.gaps(self._rows, row), self._model.feature_names
+        (absent, misfits, strange), names = (
+            self._model.gaps(self._rows, row),
+            self._model.feature_names,
+        )
         for name in (names[feature] for feature in misfits):
             message = f"{name} is {self._rows.features(row)[name]!r:.80}, which counts as missing"
             yield _flag(name, Novelty.MISSING_FEATURE, message)
@@ -118,11 +130,17 @@ class Answers:
         for count, name in enumerate(absent[:_ABSENCES_FLAGGED], 1):
             more = len(absent) - count if count == _ABSENCES_FLAGGED else 0
             message = f"{name} is missing, though nearly every learned object had it"
-            yield _flag(name, Novelty.MISSING_FEATURE, message + f"; so are {more} more" * (more > 0))
+            yield _flag(
+                name, Novelty.MISSING_FEATURE, message + f"; so are {more} more" * (more > 0)
+            )
         if strange and self._served:
             kinds, sent = self._model.kinds["worded"], self._rows.features(row)
-            name = next(name for name, worded in zip(names, kinds, strict=True) if worded and name in sent)
-            yield _flag(name, Novelty.UNFAMILIAR, f"the words of {name} are mostly new to the model")
+            name = next(
+                name for name, worded in zip(names, kinds, strict=True) if worded and name in sent
+            )
+            yield _flag(
+                name, Novelty.UNFAMILIAR, f"the words of {name} are mostly new to the model"
+            )
 
     def answer(self, row: int, *, explain: bool = False, all_marks: bool = False) -> Answer:
         best, names = self.best.item(row), self.classes

@@ -38,7 +38,9 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
     counters, learned, now = model.counters[0], model.learned, model.totals.view(np.int64)
     sums = counters["conformal_hits"].tolist(), counters["conformal_sizes"].tolist()
     answers = int(counters["level_answers"])
-    by_level = [counters[f"level_{name}"].tolist() for name in ("with_yes", "yes_marks", "yes_right")]
+    by_level = [
+        counters[f"level_{name}"].tolist() for name in ("with_yes", "yes_marks", "yes_right")
+    ]
     by_objects, features = model.series(by_time=False), len(own_features(model))
     lately = by_objects[min(by_objects)][-_RECENT_PERIODS - 1 :][0]
     recent = Tally(*(now - lately[1:]).tolist())
@@ -59,7 +61,9 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
         by_objects={step: _periods(rows, step, now) for step, rows in by_objects.items()},
         by_time={step: _periods(rows, step, now) for step, rows in model.series(True).items()},
         automation=[
-            Automation(level, with_yes / answers if answers else None, right / yeses if yeses else None)
+            Automation(
+                level, with_yes / answers if answers else None, right / yeses if yeses else None
+            )
             for level, with_yes, yeses, right in zip(CONFORMAL_ALPHAS, *by_level, strict=True)
         ],
     )

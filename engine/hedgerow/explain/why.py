@@ -85,7 +85,10 @@ def _record(model: Frozen, label: int, group: int, band: int, is_for: bool) -> s
         tops, wrong = model.record(label, group)[:2, band - 1 :].sum(axis=1).tolist()
         whose = f" for {name}"
         if tops < _OWN_RECORD_ROWS:
-            (tops, wrong), whose = model.record(NONE, group)[:2, band - 1 :].sum(axis=1).tolist(), ""
+            (tops, wrong), whose = (
+                model.record(NONE, group)[:2, band - 1 :].sum(axis=1).tolist(),
+                "",
+            )
         if round(tops) == 0:
             return f"no earlier answer{repeats} scored this high"
         right = round(tops) - min(round(tops), round(wrong))

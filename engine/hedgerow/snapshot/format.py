@@ -37,7 +37,8 @@ FIELDS = {
     | _typed("f8", "estimate_weights", 3)
     | _typed("f8", "thresholds", 5)
     | _typed("i8", "conformal_hits conformal_sizes", 5),
-    "kind": _typed("?", "undeclared worded tracked banned pooled inferred lenient whole local") | _typed("i4", "source label"),
+    "kind": _typed("?", "undeclared worded tracked banned pooled inferred lenient whole local")
+    | _typed("i4", "source label"),
     "range": _typed("f8", "low high") | _typed("i8", "present next_doubt"),
     "tally": _typed("i8", " ".join(field.name for field in dataclasses.fields(Tally))),
     "class": _typed("i8", "learned rows best best_right idle_attempts drift_alarms")

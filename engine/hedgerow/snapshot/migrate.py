@@ -18,7 +18,13 @@ from hedgerow.snapshot.format import FIELDS, PERIOD_COLUMNS
 
 _ROLES_2 = ("plain", "time", "text", "hour", "weekday", "month", "record", "suggestion")
 # A stored model keeps its behaviour under each setting that came later.
-_SETTINGS_2 = {"advisers": "none", "min_gain": "0.0", "words": "plain", "hours": "utc", "timezone": "UTC"}
+_SETTINGS_2 = {
+    "advisers": "none",
+    "min_gain": "0.0",
+    "words": "plain",
+    "hours": "utc",
+    "timezone": "UTC",
+}
 _VOICES_2 = ("trees", "scorecard", "precedents")
 _COUNTERS_2 = {
     "flow": "autocorrelation",

@@ -116,7 +116,9 @@ def _fill(model: Learner, settings: Settings, parts: Mapping[str, Any]) -> None:
     weights = unpack(head["voice_weights"], "f8", -1)
     valid = within(moments, -2e150, 2e150) and within(weights, 0, _WEIGHT_MAX**2)
     require(valid and within(weights[::3], 0, _WEIGHT_MAX), "a scale or a weight is out of range")
-    restore.voices(model, moments, weights, head["record"], lambda name: parts.get(f"component/{name}", {}))
+    restore.voices(
+        model, moments, weights, head["record"], lambda name: parts.get(f"component/{name}", {})
+    )
 
 
 def _read_counts(
@@ -184,8 +186,14 @@ def _read_window(
         for _, feature, text in texts:
             require(schema.roles[feature] in ROLE_NAMES, "a row has text in a derived feature")
             text.decode("utf-8", "surrogatepass")
-        arrivals = its_serials, unpack(chunk["bests"], "i2", rows), unpack(chunk["groups"], "u1", rows)
-        restore.rows(model, np.stack(arrivals, axis=1).tolist(), values, texts, labels, chunk["ids"], answers)
+        arrivals = (
+            its_serials,
+            unpack(chunk["bests"], "i2", rows),
+            unpack(chunk["groups"], "u1", rows),
+        )
+        restore.rows(
+            model, np.stack(arrivals, axis=1).tolist(), values, texts, labels, chunk["ids"], answers
+        )
     return serials
 
 

@@ -36,10 +36,7 @@ def read_schema(head: Mapping[str, Any]) -> Schema:
     features, roles = list(head["features"]), list(head["roles"])
     own = [name for name, role in zip(features, roles, strict=True) if role in ROLE_NAMES]
     _names(own, limits.FEATURES_MAX - (len(features) - len(own)), limits.NAME_LENGTH_MAX)
-    categories = {
-        feature: _categories(names)
-        for feature, names in head["categories"]
-    }
+    categories = {feature: _categories(names) for feature, names in head["categories"]}
     known = all(type(code) is int and 0 <= code < len(features) for code in categories)
     require(known, "an unknown feature has categories")
     schema = Schema(

@@ -57,10 +57,19 @@ class Change:
     allow: Annotated[
         list[str] | None, explicit_option("--allow", "Lift a feature's ban.", "COL")
     ] = None
+    kinds: Annotated[
+        list[str] | None,
+        explicit_option("--kind", "Read a feature as numeric, nominal, text or time.", "COL=KIND"),
+    ] = None
+    drop_features: Annotated[
+        list[str] | None, explicit_option("--drop-feature", "Erase a feature's values.", "COL")
+    ] = None
 
     def arguments(self) -> dict[str, Any]:
         if not any(dataclasses.astuple(self)):
-            raise typer.BadParameter("give --set, --rename-class, --drop-class, --ban or --allow")
+            raise typer.BadParameter(
+                "give --set, --rename-class, --drop-class, --ban, --allow, --kind or --drop-feature"
+            )
         renames = pairs(self.rename, "--rename-class")
         return {
             "settings": pairs(self.settings, "--set"),
@@ -68,6 +77,8 @@ class Change:
             "drop": self.drop or (),
             "ban": self.ban or (),
             "allow": self.allow or (),
+            "kinds": {name: kind.strip() for name, kind in pairs(self.kinds, "--kind").items()},
+            "drop_features": self.drop_features or (),
         }
 
 

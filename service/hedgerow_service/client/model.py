@@ -353,11 +353,15 @@ class AsyncModel:
         drop: Names = (),
         ban: Names = (),
         allow: Names = (),
+        kinds: Mapping[str, str] | None = None,
+        drop_features: Names = (),
         request_id: str | None = None,
     ) -> Updated:
-        """Change settings; rename, merge or drop classes; ban features or allow them again."""
-        update = mirror.encode(update_from(settings, rename, drop, ban, allow), Update)
-        reply = await self._call_with_id("UpdateModel", request_id, update=update)
+        """Change settings; rename, merge or drop classes; ban, allow, retype or drop features."""
+        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
+        reply = await self._call_with_id(
+            "UpdateModel", request_id, update=mirror.encode(update, Update)
+        )
         self._session.note_revision(self.name, reply.model.revision)
         saved = _SAVED_AS.search(reply.action.text)
         return Updated._read(reply.model, saved_as=saved[1] if saved else "")
@@ -370,10 +374,14 @@ class AsyncModel:
         drop: Names = (),
         ban: Names = (),
         allow: Names = (),
+        kinds: Mapping[str, str] | None = None,
+        drop_features: Names = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
-        update = mirror.encode(update_from(settings, rename, drop, ban, allow), Update)
-        return mirror.decode((await self._read("TrialUpdate", update=update)).trial, Trial)
+        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
+        return mirror.decode(
+            (await self._read("TrialUpdate", update=mirror.encode(update, Update))).trial, Trial
+        )
 
     async def save(self, version: str, *, request_id: str | None = None) -> Version:
         """Keep the present state, to be read as MODEL@VERSION or rolled back to."""

@@ -28,9 +28,9 @@ class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.Value
     DESCRIPTOR: _descriptor.EnumDescriptor
     VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
     VERDICT_YES: _Verdict.ValueType  # 1
-    """Most objects in this region have the class. That is not "right with probability 1 - alpha"."""
+    """At most alpha of a class's yeses are wrong, under the default evidence."""
     VERDICT_NO: _Verdict.ValueType  # 2
-    """Most objects in this region lack the class."""
+    """At most alpha of a class's members have it marked no, under the default evidence."""
     VERDICT_UNKNOWN: _Verdict.ValueType  # 3
 
 class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
@@ -38,9 +38,9 @@ class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
 
 VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
 VERDICT_YES: Verdict.ValueType  # 1
-"""Most objects in this region have the class. That is not "right with probability 1 - alpha"."""
+"""At most alpha of a class's yeses are wrong, under the default evidence."""
 VERDICT_NO: Verdict.ValueType  # 2
-"""Most objects in this region lack the class."""
+"""At most alpha of a class's members have it marked no, under the default evidence."""
 VERDICT_UNKNOWN: Verdict.ValueType  # 3
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
@@ -54,6 +54,10 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     REASON_TOO_FEW_EXAMPLES: _Reason.ValueType  # 1
     REASON_MIXED_EVIDENCE: _Reason.ValueType  # 2
     REASON_DRIFT_SUSPECTED: _Reason.ValueType  # 3
+    REASON_MISSING_VALUE: _Reason.ValueType  # 4
+    """The mark would depend on a value that the object lacks."""
+    REASON_UNFAMILIAR: _Reason.ValueType  # 5
+    """Its words, or a category on which the mark would depend, are new to the model."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a mark is unknown."""
@@ -62,6 +66,10 @@ REASON_UNSPECIFIED: Reason.ValueType  # 0
 REASON_TOO_FEW_EXAMPLES: Reason.ValueType  # 1
 REASON_MIXED_EVIDENCE: Reason.ValueType  # 2
 REASON_DRIFT_SUSPECTED: Reason.ValueType  # 3
+REASON_MISSING_VALUE: Reason.ValueType  # 4
+"""The mark would depend on a value that the object lacks."""
+REASON_UNFAMILIAR: Reason.ValueType  # 5
+"""Its words, or a category on which the mark would depend, are new to the model."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Novelty:
@@ -74,6 +82,8 @@ class _NoveltyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Novelty.Value
     NOVELTY_UNKNOWN_FEATURE: _Novelty.ValueType  # 1
     NOVELTY_UNSEEN_CATEGORY: _Novelty.ValueType  # 2
     NOVELTY_OUT_OF_RANGE: _Novelty.ValueType  # 3
+    NOVELTY_MISSING_FEATURE: _Novelty.ValueType  # 4
+    NOVELTY_UNFAMILIAR: _Novelty.ValueType  # 5
 
 class Novelty(_Novelty, metaclass=_NoveltyEnumTypeWrapper):
     """How a value lies outside what the model has seen."""
@@ -82,6 +92,8 @@ NOVELTY_UNSPECIFIED: Novelty.ValueType  # 0
 NOVELTY_UNKNOWN_FEATURE: Novelty.ValueType  # 1
 NOVELTY_UNSEEN_CATEGORY: Novelty.ValueType  # 2
 NOVELTY_OUT_OF_RANGE: Novelty.ValueType  # 3
+NOVELTY_MISSING_FEATURE: Novelty.ValueType  # 4
+NOVELTY_UNFAMILIAR: Novelty.ValueType  # 5
 Global___Novelty: _TypeAlias = Novelty  # noqa: Y015
 
 @_typing.final
@@ -291,13 +303,13 @@ class Mark(_message.Message):
     name: _builtins.str
     mark: Global___Verdict.ValueType
     p_value: _builtins.float
-    """Of the exact binomial test against one half, in the region that holds the object."""
+    """The least alpha at which the class would get its mark."""
     score: _builtins.float
-    """Ranks the classes; from 0 to 1. The mark does not depend on it."""
+    """Ranks the classes; from 0 to 1."""
     reason: Global___Reason.ValueType
     """Set if the mark is unknown."""
     why: _builtins.str
-    """The rule and its counts, in one line."""
+    """The rule with its counts, and the record of like answers, in one line."""
     @_builtins.property
     def explanation(self) -> Global___Explanation:
         """Set if `explain` was."""
@@ -334,12 +346,17 @@ class Explanation(_message.Message):
     FRESH_MEMBERS_FIELD_NUMBER: _builtins.int
     SUPPORTING_IDS_FIELD_NUMBER: _builtins.int
     EXCEPTION_IDS_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     """Window rows in the rule's region, and those of them that have the class."""
     members: _builtins.int
     fresh_rows: _builtins.int
     """The same for the rows that came after the rule was made."""
     fresh_members: _builtins.int
+    verdict: Global___Verdict.ValueType
+    """The exact binomial test of those counts against one half."""
+    p_value: _builtins.float
     @_builtins.property
     def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
         """The rule. Every condition is true of the object."""
@@ -360,10 +377,12 @@ class Explanation(_message.Message):
         fresh_members: _builtins.int = ...,
         supporting_ids: _abc.Iterable[_builtins.str] | None = ...,
         exception_ids: _abc.Iterable[_builtins.str] | None = ...,
+        verdict: Global___Verdict.ValueType = ...,
+        p_value: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "exception_ids", b"exception_ids", "fresh_members", b"fresh_members", "fresh_rows", b"fresh_rows", "members", b"members", "rows", b"rows", "supporting_ids", b"supporting_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "exception_ids", b"exception_ids", "fresh_members", b"fresh_members", "fresh_rows", b"fresh_rows", "members", b"members", "p_value", b"p_value", "rows", b"rows", "supporting_ids", b"supporting_ids", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -509,8 +528,8 @@ class PackedAnswers(_message.Message):
     best: _builtins.bytes
     """An int32 for each row: the index of its best class, or -1 if it has none."""
     verdicts: _builtins.bytes
-    """A table of bytes: 0 yes, 1 no, and unknown for 2 too few examples, 3 mixed evidence or
-    4 drift suspected.
+    """A table of bytes: 0 yes, 1 no, and unknown for 2 too few examples, 3 mixed evidence,
+    4 drift suspected, 5 a missing value or 6 unfamiliar.
     """
     log_p: _builtins.bytes
     """A table of float64: the natural logarithm of each p-value."""

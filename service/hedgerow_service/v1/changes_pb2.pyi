@@ -65,11 +65,33 @@ class Update(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class KindsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SETTINGS_FIELD_NUMBER: _builtins.int
     RENAME_FIELD_NUMBER: _builtins.int
     DROP_FIELD_NUMBER: _builtins.int
     BAN_FIELD_NUMBER: _builtins.int
     ALLOW_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    DROP_FEATURES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in CreateModel. The others stay as they are."""
@@ -92,6 +114,14 @@ class Update(_message.Message):
     def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Banned features to use again."""
 
+    @_builtins.property
+    def kinds(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Features, each with its new kind, such as "nominal". The window is learned again."""
+
+    @_builtins.property
+    def drop_features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Features whose values are to leave the window, which is learned again."""
+
     def __init__(
         self,
         *,
@@ -100,10 +130,12 @@ class Update(_message.Message):
         drop: _abc.Iterable[_builtins.str] | None = ...,
         ban: _abc.Iterable[_builtins.str] | None = ...,
         allow: _abc.Iterable[_builtins.str] | None = ...,
+        kinds: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        drop_features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "ban", b"ban", "drop", b"drop", "rename", b"rename", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "ban", b"ban", "drop", b"drop", "drop_features", b"drop_features", "kinds", b"kinds", "rename", b"rename", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,18 +30,18 @@ class _FeatureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeatureKi
     FEATURE_KIND_NUMERIC: _FeatureKind.ValueType  # 1
     FEATURE_KIND_NOMINAL: _FeatureKind.ValueType  # 2
     FEATURE_KIND_TIME: _FeatureKind.ValueType  # 3
-    """An instant, sent as ISO 8601 text or as Unix seconds."""
+    """An instant, sent as ISO 8601 text or as Unix seconds or milliseconds."""
     FEATURE_KIND_TEXT: _FeatureKind.ValueType  # 4
     """Free text, such as a message."""
 
 class FeatureKind(_FeatureKind, metaclass=_FeatureKindEnumTypeWrapper):
-    """Unless it is declared, a feature takes its kind from its first value."""
+    """Unless it is declared, a feature takes its kind from its values."""
 
 FEATURE_KIND_UNSPECIFIED: FeatureKind.ValueType  # 0
 FEATURE_KIND_NUMERIC: FeatureKind.ValueType  # 1
 FEATURE_KIND_NOMINAL: FeatureKind.ValueType  # 2
 FEATURE_KIND_TIME: FeatureKind.ValueType  # 3
-"""An instant, sent as ISO 8601 text or as Unix seconds."""
+"""An instant, sent as ISO 8601 text or as Unix seconds or milliseconds."""
 FEATURE_KIND_TEXT: FeatureKind.ValueType  # 4
 """Free text, such as a message."""
 Global___FeatureKind: _TypeAlias = FeatureKind  # noqa: Y015

@@ -114,6 +114,7 @@ class Stats(_message.Message):
     CONFORMAL_FIELD_NUMBER: _builtins.int
     BY_OBJECTS_FIELD_NUMBER: _builtins.int
     BY_TIME_FIELD_NUMBER: _builtins.int
+    AUTOMATION_FIELD_NUMBER: _builtins.int
     window_rows: _builtins.int
     forgotten: _builtins.int
     features: _builtins.int
@@ -139,6 +140,8 @@ class Stats(_message.Message):
     def by_time(self) -> _containers.MessageMap[_builtins.int, Global___Periods]:
         """The same by their step in milliseconds. Idle steps are left out."""
 
+    @_builtins.property
+    def automation(self) -> _containers.RepeatedCompositeFieldContainer[Global___Automation]: ...
     def __init__(
         self,
         *,
@@ -153,14 +156,49 @@ class Stats(_message.Message):
         conformal: _abc.Iterable[Global___Coverage] | None = ...,
         by_objects: _abc.Mapping[_builtins.int, Global___Periods] | None = ...,
         by_time: _abc.Mapping[_builtins.int, Global___Periods] | None = ...,
+        automation: _abc.Iterable[Global___Automation] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recent", b"recent", "totals", b"totals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "events", b"events", "features", b"features", "forgotten", b"forgotten", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["automation", b"automation", "by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "events", b"events", "features", b"features", "forgotten", b"forgotten", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Stats: _TypeAlias = Stats  # noqa: Y015
+
+@_typing.final
+class Automation(_message.Message):
+    """How much could have been answered with a yes at one level, and how well."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALPHA_FIELD_NUMBER: _builtins.int
+    YES_RATE_FIELD_NUMBER: _builtins.int
+    YES_PRECISION_FIELD_NUMBER: _builtins.int
+    alpha: _builtins.float
+    yes_rate: _builtins.float
+    yes_precision: _builtins.float
+    def __init__(
+        self,
+        *,
+        alpha: _builtins.float = ...,
+        yes_rate: _builtins.float | None = ...,
+        yes_precision: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_yes_precision", b"_yes_precision", "_yes_rate", b"_yes_rate", "yes_precision", b"yes_precision", "yes_rate", b"yes_rate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_yes_precision", b"_yes_precision", "_yes_rate", b"_yes_rate", "alpha", b"alpha", "yes_precision", b"yes_precision", "yes_rate", b"yes_rate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__yes_precision: _TypeAlias = _typing.Literal["yes_precision"]  # noqa: Y015
+    _WhichOneofArgType__yes_precision: _TypeAlias = _typing.Literal["_yes_precision", b"_yes_precision"]  # noqa: Y015
+    _WhichOneofReturnType__yes_rate: _TypeAlias = _typing.Literal["yes_rate"]  # noqa: Y015
+    _WhichOneofArgType__yes_rate: _TypeAlias = _typing.Literal["_yes_rate", b"_yes_rate"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__yes_precision) -> _WhichOneofReturnType__yes_precision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__yes_rate) -> _WhichOneofReturnType__yes_rate | None: ...
+
+Global___Automation: _TypeAlias = Automation  # noqa: Y015
 
 @_typing.final
 class Tally(_message.Message):
@@ -190,6 +228,8 @@ class Tally(_message.Message):
     SET_CLASSES_FIELD_NUMBER: _builtins.int
     SET_HITS_FIELD_NUMBER: _builtins.int
     CONFORMAL_HITS_FIELD_NUMBER: _builtins.int
+    TRUE_MARKS_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
     learned: _builtins.int
     covered: _builtins.int
     """Objects by their outcome at the coverage gate."""
@@ -221,6 +261,9 @@ class Tally(_message.Message):
     """Objects whose set held all their classes."""
     conformal_hits: _builtins.int
     """The same for the conformal set at `Stats.conformal_alpha`."""
+    true_marks: _builtins.int
+    """The marks of objects' own classes, and those of them that were no."""
+    missed: _builtins.int
     def __init__(
         self,
         *,
@@ -246,10 +289,12 @@ class Tally(_message.Message):
         set_classes: _builtins.int = ...,
         set_hits: _builtins.int = ...,
         conformal_hits: _builtins.int = ...,
+        true_marks: _builtins.int = ...,
+        missed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conformal_hits", b"conformal_hits", "covered", b"covered", "drift", b"drift", "drift_alarms", b"drift_alarms", "eviction", b"eviction", "exception", b"exception", "forget", b"forget", "growth", b"growth", "idle_attempts", b"idle_attempts", "learned", b"learned", "marks", b"marks", "rebuilt", b"rebuilt", "review", b"review", "right", b"right", "rows_touched", b"rows_touched", "set_classes", b"set_classes", "set_hits", b"set_hits", "unknown_marks", b"unknown_marks", "widened", b"widened", "with_yes", b"with_yes", "yes_marks", b"yes_marks", "yes_right", b"yes_right"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conformal_hits", b"conformal_hits", "covered", b"covered", "drift", b"drift", "drift_alarms", b"drift_alarms", "eviction", b"eviction", "exception", b"exception", "forget", b"forget", "growth", b"growth", "idle_attempts", b"idle_attempts", "learned", b"learned", "marks", b"marks", "missed", b"missed", "rebuilt", b"rebuilt", "review", b"review", "right", b"right", "rows_touched", b"rows_touched", "set_classes", b"set_classes", "set_hits", b"set_hits", "true_marks", b"true_marks", "unknown_marks", b"unknown_marks", "widened", b"widened", "with_yes", b"with_yes", "yes_marks", b"yes_marks", "yes_right", b"yes_right"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

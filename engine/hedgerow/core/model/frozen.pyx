@@ -224,6 +224,19 @@ cdef class Frozen:
         ]
         return lacking(&self.state, &its, False), misfits, is_strange_text(&self.state, &its)
 
+    def always_present(self, Rows rows not None):
+        """The features that every learned row had, and that all of these rows lack."""
+        cdef Row its
+        cdef int row
+        found = None
+        for row in range(rows.count):
+            take_in_hand(&self.state, rows, row, &its)
+            lacked = lacking(&self.state, &its, True)
+            found = [feature for feature in lacked if found is None or feature in found]
+            if not found:
+                break
+        return found or []
+
     def rule_mark(self, int label, int leaf, double alpha):
         """MULTI-α's verdict and p-value for a class, at a leaf as a prediction names it."""
         cdef int number = 0 if self.state.mirrored else label * self.state.options.trees_per_class

@@ -218,7 +218,7 @@ class Fold:
         except InputError as error:
             return Refusal(str(error))
         saved_as = ""
-        if entry.saved_as and (update.drop or _rows(self.model.view()) < _rows(before.view)):
+        if entry.saved_as and (update.erases or _rows(self.model.view()) < _rows(before.view)):
             saved_as = entry.saved_as
             self.replaced[saved_as] = before
         return self.record(at, "update", by, _describe(update), saved_as)
@@ -277,4 +277,6 @@ def _describe(update: Update) -> str:
     parts += [f"drop class {name}" for name in update.drop]
     parts += [f"ban {name}" for name in update.ban]
     parts += [f"allow {name}" for name in update.allow]
+    parts += [f"read {name} as {kind}" for name, kind in update.kinds.items()]
+    parts += [f"drop feature {name}" for name in update.drop_features]
     return ", ".join(parts)

@@ -135,4 +135,4 @@ class Steering:
 
 
 def _may_drop_rows(update: Update, old: Settings, new: Settings) -> bool:
-    return bool(update.drop) or new.window < old.window or new.window_bytes < old.window_bytes
+    return update.erases or new.window < old.window or new.window_bytes < old.window_bytes
