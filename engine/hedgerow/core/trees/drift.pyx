@@ -94,7 +94,7 @@ cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
     """
     cdef int root = model.scratch.path.nodes[depth]
     cdef Node* node = &model.trees[tree].nodes[root]
-    cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0, SortKey(NONE, 0))
+    cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0, SortKey(NONE, 0), 0)
     cdef Options plain = model.options  # whatever the settings, so that costs are code lengths
     plain.criterion, plain.stop, plain.max_leaves = Criterion.ENTROPY, Stop.PENALTY, 0
     if not _list_new_rows(model, tree, depth, node.change_began):

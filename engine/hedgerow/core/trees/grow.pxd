@@ -19,6 +19,7 @@ cdef struct Task:  # where a draft will stand
     int other_errors
     int other_rows
     SortKey sort_key
+    double least_gain  # what each split must gain on average, in nats, under the `min_gain` setting
 
 
 cdef inline bint sizes_matter(const Options* options) noexcept nogil:

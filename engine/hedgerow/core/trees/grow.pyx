@@ -27,6 +27,8 @@ from hedgerow.core.model.dtypes import DTYPES
 cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
 cdef const double LARGEST_EXACT_POWER = 1e22  # of ten
 cdef double[4] TIME_UNITS = [86400, 3600, 60, 1]
+# A split that gains this share of the least gain is tried, as those below it may make up the rest.
+cdef const double TRIAL_SHARE = 0.25
 cdef const double EXTRA_FEATURE_SHARE = 0.4
 cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
 cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # averaging lets each tree afford more detail
@@ -51,7 +53,7 @@ def grow_table(settings, values, nominal, sizes):
     Returns its nodes, their subsets, and the rows of each class that each node has.
     """
     cdef Options options = read_options(settings)
-    cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0, SortKey(NONE, 0))
+    cdef Task task = Task(0, False, options.seed, -INFINITY, 0, 0, 0, SortKey(NONE, 0), 0)
     cdef vector[Kind] kinds = [new_kind(is_nominal, Role.PLAIN) for is_nominal in nominal]
     cdef Draft draft
     values = np.ascontiguousarray(values, np.float64).reshape(sum(sizes), len(nominal))
@@ -256,7 +258,7 @@ cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 n
     cdef Node* node = &draft.nodes[index]
     cdef DraftNote* note = &draft.notes[index]
     note.penalty = penalty(draft.options, features, node.rows)
-    if _entropy(draft, index) <= note.penalty:
+    if _entropy(draft, index) <= max(note.penalty, task.least_gain):
         return False
     cdef bint must_pay = stop == Stop.PENALTY or stop == Stop.GAIN
     draft.search.least_gain = note.penalty + 1e-9 if must_pay else -INFINITY
@@ -267,8 +269,9 @@ cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 n
     cdef double gain = table_gain(table_at(draft.search.tables.data(), winner, draft.classes))
     if stop == Stop.PENALTY:
         note.penalty += subset_cost(candidate.log_subsets)
-    if must_pay and gain <= note.penalty + 1e-9:
+    if must_pay and gain <= max(note.penalty, TRIAL_SHARE * task.least_gain) + 1e-9:
         return False
+    note.penalty = max(note.penalty, task.least_gain)
     if index == 0 and gain < task.gain_to_beat:
         return False
 

@@ -25,13 +25,21 @@ from hedgerow.core.trees.tree cimport (
 cdef enum:  # what came of a rebuild
     KEPT, CHANGED, PARENT_AT_FAULT
 
-cdef const double REVIEW_SHARE = 0.75  # of the contradictions that a node would have with no test
-cdef const double REVIEW_WAIT = 4.0  # contradictions at the least
-cdef const double RIVAL_PENALTIES = 0.5  # a rival must lead by this many penalties,
-cdef const double RIVAL_SHARE = 0.1  # and by this share of the standing test's gain
-cdef const double GROWTH_WAIT = 0.25  # of its minority, after a leaf found no split that pays
-cdef const int SORT_KEY_DEPTH_MAX = 16  # for a split on a feature that rises with time
-cdef const int FIRST_PATIENCE = 4  # contradictions; a leaf that split for each would chase noise
+# A test is reviewed after this share of the contradictions that its node would have without it.
+cdef const double REVIEW_SHARE = 0.75
+# A rival test must lead the standing one by this many penalties, plus this share of its gain.
+cdef const double RIVAL_PENALTIES = 0.5
+cdef const double RIVAL_SHARE = 0.1
+# A standing split stays while it gains this share of what a new one must, so it does not flicker.
+cdef const double KEEP_SHARE = 0.7
+# A leaf that found no split tries again after this share of its minority has contradicted it.
+cdef const double GROWTH_WAIT = 0.25
+# These bound the contradictions that a new node waits for. Rebuilding for each would chase noise.
+cdef const double SHORTEST_WAIT = 4
+cdef const double LONGEST_WAIT = 12
+cdef const double WAIT_PER_GAIN = 100
+# A feature that rises with time parts the rows at every change, so splits on it end at this depth.
+cdef const int SORT_KEY_DEPTH_MAX = 16
 
 
 cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 nogil:
@@ -48,7 +56,7 @@ cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 
         elif occasion == Occasion.ARRIVAL and is_alarmed(node) and verify(model, tree, depth):
             cause = Cause.DRIFT
         else:
-            cause = _due(model, node, depth, occasion == Occasion.DEPARTURE)
+            cause = _due(model, its, node, depth, occasion == Occasion.DEPARTURE)
         if cause == NONE:
             continue
         result = _rebuild(model, tree, slot, depth, cause)
@@ -93,7 +101,7 @@ cdef int _regrow_if_idle(Model* model, int tree, int index, int depth) except -1
 
 
 cdef inline int _due(
-    const Model* model, const Node* node, int depth, bint forgetting
+    const Model* model, const Tree* tree, const Node* node, int depth, bint forgetting
 ) noexcept nogil:
     """The cause for which a node is to be rebuilt, or NONE."""
     cdef bint ready
@@ -103,10 +111,21 @@ cdef inline int _due(
             return NONE
         return Cause.FORGET if forgetting else Cause.GROWTH
     cdef double expected = <double>node.searched_rows * minority(node) / max(1, node.rows)
-    ready = node.contradictions >= max(REVIEW_WAIT, REVIEW_SHARE * expected)
+    ready = node.contradictions >= max(_least_wait(model, tree), REVIEW_SHARE * expected)
     if forgetting:
         return Cause.FORGET if ready or minority(node) == 0 else NONE
     return Cause.REVIEW if ready else NONE
+
+
+cdef inline double _min_gain(const Model* model, const Tree* tree) noexcept nogil:
+    """Nobody reads an extra tree, and the papers' stopping rules stay as they are written."""
+    return model.options.min_gain if model.options.stop == Stop.PENALTY and not tree.extra else 0
+
+
+cdef inline int _least_wait(const Model* model, const Tree* tree) noexcept nogil:
+    """The contradictions that a new node waits for. A few matter less as their class grows."""
+    cdef double wait = WAIT_PER_GAIN * _min_gain(model, tree) * minority(&tree.nodes[0])
+    return <int>max(SHORTEST_WAIT, min(LONGEST_WAIT, wait))
 
 
 cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except -1 nogil:
@@ -174,18 +193,32 @@ cdef int _set_task(Model* model, int tree, int depth, bint reviewing, Task* task
     cdef uint64_t seed = mix(mix(mix(model.options.seed, model.counters.learned), tree), depth)
     cdef int other_rows = its.nodes[0].rows - node.rows
     cdef double gain, price
-    task[0] = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, SortKey(NONE, 0))
+    task[0] = Task(depth, its.extra, seed, -INFINITY, 0, 0, other_rows, SortKey(NONE, 0), 0)
+    task.least_gain = _min_gain(model, its) * _entropy(&its.nodes[0])
     if reviewing:
         gain = _entropy(node) - (
             _entropy(&its.nodes[node.left]) + _entropy(&its.nodes[node.left + 1])
         )
         price = penalty(&model.options, count_choices(model, tree), node.rows)
-        if gain > price + 1e-9:
+        if gain > price + 1e-9 and _surplus(its, root, KEEP_SHARE * task.least_gain) >= 0:
             task.gain_to_beat = gain + RIVAL_PENALTIES * price + RIVAL_SHARE * gain
     if sizes_matter(&model.options):
         _count_leaves(model, tree, 0, 1, task)
         _count_leaves(model, tree, root, -1, task)
     return 0
+
+
+cdef double _surplus(const Tree* tree, int index, double price) noexcept nogil:
+    """What a node's split and the best of those below it gain, less a price for each, in nats."""
+    cdef const Node* node = &tree.nodes[index]
+    cdef double surplus
+    cdef int below
+    if node.left == NONE or price == 0:
+        return 0
+    surplus = _entropy(node) - price
+    for below in range(node.left, node.left + 2):
+        surplus += max(0.0, _surplus(tree, below, price)) - _entropy(&tree.nodes[below])
+    return surplus
 
 
 cdef int _count_leaves(Model* model, int tree, int root, int sign, Task* task) except -1 nogil:
@@ -246,7 +279,7 @@ cdef int _replace_subtree(Model* model, int tree, int count) except -1 nogil:
         if place == NONE:  # pruned away
             continue
         its.nodes[place] = draft.nodes[index]
-        _reset_statistics(model, &its.nodes[place])
+        _reset_statistics(model, its, &its.nodes[place])
         if left == NONE:
             leaves += 1
             _list_rows(draft, index, &model.tree_indexes[tree].leaf_rows[place])
@@ -270,9 +303,9 @@ cdef int _list_rows(Draft* draft, int leaf, vector[int]* entries) except -1 nogi
     return 0
 
 
-cdef void _reset_statistics(const Model* model, Node* node) noexcept nogil:
+cdef void _reset_statistics(const Model* model, const Tree* tree, Node* node) noexcept nogil:
     node.born, node.searched_rows = model.counters.learned, node.rows
-    node.patience = FIRST_PATIENCE if model.options.stop == Stop.PENALTY else 1
+    node.patience = _least_wait(model, tree) if model.options.stop == Stop.PENALTY else 1
     node.fresh_rows = node.fresh_members = node.contradictions = 0
     node.seen = node.errors = node.change_began = node.recheck = 0
     node.cusum = node.cusum_relief = 0
