@@ -60,7 +60,7 @@ class Strategy(IntEnum):
 
 
 CONFORMAL_ALPHAS = (0.01, 0.02, 0.05, 0.1, 0.2)
-ADVISERS = ("scorecard", "precedents")  # in the order in which they are asked
+ADVISERS = ("scorecard", "precedents", "network")  # in the order in which they are asked
 
 _CHOICES = {
     "criterion": [criterion.name.lower() for criterion in Criterion],
@@ -104,7 +104,7 @@ class Settings:
     class_weights: Mapping[str, float] = field(default_factory=dict)
     seed: int = 0
     advisers: str = "all"
-    min_gain: float = 0.0  # of its class's whole entropy, for a split to be kept
+    min_gain: float = 0.005  # of its class's whole entropy, for a split to be kept
     words: str = "mail"
     hours: str = "local"  # `utc` ignores the offset that a time states
     timezone: str = "UTC"  # for times that state no offset, and for instants

@@ -17,8 +17,13 @@ def batch(name):
 
 @pytest.mark.parametrize(
     ("settings", "delay", "percent"),
-    [({}, 0, 90.2), ({}, 100, 82.1), ({"advisers": "none"}, 0, 88.1)],
-    ids=["prompt", "late", "no advisers"],
+    [
+        ({}, 0, 90.6),
+        ({}, 100, 82.1),
+        ({"advisers": "none"}, 0, 87.4),
+        ({"advisers": "none", "min_gain": 0}, 0, 88.1),
+    ],
+    ids=["prompt", "late", "no advisers", "no advisers and large trees"],
 )
 def test_the_mean_of_the_ten_streams_is_as_the_readme_says(settings, delay, percent):
     reports = [backtest(batch(name), delay, **settings) for name in streams.TEN]
