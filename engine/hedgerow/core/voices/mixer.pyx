@@ -59,15 +59,25 @@ cdef void relax_weights(State* state) noexcept nogil:
 
 cdef int mix_voices(const State* state, Row* row, Prediction* its) except -1 nogil:
     """Ask the remaining advisers, and replace the trees' scores with the mix."""
-    cdef int label, classes = state.classes.size()
+    cdef size_t label
     cdef float chances[CLASSES_MAX]
+    mix_logits(state, row, its, FLOOR, chances)
+    to_chances(state, chances, chances)
+    for label in range(state.classes.size()):
+        its[label].score = chances[label]
+    return 0
+
+
+cdef int mix_logits(
+    const State* state, Row* row, Prediction* its, float floor, float* logits
+) except -1 nogil:
+    """Ask the remaining advisers, and give each class's logit. `floor` is added to each chance."""
+    cdef size_t label
     row.trees_are_sure = _normalise(state, its)
     ask_advisers(state, row, True)
-    for label in range(classes):
-        _note_voices(state, row, label, &its[label])
-    _mix(state, its, chances)
-    for label in range(classes):
-        its[label].score = chances[label]
+    for label in range(state.classes.size()):
+        _note_voices(state, row, label, floor, &its[label])
+    _add_voices(state, its, logits)
     return 0
 
 
@@ -88,9 +98,9 @@ cdef inline bint _normalise(const State* state, Prediction* its) noexcept nogil:
 
 
 cdef inline void _note_voices(
-    const State* state, const Row* row, int label, Prediction* its
+    const State* state, const Row* row, int label, float floor, Prediction* its
 ) noexcept nogil:
-    cdef int voice, first, voices = state.weights.size()
+    cdef int voice, first, voices = 1 + state.advisers.size()
     cdef Quad logarithms, ones = quad(1, 1, 1, 1)
     cdef float said[VOICES_MAX + 3]
     memset(said, 0, sizeof(said))
@@ -101,23 +111,24 @@ cdef inline void _note_voices(
         else:
             said[voice] = said[voice - 1 if row.replies[voice - 1] == Reply.NO_INPUTS else 0]
     for first in range(0, voices, 4):
-        logarithms = quad_ln(quad_at(said + first) + FLOOR)
+        logarithms = quad_ln(quad_at(said + first) + floor)
         if state.options.multilabel:
-            logarithms = logarithms - quad_ln(ones - quad_at(said + first) + FLOOR)
+            logarithms = logarithms - quad_ln(ones - quad_at(said + first) + floor)
         quad_put(said + first, logarithms)
     for voice in range(voices):
         its.voices[voice] = said[voice]
 
 
-cdef inline void _mix(const State* state, const Prediction* its, float* chances) noexcept nogil:
+cdef inline void _add_voices(
+    const State* state, const Prediction* its, float* logits
+) noexcept nogil:
     cdef size_t label, voice
     cdef float logit
     for label in range(state.classes.size()):
         logit = 0 if its[label].flags & KNOWN else -1e3
         for voice in range(state.weights.size()):
             logit += state.weights[voice].now * its[label].voices[voice]
-        chances[label] = logit
-    to_chances(state, chances, chances)
+        logits[label] = its[label].voices[0] if state.weights.empty() else logit
 
 
 cdef void train_weights(
@@ -139,7 +150,8 @@ cdef void train_weights(
         return
     if not state.options.multilabel and not served[label].flags & KNOWN:
         return
-    _mix(state, served, chances)
+    _add_voices(state, served, chances)
+    to_chances(state, chances, chances)
     for voice in range(state.weights.size()):
         step, weight = 0, &state.weights[voice]
         for label in range(<int>state.classes.size()):
