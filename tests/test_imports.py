@@ -9,7 +9,7 @@ import grimp
 import hedgerow.core
 
 CORE = Path(__file__).parents[1] / "engine" / "hedgerow" / "core"
-BELOW_THE_CORE = {"errors", "limits", "names", "packing", "results", "settings", "traits"}
+BELOW_THE_CORE = {"errors", "limits", "names", "packing", "results", "settings", "times", "traits"}
 OUTSIDE = {"collections", "cpython", "cython", "decimal", "libc", "libcpp", "numbers", "numpy"}
 
 

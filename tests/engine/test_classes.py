@@ -7,6 +7,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.explain.answers import MARKS_LISTED
 from hedgerow.model import Model
 from tests.data import stream
+from hedgerow.results import Verdict
 from tests.engine.support import audit, best, fed, table, taught
 
 
@@ -19,7 +20,7 @@ def test_a_class_at_one_percent_is_found_without_tuning(seed):
     assert min(found[truth].mean(), truth[found].mean()) > 0.85
 
 
-def test_a_class_weight_buys_recall_and_leaves_the_marks_alone():
+def test_a_class_weight_buys_recall_and_only_withdraws_the_marks_that_it_contradicts():
     rng = np.random.default_rng(0)
     labels = rng.random(20_000) < 0.05
     batch = table(rng.normal(size=(20_000, 2)) + labels[:, None], labels)
@@ -27,7 +28,10 @@ def test_a_class_weight_buys_recall_and_leaves_the_marks_alone():
     queries, truth = batch.take(10_000, 20_000), labels[10_000:]
     recalls = [np.mean(best(model, queries)[truth] == "1") for model in (plain, keen)]
     assert recalls[1] > recalls[0] + 0.2
-    assert (plain.view().classify(queries).verdicts == keen.view().classify(queries).verdicts).all()
+    before, after = (model.view().classify(queries) for model in (plain, keen))
+    same_best = before.best == after.best
+    assert (before.verdicts == after.verdicts)[same_best].all()
+    assert (after.verdicts[~same_best] > Verdict.NO).all()
 
 
 def test_a_class_weight_buys_recall_among_several_labels_too():
@@ -52,8 +56,10 @@ def test_an_object_may_have_several_classes_or_none(strategy):
         view.classify_one({"width": width, "height": height}, strategy=strategy)
         for width, height in ((0.9, 0.9), (0.9, 0.1), (0.1, 0.1))
     )
-    assert [sorted(its.classes) for its in (both, one, none)] == [["tall", "wide"], ["wide"], []]
-    assert (one.yes, one.no, len(both.yes), len(none.no)) == (("wide",), ("tall",), 2, 2)
+    assert [sorted(its.classes) for its in (both, one)] == [["tall", "wide"], ["wide"]]
+    assert (one.yes, one.no, len(both.yes)) == (("wide",), ("tall",), 2)
+    assert (none.yes, none.unknown) == ((), (none.best,))  # The best class is never a no.
+    assert none.classes == ((none.best,) if strategy == "a" else ())
 
 
 def test_with_hundreds_of_classes_an_answer_lists_the_marks_that_matter():

@@ -89,7 +89,7 @@ TYPED_COLUMNS = [
     (pd.Series([1.5, None], dtype="float64[pyarrow]"), 1.5),
     (pd.Series([Decimal("1.5"), None]), 1.5),
     (pd.Series([NOON, None]), NOON),
-    (pd.Series([NOON, None]).dt.tz_localize("Etc/GMT-2"), "2024-01-01T10:00Z"),
+    (pd.Series([NOON, None]).dt.tz_localize("Etc/GMT-2"), "2024-01-01T12:00+02:00"),
     (pd.Series([NOON, None], dtype="timestamp[ms][pyarrow]"), NOON),
     (pd.Series([NOON, None], dtype="datetime64[s]"), NOON),
     (pd.Series([NOON.date(), None]), NOON.date()),
@@ -102,7 +102,7 @@ TYPED_COLUMNS = [
     (pl.Series(["u", None], dtype=pl.Enum(["t", "u"])), "u"),
     (pl.Series([Decimal("1.5"), None]), 1.5),
     (pl.Series([NOON, None]), NOON),
-    (pl.Series([NOON, None]).dt.replace_time_zone("Etc/GMT-2"), "2024-01-01T10:00Z"),
+    (pl.Series([NOON, None]).dt.replace_time_zone("Etc/GMT-2"), "2024-01-01T12:00+02:00"),
     (pl.Series([NOON.date(), None]), "2024-01-01"),
     (pl.Series([datetime.timedelta(minutes=1), None]), 60.0),
 ]

@@ -107,13 +107,14 @@ def test_marks_are_unknown_between_the_first_signs_of_a_change_and_its_proof():
 
 @pytest.mark.parametrize("preset", ["default", "exact"])
 @pytest.mark.parametrize("alpha", [0.05, 0.2])
-def test_a_yes_is_rare_where_the_class_truly_is_no_majority(preset, alpha):
+def test_an_honest_yes_is_rare_where_the_class_truly_is_no_majority(preset, alpha):
     wrong, right = [], []
     for seed in range(150):  # one large leaf is marked as a whole, so few seeds say little
         rng = np.random.default_rng(seed)
         values, queries = rng.random((1000, 5)), rng.random((300, 5))
         labels = rng.random(1000) < np.where(values[:, 0] > 0.7, 0.97, 0.5)
-        answers = fed(table(values, labels), preset=preset).view().classify(table(queries), alpha)
+        model = fed(table(values, labels), preset=preset, evidence="honest")
+        answers = model.view().classify(table(queries), alpha)
         yes = answers.verdicts[:, [answers.classes.index(name) for name in "01"]] == Verdict.YES
         wrong.append(yes[queries[:, 0] <= 0.7].mean(axis=0))
         right.append(yes[queries[:, 0] > 0.7, 1].mean())

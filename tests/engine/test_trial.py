@@ -11,6 +11,8 @@ from hedgerow.reports import Moment, Update
 from hedgerow.settings import Settings
 from hedgerow.trial import trial
 
+ALPHA = 0.3  # A fifth of these tickets have a random team, so a stricter level gives no yes.
+
 
 def tickets(rows, seed=0):
     """`queue` leaks the label, and `dice` is noise."""
@@ -23,7 +25,7 @@ def tickets(rows, seed=0):
 
 
 def taught(objects, labels, **settings):
-    model = Model(Settings(**settings))
+    model = Model(Settings(alpha=ALPHA, **settings))
     model.learn(Batch.from_objects(objects, labels, [f"t{n}" for n in range(len(objects))]))
     return model
 
@@ -37,7 +39,9 @@ def tried(model, **update):
 
 
 def assert_as_backtests(found, side, objects, labels, **settings):
-    backtest = Backtest(Settings(**settings), declared=dict.fromkeys(objects[0], "numeric"))
+    backtest = Backtest(
+        Settings(alpha=ALPHA, **settings), declared=dict.fromkeys(objects[0], "numeric")
+    )
     backtest.feed(Batch.from_objects(objects, labels))
     report = backtest.finish()
     for name in "accuracy", "yes_rate", "yes_precision":

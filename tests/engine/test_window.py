@@ -37,7 +37,7 @@ def test_the_window_holds_its_size_when_every_class_is_rare():
 
 def test_the_bound_on_bytes_wins_even_as_rows_grow_wider():
     rng, model = np.random.default_rng(0), Model(Settings(window_bytes=MEBIBYTE))
-    for rows, features in (9000, 10), (1, 500), (600, 500):
+    for rows, features in (9000, 10), *((1, width) for width in range(20, 510, 10)), (600, 500):
         values = rng.random((rows, features))
         model.learn(table(values, values[:, 0] > 0.5))
         assert MEBIBYTE / 2 < 8 * features * model.view().stats().window_rows <= MEBIBYTE

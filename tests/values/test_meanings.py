@@ -31,6 +31,7 @@ from hedgerow_service.wire.objects import read_objects, read_packed, write_batch
 from tests.values import released
 
 NOON = 1704110400.0  # of 2024-01-01, in UTC
+IN_OSLO = "2024-01-01T13:00:00+01:00"  # A time keeps the offset that it states.
 AHEAD = dt.timezone(dt.timedelta(hours=5, minutes=30))
 
 
@@ -99,7 +100,8 @@ def test_spellings_of_one_value_mean_the_same(kind, meaning, spellings):
     ("value", "kind", "meaning"),
     [
         (2**60 + 1, "numeric", 2.0**60),
-        ("12", "nominal", "12"),
+        ("12", "numeric", 12),
+        ("012", "nominal", "012"),
         (True, "nominal", "true"),
         ("?", None, None),
         ("2024-02-30", "nominal", "2024-02-30"),
@@ -109,12 +111,12 @@ def test_spellings_of_one_value_mean_the_same(kind, meaning, spellings):
         (pd.Timedelta(days=1), "numeric", 86400),
         (np.timedelta64(1500, "ms"), "numeric", 1.5),
         (dt.date(2024, 1, 1), "time", NOON - 43200),
-        (dt.datetime(2024, 1, 1, 17, 30, tzinfo=AHEAD), "time", NOON),
-        (pd.Timestamp("2024-01-01 13:00:00.000000999", tz="Europe/Oslo"), "time", NOON),
+        (dt.datetime(2024, 1, 1, 17, 30, tzinfo=AHEAD), "time", "2024-01-01T17:30:00+05:30"),
+        (pd.Timestamp("2024-01-01 13:00:00.000000999", tz="Europe/Oslo"), "time", IN_OSLO),
         (np.datetime64("2024-01-01T12:00", "ns"), "time", NOON),
         ("2024-01-01 12:00:00 UTC", "time", NOON),
-        ("2024-01-01t07:00:00,25-0500", "time", NOON + 0.25),
-        ("2024-01-01 13:00+01", "time", NOON),
+        ("2024-01-01t07:00:00,25-0500", "time", "2024-01-01T07:00:00.250000-05:00"),
+        ("2024-01-01 13:00+01", "time", IN_OSLO),
         (dt.datetime.max, "time", 253402300799.999),
     ],
     ids=str,
@@ -133,7 +135,7 @@ def test_a_first_value_gives_a_feature_its_kind(value, kind, meaning):
         ("time", "2024-01-01T25:00", "ISO 8601"),
         ("time", "2024-01-01T12", "ISO 8601"),
         ("time", True, "ISO 8601"),
-        ("time", NOON * 1000, "Unix seconds"),
+        ("time", NOON * 1e6, "Unix time"),
     ],
 )
 def test_a_value_that_does_not_suit_its_feature_is_named(kind, value, cause):

@@ -24,7 +24,7 @@ from tests.rpc.support import post
 from tests.servers import ANY_PORT, running
 
 ROWS = 60
-ZONE = dt.timezone(-dt.timedelta(hours=3, minutes=30))
+ZONE = dt.timezone(-dt.timedelta(hours=3))
 WORDS = ["card", "lost,", '"refund"', "cafe\N{COMBINING ACUTE ACCENT}", "請求書", "late\n", "NA"]
 SENTENCES = st.lists(st.sampled_from(WORDS), min_size=1, max_size=9).map(" ".join)
 TIMES = st.datetimes(dt.datetime(1950, 1, 1), dt.datetime(2100, 1, 1))
@@ -36,7 +36,7 @@ COLUMNS = {
     "vip": (pa.bool_(), st.booleans()),
     "account": (pa.int64(), st.integers(2**60, 2**60 + 5)),
     "paid": (pa.timestamp("us"), TIMES),
-    "sent": (pa.timestamp("us", "UTC"), TIMES.map(lambda time: time.replace(tzinfo=ZONE))),
+    "sent": (pa.timestamp("us", "Etc/GMT+3"), TIMES.map(lambda time: time.replace(tzinfo=ZONE))),
     "born": (pa.date32(), TIMES.map(dt.datetime.date)),
     "epoch": (pa.int64(), st.integers(10**9, 2 * 10**9)),
     "wait": (pa.duration("us"), st.timedeltas(dt.timedelta(-9), dt.timedelta(9))),

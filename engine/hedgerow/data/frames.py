@@ -11,6 +11,7 @@ from hedgerow.core.inputs.spelling import EXACT_INTEGER_MAX, LAST_SECOND
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
 from hedgerow.names import canonical, id_name
+from hedgerow.times import iso_text
 
 
 def is_frame(value: object) -> bool:
@@ -80,15 +81,12 @@ def _from_series(series: "nw.Series[Any]") -> Column:
         if series.dtype.is_float() or not _has_long(series.drop_nulls().to_numpy()):
             return Column(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64))
     elif series.dtype in (nw.Datetime, nw.Date):
-        times = np.full(len(series), "NaT", "M8[us]")
-        filled = series.drop_nulls()
-        ticks = (
-            (filled.cast(nw.Datetime) if series.dtype == nw.Date else filled)
-            .dt.timestamp("us")
-            .to_numpy()
+        if series.dtype == nw.Date:
+            return _from_times(_ticks(series.cast(nw.Datetime)).astype("M8[D]"))
+        zoned = getattr(series.dtype, "time_zone", None)
+        return _from_times(
+            _ticks(series), _ticks(series.dt.replace_time_zone(None)) if zoned else None
         )
-        times[~series.is_null().to_numpy()] = np.asarray(ticks, np.int64).view("M8[us]")
-        return _from_times(times.astype("M8[D]") if series.dtype == nw.Date else times)
     elif series.dtype == nw.Duration and (array := series.to_numpy()).dtype.kind == "m":
         return _from_array(series.name, array)
     values = _cells(series)
@@ -118,14 +116,31 @@ def _has_long(numbers: NDArray[Any]) -> bool:
     return bool((np.abs(numbers.astype(np.float64)) > EXACT_INTEGER_MAX).any())
 
 
-def _from_times(times: NDArray[np.datetime64]) -> Column:
-    """Unix seconds, beside the text that `isoformat` would give."""
+def _ticks(series: "nw.Series[Any]") -> NDArray[np.datetime64]:
+    times = np.full(len(series), "NaT", "M8[us]")
+    ticks = series.drop_nulls().dt.timestamp("us").to_numpy()
+    times[~series.is_null().to_numpy()] = np.asarray(ticks, np.int64).view("M8[us]")
+    return times
+
+
+def _from_times(
+    times: NDArray[np.datetime64], local: NDArray[np.datetime64] | None = None
+) -> Column:
+    """Unix seconds, beside the text that `isoformat` would give. A zoned column has `local` too."""
     filled = ~np.isnat(times)
     codes = np.full(len(times), NO_TEXT, np.int32)
-    distinct, codes[filled] = np.unique(times[filled].astype("M8[us]"), return_inverse=True)
-    texts = np.datetime_as_string(distinct, "D" if times.dtype == "M8[D]" else "us").tolist()
+    distinct, firsts, codes[filled] = np.unique(
+        times[filled].astype("M8[us]"), return_index=True, return_inverse=True
+    )
+    shown = distinct if local is None else local[filled][firsts]
+    texts = np.datetime_as_string(shown, "D" if times.dtype == "M8[D]" else "us").tolist()
+    texts = [text.removesuffix(".000000") for text in texts]
+    if local is not None:
+        offsets = ((shown - distinct) // np.timedelta64(1, "s")).tolist()
+        endings = {its: iso_text(0, its)[len("1970-01-01T00:00:00") :] for its in set(offsets)}
+        texts = [text + endings[its] for text, its in zip(texts, offsets, strict=True)]
     seconds = np.append(np.minimum(distinct.view(np.int64) / 1e6, LAST_SECOND), np.nan)
-    return Column(seconds[codes], codes, [text.removesuffix(".000000") for text in texts])
+    return Column(seconds[codes], codes, texts)
 
 
 def _from_cells(name: str, values: Sequence[object]) -> Column:

@@ -14,7 +14,8 @@ Absent: TypeAlias = frozenset[int]  # the features that an object lacks, and no 
 
 _REASONS_KEPT = 4096
 _OWN_RECORD_ROWS = 30  # With fewer, a class's own counts would say less than all classes' do.
-_REPEAT = 1  # the group of objects that repeat a row of the window
+_FRESH, _REPEAT = 0, 1  # An object of the second group repeats a row of the window.
+_REPEAT_RECORD_ROWS = 100  # With fewer, it is the fresh objects' record that decides.
 _WITHOUT_GROUNDS = {
     Verdict.MISSING_VALUE: "the answer depends on a value that the object lacks",
     Verdict.UNFAMILIAR: "the object is unlike those that were learned",
@@ -80,6 +81,8 @@ def _rule(
 
 def _record(model: Frozen, label: int, group: int, band: int, is_for: bool) -> str:
     """The counts fade, so they are given as whole answers that they now amount to."""
+    if group == _REPEAT and model.record(NONE, group)[0].sum() < _REPEAT_RECORD_ROWS:
+        group = _FRESH
     name, repeats = class_text(model.class_names[label]), " to repeats" * (group == _REPEAT)
     if is_for:
         tops, wrong = model.record(label, group)[:2, band - 1 :].sum(axis=1).tolist()

@@ -15,15 +15,16 @@ from hedgerow.core.constants cimport Verdict
 from hedgerow.core.support.bits cimport has
 from hedgerow.core.support.elementary cimport exp, ln
 
-cdef const double Z_BOUND = 0.674  # Each bound is a one-sided binomial test at the level 0.25.
-cdef const double Z_VETO = 0.674
-cdef const double Z_LATEST = 1.645  # The latest answers are few, so they overrule the rest only at 0.05.
-cdef const double Z_CHANGE = 5
-cdef const double DISCOUNT = 0.7
-cdef const double POOLED_ANSWERS = 5000  # over which the counts fade by a factor of e
+# Each bound is one-sided, and these are the normal quantiles of their levels.
+cdef const double Z_BOUND = 0.674  # 0.25; a stricter level gives up many yeses for few errors
+cdef const double Z_LATEST = 1.645  # 0.05, at which the latest answers overrule the rest
+cdef const double Z_CHANGE = 5  # for errors to have risen; they come in bursts, so this is high
+cdef const double DISCOUNT = 0.7  # of the older counts, each time that errors are seen to have risen
+cdef const double POOLED_ANSWERS = 5000  # Over so many, the counts fade by a factor of e.
 cdef const double CLASS_ANSWERS = 1000
 cdef const double LATEST_ANSWERS = 300
-cdef const double FLOOR_SLOPE = 6  # A yes also needs a score of 1 - 6α, or easy answers would carry guesses.
+# A yes also needs a score of 1 - 6α, or easy answers would carry guesses along.
+cdef const double FLOOR_SLOPE = 6
 cdef const double POOLED_NO_SCORE = 0.01  # Below it, other classes' members may speak for a class.
 cdef const double LOG_ODDS_MAX = 9
 cdef const double WAIT_MAX = 32
@@ -54,33 +55,43 @@ cdef void mark_by_record(
     const State* state, const Query* query, int label, Prediction* its
 ) noexcept nogil:
     """The p-value is the least α at which the class would get the mark that its score suggests."""
-    cdef int group = its.group if its.group <= ObjectGroup.REPEAT else ObjectGroup.FRESH
-    cdef const float* own = state.record.row(record_row(label, group))
-    cdef const float* pooled = state.record.row(record_row(POOLED, group))
-    cdef const float* latest = state.record.row(record_row(LATEST, group))
+    cdef int group = ObjectGroup.REPEAT if its.group == ObjectGroup.REPEAT else ObjectGroup.FRESH
     cdef bint best = its.flags & BEST, top = its.flags & TOP
-    cdef double p = 1
+    cdef double p = 1, if_fresh
     its.flags &= ~FOR
-    if top and (best or state.options.multilabel):
-        if its.verdict == Verdict.DRIFT_SUSPECTED:
-            its.log_p = 0
-            return
-        p = max(1 - pooled[SURE_RIGHT + its.band], own[SURE_WRONG + its.band])
-        p = min(p, 1 - own[SURE_RIGHT + its.band])
-        p = max(p, latest[SURE_WRONG + its.band], FLOORS[its.band])
-        its.flags |= FOR
-    elif not best and not top:
-        p = 1 - own[SURE_KEPT + its.band]
-        if its.band < POOLED_NO_BAND:
-            p = min(p, max(1 - pooled[SURE_KEPT + its.band], own[SURE_MISSED + its.band]))
-        p = max(p, latest[SURE_MISSED + its.band])
+    if top and its.verdict == Verdict.DRIFT_SUSPECTED:
+        its.log_p = 0
+        return
+    if not top and not best or top and (best or state.options.multilabel):
+        p = _p_value(state, label, group, its.band, top)
+        its.flags |= FOR if top else 0
+        if group == ObjectGroup.REPEAT:  # A repeat is no harder, unless the repeats' record says so.
+            if_fresh = _p_value(state, label, ObjectGroup.FRESH, its.band, top)
+            p = min(p, max(if_fresh, _sure_errors(state, POOLED, group, its.band, top)))
     its.log_p = ln(max(p, 1e-9))
     if its.log_p <= query.log_alpha:
         its.verdict = Verdict.YES if top else Verdict.NO
-    elif _are_too_few(query, pooled if top else own, top):
+    elif _are_too_few(query, state.record.row(record_row(POOLED if top else label, group)), top):
         its.verdict = Verdict.TOO_FEW_EXAMPLES
     else:
         its.verdict = Verdict.MIXED_EVIDENCE
+
+
+cdef inline double _p_value(
+    const State* state, int label, int group, int band, bint yes
+) noexcept nogil:
+    cdef int cell = (SURE_RIGHT if yes else SURE_KEPT) + band
+    cdef double p = 1 - state.record.row(record_row(label, group))[cell], pooled
+    if yes or band < POOLED_NO_BAND:
+        pooled = 1 - state.record.row(record_row(POOLED, group))[cell]
+        p = min(p, max(pooled, _sure_errors(state, label, group, band, yes)))
+    return max(p, _sure_errors(state, LATEST, group, band, yes), FLOORS[band] if yes else 0)
+
+
+cdef inline double _sure_errors(
+    const State* state, int label, int group, int band, bint yes
+) noexcept nogil:
+    return state.record.row(record_row(label, group))[(SURE_WRONG if yes else SURE_MISSED) + band]
 
 
 cdef inline bint _are_too_few(const Query* query, const float* row, bint top) noexcept nogil:
@@ -158,7 +169,7 @@ cdef void _refresh(float* row, int label) noexcept nogil:
     wrong. Of the members, at least SURE_KEPT score above the band, and at least SURE_MISSED do not.
     The first cells of TOPS, WRONG and MEMBERS get their totals.
     """
-    cdef double horizon = CLASS_ANSWERS, z = Z_LATEST if label == LATEST else Z_VETO
+    cdef double horizon = CLASS_ANSWERS, z = Z_LATEST if label == LATEST else Z_BOUND
     if label < 0:
         horizon = POOLED_ANSWERS if label == POOLED else LATEST_ANSWERS
     cdef float tops_kept = exp(-row[NEW_TOPS] / horizon)
