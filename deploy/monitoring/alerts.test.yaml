@@ -125,6 +125,30 @@ tests:
               summary: Recent accuracy of fallen has fallen to 50%
               description: Look for wrong labels or a changed feature. A saved version can be rolled back to.
 
+  - name: a dead class and a broken promise fire if they last
+    interval: 1m
+    input_series:
+      - {series: 'hedgerow_class_degraded{model="cards", class="fraud"}', values: 1x30}
+      - {series: 'hedgerow_class_degraded{model="cards", class="genuine"}', values: 0x30}
+      - {series: 'hedgerow_promise_broken{model="cards"}', values: 1x30}
+      - {series: 'hedgerow_promise_broken{model="brief"}', values: 1x5 0x25}
+    alert_rule_test:
+      - {alertname: HedgerowClassDegraded, eval_time: 10m}
+      - alertname: HedgerowClassDegraded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {model: cards, class: fraud, severity: warning}
+            exp_annotations:
+              summary: cards seldom finds fraud
+              description: Its recall has halved, or is no better than guessing. See hedgerow stats for what it is taken for.
+      - alertname: HedgerowPromiseBroken
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {model: cards, severity: warning}
+            exp_annotations:
+              summary: Marks of cards are wrong more often than its alpha allows
+              description: Look for drift, or for labels that come mostly when an answer was wrong.
+
   - name: a full store fires at once, and a stuck model if it stays stuck
     interval: 1m
     input_series:

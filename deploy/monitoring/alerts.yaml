@@ -79,6 +79,24 @@ groups:
           summary: "Recent accuracy of {{ $labels.model }} has fallen to {{ $value | humanizePercentage }}"
           description: Look for wrong labels or a changed feature. A saved version can be rolled back to.
 
+      - alert: HedgerowClassDegraded
+        expr: max by (model, class) (hedgerow_class_degraded) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.model }} seldom finds {{ or $labels.class \"one of its later classes\" }}"
+          description: Its recall has halved, or is no better than guessing. See hedgerow stats for what it is taken for.
+
+      - alert: HedgerowPromiseBroken
+        expr: max by (model) (hedgerow_promise_broken) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Marks of {{ $labels.model }} are wrong more often than its alpha allows"
+          description: Look for drift, or for labels that come mostly when an answer was wrong.
+
       - alert: HedgerowStoreFull
         expr: max by (instance) (hedgerow_store_full) == 1
         labels:

@@ -189,6 +189,30 @@ class Rebuilds:
 
 
 @dataclass(frozen=True)
+class ClassQuality:
+    """How a class was answered, over a stretch that reaches back to its latest 100 members."""
+
+    objects: int  # in the stretch
+    members: int  # those of them that have the class
+    answers: int  # those that had it as the best class or, if multilabel, with a score over ½
+    right: int  # those that are both
+    recall: float | None
+    precision: float | None
+    average_precision: float | None  # of its scores, over about its latest 1,000 members
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Objects of one class whose best class was another."""
+
+    label: str
+    answered: str
+    rows: int
+    share: float  # of the objects that have the label
+    ids: tuple[str, ...]  # of the latest few, newest first
+
+
+@dataclass(frozen=True)
 class ClassStats:
     name: str
     learned: int
@@ -203,7 +227,8 @@ class ClassStats:
     best: int  # answers that had it as the best class
     best_right: int
     bounds: Bounds
-    recent_share: float = 0.0  # of the objects in `Stats.recent`, those that have the class
+    recent_share: float  # of the objects in `Stats.recent`, those that have the class
+    quality: ClassQuality
 
 
 @dataclass(frozen=True)
@@ -238,6 +263,8 @@ class Stats:
     by_objects: Mapping[int, Sequence[Period]]  # by step: 100 and 10,000 objects; oldest first
     by_time: Mapping[int, Sequence[Period]]  # by step in ms: 10 s and 1 h; idle steps are left out
     automation: Sequence[Automation]
+    promised_alpha: float | None  # bounds wrong yeses and missed classes, under evidence=served
+    confusions: Sequence[Confusion]  # the commonest among the window's latest 5,000 rows
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class View:
         return self._concept_tree.root()
 
     def stats(self) -> Stats:
-        return stats.stats(self.frozen, self.settings.alpha, self._trees())
+        return stats.stats(self.frozen, self.settings, self._trees())
 
     def events(self, after: int = 0, cause: str | None = None) -> list[Event]:
         """The events numbered above `after`, as far as the history still has them."""

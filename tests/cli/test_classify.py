@@ -100,7 +100,7 @@ def test_users_text_stays_text_in_terminals_and_spreadsheets(hedgerow, name):
 
 
 def test_an_answer_without_a_yes_reads_as_a_guess(hedgerow, name, monkeypatch):
-    rows = b"x,class\n" + b"sure,a\nmixed,b\nmixed,c\nsure,a\nmixed,b\nmixed,c\nmixed,b\n" * 8
+    rows = b"x,class\n" + b"sure,a\nmixed,b\nmixed,c\nsure,a\nmixed,b\nmixed,c\nmixed,b\n" * 30
     hedgerow("learn", name, "-", "--target", "class", stdin=rows)
     assert hedgerow("classify", name, "x=sure").out.startswith("Answer: a")
     shown = hedgerow("classify", name, "x=mixed").out

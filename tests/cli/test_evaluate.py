@@ -1,5 +1,6 @@
 import math
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,22 @@ def test_a_copy_of_the_class_is_named_however_it_is_written(hedgerow):
     run = backtest(hedgerow, rows)
     assert run.json["class_copies"] == ["refund", "slip", "y_num"]
     assert "warning: column 'y_num' is a copy of the class" in run.err
+
+
+def test_the_promise_and_the_confusions_are_shown_with_the_files_ids(hedgerow):
+    rows = [{"id": f"r{n}", "x": n % 10, "class": "ab"[n % 10 > 4]} for n in range(600)]
+    for n in 300, 401, 502:
+        rows[n]["class"] = "b"
+    rows[350]["x"], rows[350]["class"] = 0, ""
+    write_csv("odd.csv", ["id", "x", "class"], rows)
+    command = "evaluate", "odd.csv", "--target", "class", "--delay", 7
+    by_id = hedgerow(*command, "--id", "id", "--json").json
+    [taken] = [one for one in by_id["confusions"] if one["label"] == "b"]
+    assert (taken["answered"], taken["ids"]) == ("a", ["r502", "r401", "r300"])
+    assert [one["alpha"] for one in by_id["automation"]] == [0.01, 0.02, 0.05, 0.1, 0.2]
+
+    shown = hedgerow(*command, "--ignore", "id", "--test", "odd.csv", "--alpha", 0.1).out
+    assert re.search(r"b +a +3 +1.0% +row 504, row 403, row 302", shown)
+    assert "yes was right, promised at least 90%" in shown
+    assert "true class was a no, promised at most 10%" in shown
+    assert "promised" not in hedgerow(*command, "--id", "id", "--set", "evidence=paper").out

@@ -123,3 +123,17 @@ def test_an_update_that_drops_rows_names_the_version_that_keeps_them(hedgerow, t
     saved = hedgerow("update", triage, "--set", "window=100", "--json").json["saved_as"]
     assert hedgerow("stats", f"{triage}@{saved}", "--json").json["window_rows"] == 5000
     assert f"{triage}@before-update-" in hedgerow("update", triage, "--set", "window=50").out
+
+
+def test_a_feature_is_read_as_another_kind_or_erased(hedgerow, name):
+    rows = "".join(f"{n % 7},secret{n % 3},{'ab'[n % 7 in (1, 4)]}\n" for n in range(300))
+    hedgerow("learn", name, "-", "--target", "class", stdin=f"shop,note,class\n{rows}".encode())
+    change = "--kind", "shop=nominal", "--drop-feature", "note"
+    assert hedgerow("trial", name, *change, "--json").json["rows"] == 300
+    updated = hedgerow("update", name, *change, "--json").json
+    assert [(one["name"], one["kind"]) for one in updated["features"]] == [("shop", "nominal")]
+    assert (updated["learned"], updated["settings"]["evidence"]) == (300, "served")
+    assert hedgerow("classify", name, "shop=4").out.startswith("Answer: b")
+    assert "secret0" in hedgerow("describe", f"{name}@{updated['saved_as']}", "--json").out
+    assert "nominal" in hedgerow("update", name, "--kind", "shop=word", status=1).err
+    assert "nope" in hedgerow("update", name, "--drop-feature", "nope", status=1).err

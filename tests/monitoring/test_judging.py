@@ -15,7 +15,8 @@ from tests.monitoring.support import halves
 
 
 def stats(totals, recent=None, periods=()):
-    return Stats(totals, recent or totals, 0, 0, 0, 0, [], 0.05, [], {100: periods}, {10: periods})
+    history = {100: periods}, {10: periods}
+    return Stats(totals, recent or totals, 0, 0, 0, 0, [], 0.05, [], *history, [], 0.05, [])
 
 
 def event(learned, name, cause="growth", dropped=0, unix_ms=0):

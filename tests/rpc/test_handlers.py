@@ -168,7 +168,7 @@ def test_a_bad_request_names_its_cause(raw, model, fields, cause):
 @pytest.mark.parametrize("packed_answers", [False, True])
 def test_the_flags_in_a_reply_are_bounded(raw, model, monkeypatch, packed_answers):
     monkeypatch.setattr(limits, "FLAGS_MAX", 4)
-    objects = [{"new": 1.0, "newer": 2.0}] * 3
+    objects = [payments(1)[0][0] | {"new": 1.0, "newer": 2.0}] * 3
     raw("Classify", classify_request(model.name, *objects[:2], packed_answers=packed_answers))
     with refused("INVALID_ARGUMENT", "flags_max"):
         raw("Classify", classify_request(model.name, *objects, packed_answers=packed_answers))

@@ -12,7 +12,7 @@ from hedgerow.core import CHOSEN, FOR, NONE, Frozen, Rows, write_receipt
 from hedgerow.explain import advice
 from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
-from hedgerow.explain.why import Absent, Reasons, Said
+from hedgerow.explain.why import Absent, Reasons, Said, marks_by_record
 from hedgerow.results import Answer, Explanation, Flag, Mark, Novelty, Verdict
 from hedgerow.settings import Settings
 
@@ -46,7 +46,7 @@ class Answers:
         alpha: float,
     ) -> None:
         self._alpha = alpha
-        self._served = settings.evidence == "served" and settings.preset != "exact"
+        self._served = marks_by_record(settings)
         self._model, self._marker, self._rows, self._settings = model, marker, rows, settings
         self._predictions, self.best, self._novel = predicted
         self._unknown_names: dict[str, Flag] = {}

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.core import Frozen, code_length, exponential, logarithm
+from hedgerow.explain.by_class import LatestAnswers
 from hedgerow.explain.features import own_features
 from hedgerow.explain.regions import Turn, conditions, gappy_features, memberships
 from hedgerow.explain.rules import ClassTree
+from hedgerow.explain.why import marks_by_record
 from hedgerow.reports import (
     Automation,
     Bounds,
+    ClassQuality,
     ClassStats,
     Coverage,
     Event,
@@ -24,7 +27,7 @@ from hedgerow.reports import (
     rule_text,
 )
 from hedgerow.results import Cause
-from hedgerow.settings import CONFORMAL_ALPHAS
+from hedgerow.settings import CONFORMAL_ALPHAS, Settings
 
 _RECENT_PERIODS = 10
 _ERASED = "a rule from before the window was learned again"
@@ -34,7 +37,7 @@ def totals(model: Frozen) -> Tally:
     return Tally(*model.totals[0].item())
 
 
-def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
+def stats(model: Frozen, settings: Settings, trees: Iterable[ClassTree]) -> Stats:
     counters, learned, now = model.counters[0], model.learned, model.totals.view(np.int64)
     sums = counters["conformal_hits"].tolist(), counters["conformal_sizes"].tolist()
     answers = int(counters["level_answers"])
@@ -44,7 +47,9 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
     by_objects, features = model.series(by_time=False), len(own_features(model))
     lately = by_objects[min(by_objects)][-_RECENT_PERIODS - 1 :][0]
     recent = Tally(*(now - lately[1:]).tolist())
-    by_class = zip(trees, model.classes, _recent_shares(model, recent.learned), strict=True)
+    latest, shares = LatestAnswers(model), _recent_shares(model, recent.learned)
+    qualities = [latest.quality(label, settings.multilabel) for label in range(len(shares))]
+    by_class = zip(trees, model.classes, shares, qualities, strict=True)
     return Stats(
         totals=totals(model),
         recent=recent,
@@ -53,7 +58,7 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
         features=features,
         events=model.last_event,
         classes=[_class_stats(*one, features) for one in by_class],
-        conformal_alpha=min(CONFORMAL_ALPHAS, key=lambda level: abs(level - alpha)),
+        conformal_alpha=min(CONFORMAL_ALPHAS, key=lambda level: abs(level - settings.alpha)),
         conformal=[
             Coverage(level, *(part / learned if learned else None for part in parts))
             for level, *parts in zip(CONFORMAL_ALPHAS, *sums, strict=True)
@@ -66,6 +71,8 @@ def stats(model: Frozen, alpha: float, trees: Iterable[ClassTree]) -> Stats:
             )
             for level, with_yes, yeses, right in zip(CONFORMAL_ALPHAS, *by_level, strict=True)
         ],
+        promised_alpha=settings.alpha if marks_by_record(settings) else None,
+        confusions=latest.confusions(),
     )
 
 
@@ -85,7 +92,9 @@ def _periods(series: NDArray[np.int64], step: int, now: NDArray[np.int64]) -> li
     ]
 
 
-def _class_stats(tree: ClassTree, about: np.void, recent_share: float, features: int) -> ClassStats:
+def _class_stats(
+    tree: ClassTree, about: np.void, recent_share: float, quality: ClassQuality, features: int
+) -> ClassStats:
     rows, members = tree.counts(tree.leaves)
     fresh_rows, fresh_members = tree.counts(tree.leaves, "fresh_")
     holds = 2 * members > rows
@@ -105,6 +114,7 @@ def _class_stats(tree: ClassTree, about: np.void, recent_share: float, features:
         best_right=int(about["best_right"]),
         bounds=tree_bounds(features, len(rows), int(fresh_rows.sum()), fresh_errors),
         recent_share=recent_share,
+        quality=quality,
     )
 
 

@@ -9,6 +9,7 @@ from hedgerow.explain.render import class_text
 from hedgerow.explain.rules import ClassTree
 from hedgerow.reports import rule_text
 from hedgerow.results import Verdict
+from hedgerow.settings import Settings
 
 Absent: TypeAlias = frozenset[int]  # the features that an object lacks, and no learned one did
 
@@ -21,6 +22,11 @@ _WITHOUT_GROUNDS = {
     Verdict.UNFAMILIAR: "the object is unlike those that were learned",
     Verdict.DRIFT_SUSPECTED: "errors have risen under its rule",
 }
+
+
+def marks_by_record(settings: Settings) -> bool:
+    """Only such marks promise that α bounds their errors."""
+    return settings.evidence == "served" and settings.preset != "exact"
 
 
 class Said(NamedTuple):

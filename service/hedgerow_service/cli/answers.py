@@ -52,9 +52,10 @@ def marks_table(marks: Iterable[Mark]) -> Table:
 def _evidence(mark: Mark) -> Text:
     lines = [Text(plain(mark.why), "dim" if mark.mark == "no" else "")]
     if mark.reason:
-        lines.insert(0, Text(mark.reason.replace("_", " "), "yellow"))
+        lines.insert(0, Text(wording.REASONS.get(mark.reason, mark.reason), "yellow"))
     if explained := mark.explanation:
         details = {
+            "the rule alone": wording.rule_verdict(explained),
             "since the rule was made": f"{explained.fresh_members} of {explained.fresh_rows} rows",
             "supported by": ", ".join(explained.supporting_ids),
             "exceptions": ", ".join(explained.exception_ids),

@@ -150,7 +150,7 @@ def _classify_file(
     answered = seen["rows"] - rejections.count
     terminal.note(
         f"Classified {counted(answered, 'row')}: {seen['yes']:,} with a yes,"
-        f" {answered - seen['yes']:,} without, {seen['flagged']:,} flagged as new to the model."
+        f" {answered - seen['yes']:,} without, {seen['flagged']:,} flagged as new or incomplete."
     )
 
 

@@ -11,22 +11,30 @@ from rich.table import Table
 
 from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
+from hedgerow.reports import Confusion
 from hedgerow.results import Rejection
 from hedgerow.settings import Settings
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import STDIN, Roles
 from hedgerow_service.cli.flags import AsJson, DataFile, Layout, Query, Training, option, pairs
+from hedgerow_service.cli.quality import area, automation_table, confusions_table, with_promises
 from hedgerow_service.cli.stats import outcomes_table, show_causes
 from hedgerow_service.cli.terminal import percent, plain
 
 if TYPE_CHECKING:
     from hedgerow.data.batch import Batch
-    from hedgerow.evaluate import Report
+    from hedgerow.evaluate import Answered, Report
+    from hedgerow_service.cli.confusions import FileConfusions
     from hedgerow_service.cli.files.reader import Piece
     from hedgerow_service.cli.files.source import Source
     from hedgerow_service.cli.leakage import LeakageFinder
 
 _SPARKLINE_STEPS = 50
+_MARKS = {
+    "yes_rate": "rows with a yes",
+    "yes_precision": "yes was right",
+    "missed_rate": "true class was a no",
+}
 
 
 def evaluate(
@@ -44,7 +52,9 @@ def evaluate(
 ) -> None:
     """Each row is classified before it is learned."""
     from hedgerow.evaluate import Backtest
+    from hedgerow.explain.why import marks_by_record
     from hedgerow_service.cli import plot
+    from hedgerow_service.cli.confusions import FileConfusions
     from hedgerow_service.cli.intake import compare_columns, open_file, show_kinds
     from hedgerow_service.cli.leakage import LeakageFinder
 
@@ -58,7 +68,12 @@ def evaluate(
         Path(test_file).stat()  # A mistyped name should fail before the backtest.
     reader, pieces = open_file(file, layout.dialect(), roles, settings)
     show_kinds(reader.kinds)
-    finder = LeakageFinder()
+    finder, mistakes = LeakageFinder(), FileConfusions()
+
+    def watch(answered: "Answered", rebuilt: Any) -> None:
+        finder.add_answers(answered, rebuilt)
+        mistakes.add_answers(answered)
+
     backtest = Backtest(
         settings,
         delay,
@@ -66,25 +81,29 @@ def evaluate(
         query.strategy,
         roles.declared,
         time.perf_counter,
-        finder.add_answers,
+        watch,
     )
-    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles, finder)
+    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles, finder, mistakes)
     about_files = {"kinds": reader.kinds} | rejections
     if test_file:
+        mistakes.begin_test()
         tests, pieces = open_file(test_file, layout.dialect(), roles, settings, reader.kinds)
-        rejections = _feed("Testing", backtest.test, pieces, tests.source, roles, finder)
+        rejections = _feed("Testing", backtest.test, pieces, tests.source, roles, finder, mistakes)
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()
     leakage = finder.finish(report.learned, report.tested)
+    confusions = mistakes.commonest(list(report.support))
     if as_json:
         figures = dataclasses.asdict(dataclasses.replace(report, curves={}))
         del figures["curves"]  # They have hundreds of points, which only the plot needs.
+        figures["confusions"] = list(map(dataclasses.asdict, confusions))
         terminal.print_json(figures | about_files | dataclasses.asdict(leakage))
     else:
         terminal.say(_title(report, delay), "bold")
-        _show(report, settings.multilabel, f"alpha {alpha:g}, strategy {strategy.name.lower()}")
-    for warning in leakage.warnings(report.rows, report.tested, roles.id):
+        level = f"alpha {alpha:g}, strategy {strategy.name.lower()}"
+        _show(report, confusions, settings.multilabel, level, marks_by_record(settings))
+    for warning in *report.notices, *leakage.warnings(report.rows, report.tested, roles.id):
         terminal.warn(warning)
     if picture:
         plot.draw(report, _baselines(report), picture)
@@ -98,6 +117,7 @@ def _feed(
     source: "Source",
     roles: Roles,
     finder: "LeakageFinder",
+    mistakes: "FileConfusions",
 ) -> dict[str, Any]:
     """Pass every batch to `take`, and return its rejections as JSON."""
     from hedgerow_service.cli.intake import Rejections
@@ -108,6 +128,7 @@ def _feed(
             rejected = take(piece.batch)
             rejections.add(rejected, piece.rows)
             finder.add(piece.batch, rejected)
+            mistakes.add_rows(piece, rejected)
             rows += piece.batch.rows
             advance(piece.batch.rows, source.share_read)
     rejections.summarise(rows, may_retype=True, file=source.name)
@@ -121,14 +142,16 @@ def _title(report: "Report", delay: int) -> str:
     return f"{counted(report.rows, 'row')}, each classified and {lateness}"
 
 
-def _show(report: "Report", multilabel: bool, level: str) -> None:
+def _show(
+    report: "Report", confusions: Sequence[Confusion], multilabel: bool, level: str, promised: bool
+) -> None:
     accuracy = terminal.table("", ">accuracy", "")
     for name, share in {"Hedgerow": report.accuracy, **_baselines(report)}.items():
         accuracy.add_row(name, percent(share), terminal.bar(share or 0))
     answers = terminal.table(f"answers at {level}", ">")
+    for key, name in with_promises(_MARKS, report.alpha if promised else None).items():
+        answers.add_row(name, percent(getattr(report, key)))
     for name, figure in {
-        "rows with a yes": percent(report.yes_rate),
-        "yes was right": percent(report.yes_precision),
         "marks that were unknown": percent(report.unknown_share),
         "set held the true class": percent(report.coverage),
         "sets of several classes": percent(report.several_share),
@@ -140,8 +163,11 @@ def _show(report: "Report", multilabel: bool, level: str) -> None:
         "calibration error": f"{report.calibration_error:.3f}",
     }.items():
         answers.add_row(name, figure)
-    for part in accuracy, _by_class(report), answers, outcomes_table(report.outcomes):
-        terminal.out.print("", part)
+    by_class = accuracy, _by_class(report), confusions_table(confusions)
+    overall = answers, automation_table(report.automation), outcomes_table(report.outcomes)
+    for part in *by_class, *overall:
+        if part.rows:
+            terminal.out.print("", part)
     terminal.say()
     show_causes(report.rebuilds)
     if len(report.history) > 1:
@@ -169,6 +195,6 @@ def _by_class(report: "Report") -> Table:
             plain(class_text(name)),
             f"{rows:,}",
             *map(percent, shares),
-            *("-" if area is None else f"{area:.3f}" for area in areas),
+            *map(area, areas),
         )
     return table

@@ -8,10 +8,11 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from hedgerow.explain.render import counted
+from hedgerow.explain.render import class_text, counted
 from hedgerow.reports import Action, ClassStats, Period, Stats
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.flags import AsJson, ModelOrVersion, Remote, option
+from hedgerow_service.cli.quality import area, automation_table, confusions_table, with_promises
 from hedgerow_service.cli.terminal import percent, plain
 from hedgerow_service.cli.watch import action_text, look, watch
 
@@ -29,6 +30,7 @@ _QUALITY = {
     "accuracy": "accuracy of the best class",
     "yes_rate": "answers with a yes",
     "yes_precision": "yes was right",
+    "missed_rate": "true class was a no",
     "unknown_share": "marks that were unknown",
     "coverage": "set held the true class",
 }
@@ -62,6 +64,7 @@ def show(model: "Model", live: bool, as_json: bool) -> None:
             "digest": stats.digest,
             "outcomes": stats.outcomes,
             "shares": stats.totals.shares,
+            "missed_rate": stats.totals.shares["missed_rate"],
             "state": stability.state,
             "summary": stability.summary,
             "actions": [vars(one) | {"at": one.at._asdict()} for one in screen.actions],
@@ -81,8 +84,15 @@ def show(model: "Model", live: bool, as_json: bool) -> None:
     verdict = Text.assemble(screen.badge(), " ", plain(stability.summary))
     terminal.out.print("", verdict, *screen.rules(), sep="\n")
     if stats.learned:
-        for part in outcomes_table(stats.outcomes), _quality(stats), _classes(stats.classes):
-            terminal.out.print("", part)
+        overall = (
+            outcomes_table(stats.outcomes),
+            _quality(stats),
+            automation_table(stats.automation),
+        )
+        by_class = _class_quality(stats.classes), confusions_table(stats.confusions)
+        for part in *overall, *by_class, _classes(stats.classes):
+            if part.rows:
+                terminal.out.print("", part)
         _show_rebuilds(stats)
     if screen.actions:
         terminal.out.print("", actions_table(screen.actions[-_ACTIONS_SHOWN:]))
@@ -99,11 +109,20 @@ def outcomes_table(counts: Mapping[str, int]) -> Table:
 def _quality(stats: Stats) -> Table:
     table = terminal.table("", ">all rows", f">last {stats.recent.learned:,}")
     shares = stats.totals.shares, stats.recent.shares
-    for key, name in _QUALITY.items():
+    for key, name in with_promises(_QUALITY, stats.promised_alpha).items():
         table.add_row(name, *(percent(of[key]) for of in shares))
     table.add_row("mean set size", *(f"{of['mean_set_size'] or 0:.2f}" for of in shares))
     promise = f"conformal coverage, promised {1 - stats.conformal_alpha:.0%}"
     table.add_row(promise, *(percent(of["conformal_coverage"]) for of in shares))
+    return table
+
+
+def _class_quality(classes: Sequence[ClassStats]) -> Table:
+    table = terminal.table("class", ">latest", ">precision", ">recall", ">average precision")
+    for one in classes:
+        its = one.quality
+        figures = percent(its.precision), percent(its.recall), area(its.average_precision)
+        table.add_row(plain(class_text(one.name)), f"{its.members:,}", *figures)
     return table
 
 
@@ -114,7 +133,7 @@ def _classes(classes: Sequence[ClassStats]) -> Table:
     for one in classes:
         rebuilds = sum(by_cause.count for by_cause in one.rebuilds.values())
         figures = one.learned, one.complexes, one.exceptions, one.depth, rebuilds, one.drift_alarms
-        table.add_row(plain(one.name), *(f"{figure:,}" for figure in figures))
+        table.add_row(plain(class_text(one.name)), *(f"{figure:,}" for figure in figures))
     return table
 
 

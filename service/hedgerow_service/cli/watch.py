@@ -29,10 +29,17 @@ _PAUSE_FACTOR = 20  # Statistics that are costly to compute are requested less o
 _CHART_LINES = 4
 _AXIS_WIDTH = 7
 _CHANGES_SHOWN = 5
-_STATE_STYLES = {"stable": "green", "degraded": "red", "unsettled": "yellow", "drifting": "magenta"}
+_STATE_STYLES = {
+    "stable": "green",
+    "degraded": "red",
+    "promise broken": "red",
+    "unsettled": "yellow",
+    "drifting": "magenta",
+}
 _QUALITY = {
     "accuracy": "accuracy",
     "yes_precision": "yes right",
+    "missed_rate": "missed",
     "unknown_share": "unknown",
     "conformal_coverage": "coverage",
 }

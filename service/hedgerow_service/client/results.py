@@ -32,8 +32,9 @@ class ModelInfo:
 
     @classmethod
     def _read(cls, message: pb.Model, **more: object) -> Self:
+        texts = {**message.settings, **message.newer_settings}
         known = Settings().as_text()  # A newer server may have more.
-        settings = Settings.parse({k: v for k, v in message.settings.items() if k in known})
+        settings = Settings.parse({k: v for k, v in texts.items() if k in known})
         return mirror.decode(message, cls, settings=settings, **more)
 
     def _differences(self, settings: Mapping[str, str], declared: Mapping[str, str]) -> list[str]:

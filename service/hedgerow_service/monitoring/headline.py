@@ -1,10 +1,19 @@
-"""The first line of an answer, worded once for the terminal and the web page."""
+"""The first line of an answer and its reasons, worded once for the terminal and the web page."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from hedgerow.explain.render import class_text
-from hedgerow.results import Answer
+from hedgerow.results import Answer, Explanation
+
+REASONS = {
+    "too_few_examples": "too few examples",
+    "mixed_evidence": "mixed evidence",
+    "drift_suspected": "drift suspected",
+    "missing_value": "a deciding value is missing",
+    "unfamiliar": "unlike anything learned",
+}
+_P_SHOWN_MIN = 0.0001
 
 
 class Part(NamedTuple):
@@ -38,6 +47,13 @@ def headline(answer: Answer) -> Headline:
     if possible:
         parts.append(Part(f"; also possible: {_listed(possible)}", "doubt"))
     return Headline(parts, named, bool(sure))
+
+
+def rule_verdict(explanation: Explanation) -> str:
+    """MULTI-α's test at the rule's leaf, which need not agree with the mark."""
+    p = explanation.p_value
+    evidence = f"p < {_P_SHOWN_MIN}" if p < _P_SHOWN_MIN else f"p = {p:.2g}"
+    return f"{explanation.verdict}, {evidence}"
 
 
 def _listed(names: Sequence[str]) -> str:

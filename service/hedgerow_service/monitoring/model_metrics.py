@@ -15,13 +15,14 @@ from prometheus_client import Metric
 from hedgerow.reports import ClassStats, Event, Stats, Tally
 from hedgerow.results import Cause
 from hedgerow_service.host.results import ModelFigures
-from hedgerow_service.monitoring.stability import degradation
+from hedgerow_service.monitoring.stability import broken_promise, class_degradation, poor_accuracy
 
 MODELS_DETAILED_MAX = 200
 CLASSES_LABELLED_MAX = 32  # for each model, in order of first appearance
 OTHER_CLASSES = ""  # which is no class's name
 
-_AMENDED = ("right", "yes_right", "set_hits", "conformal_hits")  # a corrected label may lower these
+# A corrected label may lower these.
+_AMENDED = ("right", "yes_right", "set_hits", "conformal_hits", "true_marks", "missed")
 _CAUSES = [cause.name.lower() for cause in Cause]
 
 # Each table maps a metric to the field that it reports, and its help text.
@@ -43,6 +44,8 @@ _MODEL = {
     "marks_total": ("totals.marks", "Marks that learned objects had been given."),
     "yes_marks_total": ("totals.yes_marks", "Marks that were yes."),
     "right_yes_marks_total": ("totals.yes_right", "Yes marks that were right."),
+    "true_marks_total": ("totals.true_marks", "Marks of objects' own classes."),
+    "missed_marks_total": ("totals.missed", "Marks of objects' own classes that were no."),
     "unknown_marks_total": ("totals.unknown_marks", "Marks that were unknown."),
     "set_classes_total": ("totals.set_classes", "Sizes of the answer sets, summed."),
     "set_hits_total": ("totals.set_hits", "Answer sets that held the object's classes."),
@@ -56,6 +59,15 @@ _CLASS = {
     "concept_rules": ("complexes", "Rules (l-complexes) in the class's concept."),
     "concept_exceptions": ("exceptions", "Foreign objects inside those rules."),
     "tree_leaves": ("leaves", "Leaves of the class's tree."),
+}
+_CLASS_QUALITY = {
+    "class_recall_ratio": ("recall", "Of the class's latest members, those that were found."),
+    "class_precision_ratio": ("precision", "Of its latest answers, those that were right."),
+    "class_average_precision_ratio": ("average_precision", "Of the class's latest scores."),
+}
+_AUTOMATION = {
+    "automation_yes_ratio": ("yes_rate", "Objects that would have had a yes at this alpha."),
+    "automation_precision_ratio": ("yes_precision", "Those yeses that would have been right."),
 }
 _REBUILD = {
     "rebuilds_total": ("count", "Subtrees rebuilt."),
@@ -99,6 +111,13 @@ class _Families:
         for name, (field, meaning) in table.items():
             self.add(name, meaning, labels, sum(map(attrgetter(field), parts)))
 
+    def add_known(
+        self, table: dict[str, tuple[str, str]], labels: dict[str, str], part: object
+    ) -> None:
+        for name, (field, meaning) in table.items():
+            if (value := getattr(part, field)) is not None:
+                self.add(name, meaning, labels, value)
+
 
 def model_metrics(models: Sequence[ModelFigures], peaks: Peaks) -> Iterator[Metric]:
     """Peaks are taken at once, in the order of the scrapes; the rest may be read in a thread."""
@@ -129,7 +148,14 @@ def _add_model(families: _Families, labels: dict[str, str], stats: Stats) -> Non
     meaning = "The share of conformal sets that should be hits."
     families.add("promised_coverage_ratio", meaning, labels, 1 - stats.conformal_alpha)
     meaning = "1 if recent accuracy is far under the usual, or no better than guessing."
-    families.add("answers_degraded", meaning, labels, bool(degradation(stats)))
+    families.add("answers_degraded", meaning, labels, bool(poor_accuracy(stats)))
+    if stats.promised_alpha is not None:
+        meaning = "The most yeses that should be wrong, and true classes that should be a no."
+        families.add("promised_error_ratio", meaning, labels, stats.promised_alpha)
+        meaning = "1 if recent marks erred more often than promised, beyond chance."
+        families.add("promise_broken", meaning, labels, bool(broken_promise(stats)))
+    for level in stats.automation:
+        families.add_known(_AUTOMATION, labels | {"alpha": f"{level.alpha:g}"}, level)
     if (accuracy := stats.recent.shares["accuracy"]) is not None:
         families.add("recent_accuracy_ratio", "Of the last 1,000 objects or so.", labels, accuracy)
 
@@ -144,6 +170,10 @@ def _add_classes(
     for name, group in groups.items():
         labels = model | {"class": name}
         families.add_sums(_CLASS, labels, group)
+        meaning = "1 if the class's recall is far under the usual, or like guessing."
+        families.add("class_degraded", meaning, labels, any(map(class_degradation, group)))
+        if name != OTHER_CLASSES:
+            families.add_known(_CLASS_QUALITY, labels, group[0].quality)
         families.add(
             "tree_depth", "Depth of the class's tree.", labels, max(c.depth for c in group)
         )

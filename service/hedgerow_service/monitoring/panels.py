@@ -12,10 +12,10 @@ from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
 from hedgerow.settings import Strategy
 from hedgerow.view import View
 from hedgerow_service.host.reads import Proceed
-from hedgerow_service.monitoring.headline import headline
+from hedgerow_service.monitoring.headline import REASONS, headline, rule_verdict
 from hedgerow_service.monitoring.history import chart
 from hedgerow_service.monitoring.rule_search import RuleSearch
-from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess
+from hedgerow_service.monitoring.stability import CAUSES, PRESENT_RULES, assess, class_degradation
 from hedgerow_service.results import Pending
 
 Json = dict[str, Any]
@@ -61,6 +61,9 @@ def overview(view: View, query: Query, proceed: Proceed) -> Json:
         "recent": stats.recent.shares,
         "recent_objects": stats.recent.learned,
         "promised": 1 - stats.conformal_alpha,
+        "promised_alpha": stats.promised_alpha,
+        "automation": list(map(asdict, stats.automation)),
+        "confusions": list(map(asdict, stats.confusions)),
         "causes": CAUSES,
         "classes": [_class(one) for one in stats.classes],
         "chart": chart(stats, alarms, query.get("axis") == "time", query.get("span") == "long"),
@@ -103,6 +106,8 @@ def _class(one: ClassStats) -> Json:
         "depth": one.depth,
         "rebuilds": {cause: rebuilds.count for cause, rebuilds in one.rebuilds.items()},
         "idle_attempts": one.idle_attempts,
+        "quality": asdict(one.quality),
+        "degraded": class_degradation(one),
     }
 
 
@@ -213,7 +218,14 @@ def answer(view: View, question: Json) -> Json:
     given = view.classify_one(
         question["features"], question.get("alpha"), question.get("strategy"), explain=True
     )
-    marks = [asdict(mark) for mark in given.marks.values()]
+    marks = [
+        asdict(mark)
+        | {
+            "reason": REASONS.get(mark.reason, ""),
+            "rule_verdict": mark.explanation and rule_verdict(mark.explanation),
+        }
+        for mark in given.marks.values()
+    ]
     return asdict(given) | {"marks": marks, "headline": headline(given)._asdict()}
 
 

@@ -24,17 +24,25 @@ _RENDERERS = {
     pb.TREE_FORMAT_JSON: render.tree_json,
     pb.TREE_FORMAT_DOT: render.tree_dot,
 }
+# Released clients pass over a setting that they do not know, but refuse a value that they do not.
+_RELEASED = {
+    "evidence": ("honest", "paper"),
+    "advisers": ("all", "scorecard", "precedents", "none"),
+}
 
 
 def model(name: str, current: Current) -> pb.Model:
     view = current.view
     kinds = mirror.enum_numbers(concepts_pb2.FeatureKind.DESCRIPTOR)
+    settings = view.settings.as_text()
+    newer = {key: settings[key] for key, known in _RELEASED.items() if settings[key] not in known}
     return pb.Model(
         name=name,
         revision=current.revision,
         digest=view.digest,
         learned=view.learned,
-        settings=view.settings.as_text(),
+        settings={key: text for key, text in settings.items() if key not in newer},
+        newer_settings=newer,
         declared={feature: kinds[kind] for feature, kind in view.declared.items()},
         classes=view.classes,
         features=[mirror.encode(feature, concepts_pb2.Feature) for feature in view.features],

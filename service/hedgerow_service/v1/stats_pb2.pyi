@@ -115,6 +115,8 @@ class Stats(_message.Message):
     BY_OBJECTS_FIELD_NUMBER: _builtins.int
     BY_TIME_FIELD_NUMBER: _builtins.int
     AUTOMATION_FIELD_NUMBER: _builtins.int
+    PROMISED_ALPHA_FIELD_NUMBER: _builtins.int
+    CONFUSIONS_FIELD_NUMBER: _builtins.int
     window_rows: _builtins.int
     forgotten: _builtins.int
     features: _builtins.int
@@ -122,6 +124,10 @@ class Stats(_message.Message):
     """The number of the latest event."""
     conformal_alpha: _builtins.float
     """The tracked level nearest to the model's alpha."""
+    promised_alpha: _builtins.float
+    """At most this share of yeses should be wrong, and of true classes be marked no.
+    It is absent unless the model's evidence is `served`.
+    """
     @_builtins.property
     def totals(self) -> Global___Tally: ...
     @_builtins.property
@@ -142,6 +148,10 @@ class Stats(_message.Message):
 
     @_builtins.property
     def automation(self) -> _containers.RepeatedCompositeFieldContainer[Global___Automation]: ...
+    @_builtins.property
+    def confusions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Confusion]:
+        """The commonest among the window's latest 5,000 rows."""
+
     def __init__(
         self,
         *,
@@ -157,14 +167,55 @@ class Stats(_message.Message):
         by_objects: _abc.Mapping[_builtins.int, Global___Periods] | None = ...,
         by_time: _abc.Mapping[_builtins.int, Global___Periods] | None = ...,
         automation: _abc.Iterable[Global___Automation] | None = ...,
+        promised_alpha: _builtins.float | None = ...,
+        confusions: _abc.Iterable[Global___Confusion] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["recent", b"recent", "totals", b"totals"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha", "promised_alpha", b"promised_alpha", "recent", b"recent", "totals", b"totals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["automation", b"automation", "by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "events", b"events", "features", b"features", "forgotten", b"forgotten", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha", "automation", b"automation", "by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "confusions", b"confusions", "events", b"events", "features", b"features", "forgotten", b"forgotten", "promised_alpha", b"promised_alpha", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__promised_alpha: _TypeAlias = _typing.Literal["promised_alpha"]  # noqa: Y015
+    _WhichOneofArgType__promised_alpha: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__promised_alpha) -> _WhichOneofReturnType__promised_alpha | None: ...
+
+Global___Stats: _TypeAlias = Stats  # noqa: Y015
+
+@_typing.final
+class Confusion(_message.Message):
+    """Objects of one class whose best class was another."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    answered: _builtins.str
+    rows: _builtins.int
+    share: _builtins.float
+    """Of the objects that have the label."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of the latest few, newest first."""
+
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        answered: _builtins.str = ...,
+        rows: _builtins.int = ...,
+        share: _builtins.float = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "ids", b"ids", "label", b"label", "rows", b"rows", "share", b"share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Stats: _TypeAlias = Stats  # noqa: Y015
+Global___Confusion: _TypeAlias = Confusion  # noqa: Y015
 
 @_typing.final
 class Automation(_message.Message):
@@ -391,6 +442,7 @@ class ClassStats(_message.Message):
     BEST_RIGHT_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
     RECENT_SHARE_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     learned: _builtins.int
     window_rows: _builtins.int
@@ -411,6 +463,8 @@ class ClassStats(_message.Message):
 
     @_builtins.property
     def bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def quality(self) -> Global___ClassQuality: ...
     def __init__(
         self,
         *,
@@ -428,14 +482,70 @@ class ClassStats(_message.Message):
         best_right: _builtins.int = ...,
         bounds: Global___Bounds | None = ...,
         recent_share: _builtins.float = ...,
+        quality: Global___ClassQuality | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_right", b"best_right", "bounds", b"bounds", "complexes", b"complexes", "depth", b"depth", "drift_alarms", b"drift_alarms", "exceptions", b"exceptions", "idle_attempts", b"idle_attempts", "learned", b"learned", "leaves", b"leaves", "name", b"name", "rebuilds", b"rebuilds", "recent_share", b"recent_share", "window_rows", b"window_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_right", b"best_right", "bounds", b"bounds", "complexes", b"complexes", "depth", b"depth", "drift_alarms", b"drift_alarms", "exceptions", b"exceptions", "idle_attempts", b"idle_attempts", "learned", b"learned", "leaves", b"leaves", "name", b"name", "quality", b"quality", "rebuilds", b"rebuilds", "recent_share", b"recent_share", "window_rows", b"window_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ClassStats: _TypeAlias = ClassStats  # noqa: Y015
+
+@_typing.final
+class ClassQuality(_message.Message):
+    """How a class was answered, over a stretch that reaches back to its latest 100 members."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OBJECTS_FIELD_NUMBER: _builtins.int
+    MEMBERS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    RECALL_FIELD_NUMBER: _builtins.int
+    PRECISION_FIELD_NUMBER: _builtins.int
+    AVERAGE_PRECISION_FIELD_NUMBER: _builtins.int
+    objects: _builtins.int
+    """In the stretch."""
+    members: _builtins.int
+    """Those of them that have the class."""
+    answers: _builtins.int
+    """Those that had it as the best class or, if multilabel, with a score over one half."""
+    right: _builtins.int
+    """Those that are both."""
+    recall: _builtins.float
+    precision: _builtins.float
+    average_precision: _builtins.float
+    """Of its scores, over about its latest 1,000 members."""
+    def __init__(
+        self,
+        *,
+        objects: _builtins.int = ...,
+        members: _builtins.int = ...,
+        answers: _builtins.int = ...,
+        right: _builtins.int = ...,
+        recall: _builtins.float | None = ...,
+        precision: _builtins.float | None = ...,
+        average_precision: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_average_precision", b"_average_precision", "_precision", b"_precision", "_recall", b"_recall", "average_precision", b"average_precision", "precision", b"precision", "recall", b"recall"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_average_precision", b"_average_precision", "_precision", b"_precision", "_recall", b"_recall", "answers", b"answers", "average_precision", b"average_precision", "members", b"members", "objects", b"objects", "precision", b"precision", "recall", b"recall", "right", b"right"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__average_precision: _TypeAlias = _typing.Literal["average_precision"]  # noqa: Y015
+    _WhichOneofArgType__average_precision: _TypeAlias = _typing.Literal["_average_precision", b"_average_precision"]  # noqa: Y015
+    _WhichOneofReturnType__precision: _TypeAlias = _typing.Literal["precision"]  # noqa: Y015
+    _WhichOneofArgType__precision: _TypeAlias = _typing.Literal["_precision", b"_precision"]  # noqa: Y015
+    _WhichOneofReturnType__recall: _TypeAlias = _typing.Literal["recall"]  # noqa: Y015
+    _WhichOneofArgType__recall: _TypeAlias = _typing.Literal["_recall", b"_recall"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__average_precision) -> _WhichOneofReturnType__average_precision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__precision) -> _WhichOneofReturnType__precision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recall) -> _WhichOneofReturnType__recall | None: ...
+
+Global___ClassQuality: _TypeAlias = ClassQuality  # noqa: Y015
 
 @_typing.final
 class Rebuilds(_message.Message):

@@ -19,8 +19,8 @@ _T = TypeVar("_T")
 
 # These messages stand for plain tuples: of their one repeated field, or else of their fields.
 _TUPLES = {"Categories", "Periods", "Interval"}
-# The server adds these on request, and a client works them out from the other fields.
-_ONLY_ON_WIRE = {"hedgerow.v1.Concept.factored"}
+# A client works these out from other fields, or merges them into one.
+_ONLY_ON_WIRE = {"hedgerow.v1.Concept.factored", "hedgerow.v1.Model.newer_settings"}
 
 
 def encode(value: object, message: type[_M]) -> _M:

@@ -65,7 +65,7 @@ def tickets(client):
 
 
 def test_text_and_time_get_their_words_and_precedents(page, server, tickets):
-    values = {"body": "hello,\nI want a refund", "sent": "2026-03-05T10:00:00Z"}
+    values = {"body": "hello,\nabout the refund", "sent": "2026-03-05T10:00:00Z"}
     answer = tickets.classify(values | {"vip": True, "plan": "caf\u00e9"}, explain=True)
     assert answer.best == "billing"
     assert answer.precedents

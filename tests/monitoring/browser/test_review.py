@@ -57,7 +57,7 @@ def test_one_key_labels_and_the_model_is_seen_to_improve(page, server, client):
     press(page, "s", on="p0")
     press(page, "1", on="p1")
     expect(page.locator("#reviewed > h3")).to_contain_text("p2")
-    model.learn_many([{"x": 0.9}] * 100, [MARKUP] * 100)
+    model.learn_many([{"x": 0.9}, {"x": 0.1}] * 150, [MARKUP, "a"] * 150)
     press(page, "2", on="p2")
     expect(page.locator("#reviewed .headline")).to_have_text(f"Answer: {MARKUP}")
     expect(page.locator("#waiting tbody tr").first).to_have_text(f"p4a{MARKUP} yes")
@@ -68,7 +68,7 @@ def test_one_key_labels_and_the_model_is_seen_to_improve(page, server, client):
     press(page, "1", on="p2")
     press(page, "a", on="p3")
     expect(page.locator("#reviewed > h3")).to_contain_text("p0")
-    assert learned(model) == {"a": 5, MARKUP: 101}
+    assert learned(model) == {"a": 155, MARKUP: 151}
 
 
 def test_a_double_press_labels_one_object_and_the_skipped_still_wait(page, queued):

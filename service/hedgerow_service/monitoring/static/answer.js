@@ -1,14 +1,14 @@
 // An answer for people: how sure it is, its marks, its clues and precedents, and what would change it.
 
-import { className, classNames, counted, el, meter, pValue, spaced, table } from "./dom.js";
+import { className, classNames, counted, el, meter, pValue, table } from "./dom.js";
 
 export function answerParts({ headline: line, best, marks, flags, omitted, clues, precedents }) {
-  const rows = marks.map(({ name, mark, reason, score, p_value: p, why }) => [
+  const rows = marks.map(({ name, mark, reason, score, p_value: p, why, rule_verdict: alone }) => [
     className(name),
-    el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", spaced(reason))),
+    el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", reason)),
     el("span", score.toFixed(2), meter(score)),
     pValue(p),
-    el("code", why),
+    el("span", el("code", why), el("small.rule-verdict", `The rule alone: ${alone}`)),
   ]);
   return [
     headline(line),

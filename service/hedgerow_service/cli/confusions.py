@@ -1,0 +1,46 @@
+"""A backtest's confusions, with examples named as the file names them."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from hedgerow.confusions import Confusions
+from hedgerow.evaluate import Answered
+from hedgerow.reports import Confusion
+from hedgerow.results import Rejection
+from hedgerow_service.cli.files.reader import Piece
+
+
+class FileConfusions:
+    """Answers come in the order of their rows, but later if labels are delayed."""
+
+    def __init__(self) -> None:
+        self._confusions, self._names, self._answers = Confusions(), deque[str](), deque[Answered]()
+        self._unscored = 0  # So many answers are yet to come for rows from before the test.
+
+    def add_rows(self, piece: Piece, rejections: Sequence[Rejection]) -> None:
+        ids, rejected = piece.batch.ids, {fault.row for fault in rejections}
+        accepted = (row for row in range(piece.batch.rows) if row not in rejected)
+        self._names.extend((ids and ids[row]) or f"row {piece.rows[row]}" for row in accepted)
+        self._match()
+
+    def add_answers(self, answered: Answered) -> None:
+        self._answers.append(answered)
+
+    def begin_test(self) -> None:
+        self._confusions, self._unscored = Confusions(), len(self._names)
+
+    def commonest(self, classes: Sequence[str]) -> list[Confusion]:
+        self._match()
+        return self._confusions.commonest(classes)
+
+    def _match(self) -> None:
+        while self._answers:
+            answered = self._answers.popleft()
+            names = [self._names.popleft() for _ in answered.truth]
+            if self._unscored:
+                self._unscored -= len(names)
+            elif answered.best.size:
+                best = np.where(answered.best.any(axis=1), answered.best.argmax(axis=1), -1)
+                self._confusions.add(answered.truth, best, names)
