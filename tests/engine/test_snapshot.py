@@ -83,6 +83,8 @@ def assert_holds_all_of(found, recorded):
         assert len(found) == len(recorded), (found, recorded)
         for pair in zip(found, recorded, strict=True):
             assert_holds_all_of(*pair)
+    elif recorded == "all":  # the advisers, which a stored model keeps as they were
+        assert found == "scorecard|precedents"
     else:
         assert found == (pytest.approx(recorded) if isinstance(recorded, float) else recorded)
 

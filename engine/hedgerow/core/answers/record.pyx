@@ -15,11 +15,11 @@ from hedgerow.core.constants cimport Verdict
 from hedgerow.core.support.bits cimport has
 from hedgerow.core.support.elementary cimport exp, ln
 
+from hedgerow.settings import CONFORMAL_ALPHAS
+
 # Each bound is one-sided, and these are the normal quantiles of their levels.
 cdef const double Z_BOUND = 0.674  # 0.25; a stricter level gives up many yeses for few errors
 cdef const double Z_LATEST = 1.645  # 0.05, at which the latest answers overrule the rest
-cdef const double Z_CHANGE = 5  # for errors to have risen; they come in bursts, so this is high
-cdef const double DISCOUNT = 0.7  # of the older counts, each time that errors are seen to have risen
 cdef const double POOLED_ANSWERS = 5000  # Over so many, the counts fade by a factor of e.
 cdef const double CLASS_ANSWERS = 1000
 cdef const double LATEST_ANSWERS = 300
@@ -28,6 +28,16 @@ cdef const double FLOOR_SLOPE = 6
 cdef const double POOLED_NO_SCORE = 0.01  # Below it, other classes' members may speak for a class.
 cdef const double LOG_ODDS_MAX = 9
 cdef const double WAIT_MAX = 32
+
+# Where errors come in bursts and labels late, the bands of a calm time promise too much. So the
+# pooled row also counts the wrong yeses in excess of α, and each of them raises the p-values.
+cdef int EXCESS = OTHERS  # This cell belongs to no band.
+cdef double WATCHED_ALPHA = 0.05
+cdef int WATCHED_LEVEL = CONFORMAL_ALPHAS.index(WATCHED_ALPHA)
+cdef const double EXCESS_ANSWERS = 50000  # Over so many, the excess fades by a factor of e.
+cdef const double CREDIT_MAX = 5  # wrong yeses that right ones may pay for in advance
+cdef const double CAUTION_RATE = 0.2
+cdef const double CAUTION_MAX = 10
 
 
 cdef int clear_record(State* state) except -1 nogil:
@@ -85,7 +95,11 @@ cdef inline double _p_value(
     if yes or band < POOLED_NO_BAND:
         pooled = 1 - state.record.row(record_row(POOLED, group))[cell]
         p = min(p, max(pooled, _sure_errors(state, label, group, band, yes)))
-    return max(p, _sure_errors(state, LATEST, group, band, yes), FLOORS[band] if yes else 0)
+    p = max(p, _sure_errors(state, LATEST, group, band, yes))
+    if not yes:
+        return p
+    cdef double excess = max(0, state.record.row(record_row(POOLED, group))[EXCESS])
+    return max(min(1.0, p * min(CAUTION_MAX, 1 + CAUTION_RATE * excess)), FLOORS[band])
 
 
 cdef inline double _sure_errors(
@@ -109,7 +123,7 @@ cdef int record_answer(
 ) except -1 nogil:
     """Add an answer, as `Window.answers` has it, or with a negative weight take it back."""
     cdef int label, band
-    cdef bint member, top
+    cdef bint member, top, was_yes
     if group > ObjectGroup.REPEAT:
         return 0
     for label in range(<int>state.classes.size()):
@@ -119,30 +133,19 @@ cdef int record_answer(
         if not 0 < band < BANDS or band == 1 and not member and not top:
             continue
         _add(state.record.edit(record_row(label, group)), label, band, top, member, weight)
+        if top:
+            was_yes = answer[ANSWER_BYTES * label + YES_BYTE] >> WATCHED_LEVEL & 1
+            _note_excess(state.record.edit(record_row(POOLED, group)), was_yes, member, weight)
         if member or top:
             _add(state.record.edit(record_row(POOLED, group)), POOLED, band, top, member, weight)
             _add(state.record.edit(record_row(LATEST, group)), LATEST, band, top, member, weight)
-    cdef const float* latest = state.record.row(record_row(LATEST, group))
-    if weight == 1 and not latest[NEW_TOPS] and not latest[NEW_MEMBERS]:  # It was just refreshed.
-        if _errors_have_risen(latest, state.record.row(record_row(POOLED, group))):
-            _discount(state, group)
     return 0
 
 
-cdef inline bint _errors_have_risen(const float* latest, const float* pooled) noexcept nogil:
-    return _lower(latest[WRONG], Z_CHANGE) * pooled[TOPS] > pooled[WRONG] * latest[TOPS]
-
-
-cdef int _discount(State* state, int group) except -1 nogil:
-    """Let the long-run record of yeses count for less, since it is of an easier time."""
-    cdef int label, cell
-    cdef float* row
-    for label in range(POOLED, <int>state.classes.size()):
-        row = state.record.edit(record_row(label, group))
-        for cell in range(TOPS, MEMBERS):
-            row[cell] *= DISCOUNT
-        _refresh(row, label)
-    return 0
+cdef inline void _note_excess(float* pooled, bint was_yes, bint right, float weight) noexcept nogil:
+    cdef double excess = pooled[EXCESS] * (1 - 1 / EXCESS_ANSWERS)
+    excess += weight * ((not right) - WATCHED_ALPHA) if was_yes else 0
+    pooled[EXCESS] = max(-CREDIT_MAX, excess)
 
 
 cdef inline void _add(
@@ -167,7 +170,7 @@ cdef void _refresh(float* row, int label) noexcept nogil:
 
     Of the answers at a band or above, at least SURE_RIGHT are right and at least SURE_WRONG are
     wrong. Of the members, at least SURE_KEPT score above the band, and at least SURE_MISSED do not.
-    The first cells of TOPS, WRONG and MEMBERS get their totals.
+    The first cells of TOPS and MEMBERS get their totals.
     """
     cdef double horizon = CLASS_ANSWERS, z = Z_LATEST if label == LATEST else Z_BOUND
     if label < 0:
@@ -191,7 +194,7 @@ cdef void _refresh(float* row, int label) noexcept nogil:
         lower += row[MEMBERS + band]
         row[SURE_KEPT + band] = max(0.0, 1 - _upper(lower, Z_BOUND) / max(1.0, members))
         row[SURE_MISSED + band] = min(1.0, _lower(lower, z) / max(1.0, members))
-    row[TOPS], row[WRONG], row[MEMBERS] = tops, wrong, members
+    row[TOPS], row[MEMBERS] = tops, members
     row[NEW_TOPS] = row[NEW_MEMBERS] = 0
     row[WAIT] = min(WAIT_MAX, floor(members / 16))
 
