@@ -50,6 +50,39 @@ def test_the_change_is_named_with_its_rule_and_evidence(lender):
     assert [edit.text for edit in found.edits] == ["years from 4 to 5"]
 
 
+def test_a_fixed_feature_is_left_alone(lender):
+    one = {"income": 48, "years": 2, "home": "rent"}
+    found = toward(lender, one, "grant", fixed=["income"])
+    assert changed(one, found) == {"income": 48, "years": 5, "home": "own"}
+    assert toward(lender, one, "grant", fixed="income") == found
+    found = toward(lender, one, "grant", fixed=["income", "home"])
+    assert (found.possible, found.edits) == (False, ())
+    assert found.why.endswith(", and that is fixed")
+    with pytest.raises(InputError, match="no feature 'incom' to keep fixed"):
+        toward(lender, one, "grant", fixed=["incom"])
+
+
+def test_a_fixed_time_keeps_its_hour():
+    view = taught([{"at": at} for at in moments(2000)], lambda one: one["at"].hour < 6)
+    assert not toward(view, {"at": "2026-03-04T09:30:00Z"}, "true", fixed=["at"]).possible
+
+
+def test_where_a_rules_edge_is_in_doubt_the_change_goes_as_deep_as_a_yes_needs():
+    random = np.random.default_rng(0)
+    objects = [
+        dict(zip("abc", row, strict=True))
+        for row in random.normal(size=(6000, 3)).round(2).tolist()
+    ]
+    view = taught(objects, lambda one: one["a"] + one["b"] + 0.6 * random.normal() > 0)
+    for one in [one for one in objects if one["a"] + one["b"] < 0][:12]:
+        found = toward(view, one, "true")
+        after = changed(one, found)
+        assert view.classify_one(after).yes == ("true",)
+        assert 0 < after["a"] + after["b"] < 1.5
+        for edit in found.edits:
+            assert view.classify_one(after | {edit.feature: edit.was}).yes != ("true",)
+
+
 def test_an_object_that_has_its_yes_needs_no_change(lender):
     found = toward(lender, {"income": 58, "years": 2, "home": "rent"}, "grant")
     assert (found.possible, found.edits) == (True, ())

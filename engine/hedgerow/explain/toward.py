@@ -1,228 +1,172 @@
-"""The smallest change to an object that would earn it a yes for a class.
+"""A small change to an object that would earn it a yes for a class.
 
-Each rule that gives the class a yes is a region, and the change is the shortest way into one: the
-fewest features, and then the least distance. It is checked by classifying the changed object.
+The search starts from the object, and from the shortest way into each of the class's rules. While
+there is no yes, it adds the edit that raises the score most. It then takes back as much as it can.
+Every step is checked by classifying. The result has the fewest features, and then the least
+distance, of the changes that were tried.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hedgerow.core import Rows
+from hedgerow.core.answers.clues import weigh_clues
 from hedgerow.data.batch import Batch
-from hedgerow.explain.regions import number_text
+from hedgerow.errors import InputError
+from hedgerow.explain.changes import Change, Subject, Value
 from hedgerow.explain.render import class_text
-from hedgerow.explain.times import time_text
-from hedgerow.names import canonical
-from hedgerow.reports import Complex, Feature, Selector, rule_text
-from hedgerow.results import Condition, Edit, Toward
+from hedgerow.names import canonical, members
+from hedgerow.reports import Complex, rule_text
+from hedgerow.results import Toward, Verdict
 
 if TYPE_CHECKING:
     from hedgerow.view import View
 
-_Value = float | str | None  # None is missing
-_HOUR, _DAY = 3600, 86_400
-_DAYS_SEARCHED = 372  # either way: any weekday of any month comes within them
-_DECIMALS_MAX = 6  # numbers with more were measured, and have no step of their own
-_DIGITS = 4  # of a range, for such numbers
-_TIME_PARTS = ("hour", "weekday", "month")
-
-
-class _Move(NamedTuple):
-    edit: Edit
-    distance: float  # as a share of the feature's range; 1 for a category or a missing value
+_RULES = 64  # The nearest so many are tried as they are.
+_STARTS = 4  # The search goes on from the nearest so many.
+_ADDED_EDITS = 6
+_FEATURES = 32
+_FINALISTS = 6
+_REFINEMENTS = 4
+_CELLS_MAX = 5_000_000  # Edits stop being added after so many values have been classified.
+_CHARACTERS_PER_CELL = 4
 
 
 def toward(
-    view: "View", features: Mapping[Any, object], name: str, alpha: float | None = None
+    view: "View",
+    features: Mapping[Any, object],
+    name: str,
+    alpha: float | None = None,
+    fixed: Iterable[object] = (),
 ) -> Toward:
+    """No change is proposed to the `fixed` features."""
     (concept,), (alpha, _) = view.concepts(name), view.settings.query(alpha, None)
-    name, one = concept.name, _Object(view, features)
-
-    def earned(edits: Sequence[Edit]) -> Toward | None:
-        changed = one.given | {edit.feature: edit.to for edit in edits}
-        answer = view.classify_one(changed, alpha, "a", explain=True, all_marks=True)
-        mark = answer.marks[name]
-        found = Toward(name, True, tuple(edits), mark.why, mark.explanation)
-        return found if mark.mark == "yes" else None
-
-    if already := earned(()):
-        return already
-    rules = [rule for rule in concept.complexes if rule.p_value < alpha]
-    ways = [moves for rule in rules if (moves := one.moves_into(rule))]
-    ways.sort(key=lambda moves: (len(moves), sum(move.distance for move in moves)))
-    for moves in ways:
-        if found := earned([move.edit for move in moves]):
-            return found
-    return Toward(name, False, why=_why_not(class_text(name), alpha, rules, one))
+    name, label = concept.name, view.classes.index(concept.name)
+    subject = Subject(view, features, label, _known_features(view, fixed))
+    change = _Search(view, subject, label, alpha, concept.complexes).run()
+    if change is None:
+        return Toward(name, False, why=_why_not(view, label, alpha, concept.complexes, subject))
+    answer = view.classify_one(subject.changed(change), alpha, "a", explain=True, all_marks=True)
+    return Toward(name, True, subject.edits(change), answer[name].why, answer[name].explanation)
 
 
-def _why_not(name: str, alpha: float, rules: Sequence[Complex], one: "_Object") -> str:
+def _known_features(view: "View", fixed: object) -> frozenset[str]:
+    """A misspelled name would otherwise leave its feature free without a word."""
+    names, known = frozenset(map(canonical, members(fixed))), {one.name for one in view.features}
+    if unknown := sorted(names - known):
+        raise InputError(f"the model has no feature {unknown[0]!r:.80} to keep fixed")
+    return names
+
+
+def _why_not(
+    view: "View", label: int, alpha: float, rules: Sequence[Complex], subject: Subject
+) -> str:
+    name, rules = class_text(view.classes[label]), [one for one in rules if one.p_value < alpha]
     if not rules:
         return f"no rule has the evidence to give {name} a yes at alpha {alpha:g}"
-    for rule in rules:
-        if unmet := one.unmet_for_good(rule):
-            return (
-                f'a yes for {name} needs "{rule_text(unmet)}", which comes from the text or from'
-                " an id's record; no change to those can be proposed"
-            )
+    blocks = [subject.unmet_for_good(rule) for rule in rules]
+    if not all(blocks):
+        return f"no change that was tried earns {name} a yes at alpha {alpha:g}"
+    needs = f'a yes for {name} needs "{rule_text(blocks[0])}"'
+    if all(one.feature in subject.sources for one in blocks[0]):
+        return f"{needs}, and that is fixed"
     return (
-        f"{name} has rules, but no change that was tried earns a yes from them now, as when a"
-        " drift is suspected there"
+        f"{needs}, which comes from the text or from an id's record; no change to those can be"
+        " proposed"
     )
 
 
-class _Object:
-    """An object as the model reads it, with the features that are derived from its own."""
+class _Search:
+    def __init__(
+        self, view: "View", subject: Subject, label: int, alpha: float, rules: Sequence[Complex]
+    ) -> None:
+        self._view, self._subject, self._label, self._alpha = view, subject, label, alpha
+        self._rules, self._cells = rules, 0
+        texts = (value for value in subject.changed({}).values() if isinstance(value, str))
+        self._row_cells = len(view.features) + sum(map(len, texts)) // _CHARACTERS_PER_CELL
 
-    def __init__(self, view: "View", features: Mapping[Any, object]) -> None:
-        view.classify_one(features, strategy="a")  # which refuses a bad one
-        model, rows = view.frozen, Rows(Batch.from_objects([features]))
-        self.given: dict[str, Any] = rows.features(0)
-        self._own = {feature.name: feature for feature in view.features}
-        self._values: dict[str, _Value] = {}
-        self._categories: dict[str, tuple[str, ...]] = {}
-        self._ranges: dict[str, tuple[float, float]] = {}
-        encoded, ranges = model.encode(rows, 0, 1)[0].tolist(), model.ranges[["low", "high"]]
-        for code, (name, value) in enumerate(zip(model.feature_names, encoded, strict=True)):
-            if (categories := model.categories(code)) is None or math.isnan(value):
-                self._values[name] = None if math.isnan(value) else value
-            else:  # no rule names a category that has no code, and none names ""
-                self._values[name] = categories[int(value)] if value < len(categories) else ""
-            self._categories[name], self._ranges[name] = categories or (), ranges[code].item()
-        # The feature that must change for a condition on each of these to be met.
-        self._sources = {name: name for name in self._own}
-        self._parts: dict[str, dict[str, str]] = {name: {} for name in self._own}  # by role
-        for code, source in enumerate(model.kinds["source"].tolist()):
-            name, role = model.feature_names[code], model.role_of(code)
-            if role in _TIME_PARTS:
-                self._sources[name] = time = model.feature_names[source]
-                self._parts[time][role] = name
+    def run(self) -> Change | None:
+        if self._earning([{}]):
+            return {}
+        size = self._subject.size
+        ways = sorted(filter(None, map(self._subject.way_into, self._rules)), key=size)[:_RULES]
+        found, starts = self._earning(ways), [{}, *ways[:_STARTS]]
+        # An object that lacks usual values may get no mark until it has them.
+        gaps = {name: its[0] for name, its in self._choices.items() if self._subject.lacks(name)}
+        if gaps:
+            starts += [gaps | start for start in starts]
+        for start in starts:
+            found += self._extend(start, min(map(len, found), default=len(start) + _ADDED_EDITS))
+        finalists = sorted(map(self._drop_edits, sorted(found, key=size)[:_FINALISTS]), key=size)
+        fewest = [change for change in finalists if len(change) == len(finalists[0])]
+        return min(map(self._shorten, fewest), key=size, default=None)
 
-    def unmet_for_good(self, rule: Complex) -> list[Condition]:
-        return [one for one in self._unmet(rule) if one.feature not in self._sources]
+    @functools.cached_property
+    def _choices(self) -> dict[str, list[Value]]:
+        """Values to try. Of many features: the rules', and those that weigh against the class."""
+        model, free = self._view.frozen, self._subject.free
+        names = [one.feature for rule in self._rules for one in rule.region]
+        if len(free) > _FEATURES:
+            weights = weigh_clues(model, self._subject.rows, 0, self._label, [])
+            against = sorted((key for key in weights if weights[key] < 0), key=weights.__getitem__)
+            names += [model.feature_names[feature] for feature, _ in against]
+        names = [name for name in dict.fromkeys([*names, *free]) if name in free][:_FEATURES]
+        return {name: values for name in names if (values := self._subject.typical(name))}
 
-    def moves_into(self, rule: Complex) -> list[_Move] | None:
-        """None if no change of the object's own values leads there."""
-        if self.unmet_for_good(rule):
-            return None
-        moves, held = [], {selector.feature: selector for selector in rule.selectors}
-        for name in dict.fromkeys(self._sources[one.feature] for one in self._unmet(rule)):
-            asked = {c.feature: c for c in rule.region if self._sources.get(c.feature) == name}
-            move = self._move(self._own[name], asked, held.get(name, Selector(name)))
-            if move is None:
-                return None
-            moves.append(move)
-        return moves
+    def _classify(self, changes: Sequence[Change]) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+        """Whether each earns the yes, and its score."""
+        self._cells += len(changes) * self._row_cells
+        batch = Batch.from_objects([self._subject.changed(change) for change in changes])
+        answers = self._view.classify(batch, self._alpha, "a")
+        return answers.verdicts[:, self._label] == Verdict.YES, answers.scores[:, self._label]
 
-    def _unmet(self, rule: Complex) -> list[Condition]:
-        return [one for one in rule.region if not _passes(one, self._values[one.feature])]
+    def _earning(self, changes: Sequence[Change]) -> list[Change]:
+        if not changes:
+            return []
+        return [changes[place] for place in self._classify(changes)[0].nonzero()[0].tolist()]
 
-    def _move(
-        self, feature: Feature, asked: Mapping[str, Condition], held: Selector
-    ) -> _Move | None:
-        """`asked` are the rule's conditions on the feature, and `held` its members' values."""
-        name, value, (low, high) = (
-            feature.name,
-            self._values[feature.name],
-            self._ranges[feature.name],
-        )
-        number = value if isinstance(value, float) else None
-        to: _Value = None
-        if feature.kind == "nominal":
-            choices = (*held.values, *feature.categories)
-            to = next((one for one in choices if _passes(asked[name], one)), None)
-        elif feature.kind == "time":
-            to = self._nearest_time(name, asked, high if number is None else number)
-        else:
-            seen = [end for span in held.intervals for end in span] or [low, high]
-            start = seen[0] if number is None else number
-            to = _nearest_number(asked[name], start, _decimals([low, high, *seen], high - low))
-        if to is None and not all(condition.missing for condition in asked.values()):
-            return None
-        distance = 1.0
-        if number is not None and isinstance(to, float) and high > low:
-            distance = abs(to - number) / (high - low)
-        was = canonical(self.given[name]) if isinstance(value, str) else value
-        before, after = _spelled(was, feature.kind), _spelled(to, feature.kind)
-        if feature.kind == "time":
-            was, to = _iso(was), _iso(to)
-        return _Move(Edit(name, was, to, f"{name} from {before} to {after}"), distance)
+    def _extend(self, change: Change, most_edits: int) -> list[Change]:
+        """Add or deepen one edit at a time, and return the first changes that earn the yes."""
+        earned, [best] = self._classify([change])
+        if earned[0]:
+            return [change]
+        for _ in range(_ADDED_EDITS):
+            trials = [
+                change | {name: value}
+                for name, values in self._choices.items()
+                if name in change or len(change) < most_edits
+                for value in values
+            ]
+            if not trials or self._cells > _CELLS_MAX:
+                break
+            earned, scores = self._classify(trials)
+            if earned.any():
+                found = sorted((trials[n] for n in np.flatnonzero(earned)), key=self._subject.size)
+                return list({tuple(one): one for one in reversed(found)}.values())
+            if scores.max() <= best:
+                break
+            change, best = trials[scores.argmax()], scores.max()
+        return []
 
-    def _nearest_time(
-        self, name: str, asked: Mapping[str, Condition], start: float
-    ) -> float | None:
-        """To the second or, if the feature holds dates, to the day."""
-        bounds = asked.get(name, Condition(name))
-        if not math.isfinite(start) or any(one.one_of == () for one in asked.values()):
-            return None
-        are_dates = (
-            self._parts[name].get("hour") not in asked
-            and not np.remainder(self._ranges[name], _DAY).any()
-        )
-        step, span = (_DAY, _DAY) if are_dates else (1, _HOUR)
-        first = -math.inf if bounds.above is None else (bounds.above // step + 1) * step
-        last = math.inf if bounds.at_most is None else bounds.at_most // step * step
-        middle, reach = min(max(start, first), last) // span, _DAYS_SEARCHED * _DAY // span
-        begins = (middle + np.arange(-reach, reach + 1)) * span  # no part changes within a span
-        lows, highs = np.maximum(begins, first), np.minimum(begins + span - step, last)
-        months = begins.astype(np.int64).astype("M8[s]").astype("M8[M]").astype(np.int64)
-        parts = begins % _DAY // _HOUR, (begins // _DAY + 3) % 7, months % 12  # 0 is Monday
-        allowed = lows <= highs
-        for part, codes in zip(_TIME_PARTS, parts, strict=True):
-            if condition := asked.get(self._parts[name].get(part, "")):
-                choices = self._categories[condition.feature] or map(float, range(24))
-                allowed &= np.isin(codes, np.flatnonzero([_passes(condition, c) for c in choices]))
-        times = np.clip(start // step * step, lows[allowed], highs[allowed])
-        return float(times[np.abs(times - start).argmin()]) if len(times) else None
+    def _drop_edits(self, change: Change) -> Change:
+        while earning := self._earning(
+            [{name: to for name, to in change.items() if name != dropped} for dropped in change]
+        ):
+            change = min(earning, key=self._subject.size)
+        return change
 
-
-def _passes(condition: Condition, value: _Value) -> bool:
-    if value is None:
-        return condition.missing
-    if condition.one_of is not None:
-        return value in condition.one_of
-    if isinstance(value, str):
-        return value not in condition.none_of
-    is_above = condition.above is None or value > condition.above
-    return is_above and (condition.at_most is None or value <= condition.at_most)
-
-
-def _decimals(numbers: Sequence[float], spread: float) -> int:
-    """Those that a feature's numbers are written with, judging by a few of them."""
-    written = (Decimal(repr(one)).normalize().as_tuple().exponent for one in numbers)
-    most = max([0, *(-exponent for exponent in written if isinstance(exponent, int))])
-    if most <= _DECIMALS_MAX or not 0 < spread < math.inf:
-        return most
-    return max(0, _DIGITS - 1 - math.floor(math.log10(spread)))
-
-
-def _nearest_number(condition: Condition, start: float, decimals: int) -> float | None:
-    """The passing number nearest to `start`, with more decimals only where none has so few."""
-    if _passes(condition, start):
-        return start
-    rising = condition.above is not None and start <= condition.above
-    bound = condition.above if rising else condition.at_most
-    if bound is None:
-        return None
-    for places in range(decimals, decimals + _DECIMALS_MAX):
-        steps = math.floor(Decimal(repr(bound)).scaleb(places)) + rising
-        if _passes(condition, number := float(Decimal(steps).scaleb(-places))):
-            return number
-    return math.nextafter(bound, math.inf) if rising else bound
-
-
-def _spelled(value: _Value, kind: str) -> str:
-    if isinstance(value, float):
-        return time_text(value) if kind == "time" else number_text(value)
-    return "missing" if value is None else value
-
-
-def _iso(seconds: _Value) -> str | None:
-    if seconds is None:
-        return None
-    instant = np.datetime64(round(float(seconds) * 1e6), "us")
-    return f"{np.datetime_as_string(instant).removesuffix('.000000')}Z"
+    def _shorten(self, change: Change) -> Change:
+        """Bring each number as near to the object's own as still earns the yes."""
+        for name in change:
+            near = None
+            for _ in range(_REFINEMENTS):
+                if not (numbers := self._subject.between(name, near, change[name])):
+                    break
+                earned = self._classify([change | {name: number} for number in numbers])[0]
+                first = int(earned.argmax()) if earned.any() else len(numbers)
+                change = change | {name: numbers[first]} if earned.any() else change
+                near = numbers[first - 1] if first else near
+        return change
