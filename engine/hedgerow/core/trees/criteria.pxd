@@ -1,14 +1,14 @@
 from libc.stdint cimport int64_t
 
 
-cdef struct Table:  # a test sends left[c] rows of class c one way, and right[c] the other
+cdef struct Table:  # A test sends left[c] rows of class c one way, and right[c] the other.
     const int64_t* left
     const int64_t* right
     int classes
 
 
 cdef inline Table table_at(const int64_t* tables, int test, int classes) noexcept nogil:
-    """Of counts that are laid out by test, side and class."""
+    """One test's table, from counts that are laid out by test, side and class."""
     return Table(tables + 2 * test * classes, tables + (2 * test + 1) * classes, classes)
 
 

@@ -10,7 +10,7 @@ from libcpp.vector cimport vector
 from hedgerow.core.constants cimport Criterion, Stop
 from hedgerow.core.support.elementary cimport ln, log2, log_choose, n_log_n
 
-cdef const double RISK_ODDS = 20  # rule 8's bound fails once in so many samples
+cdef const double RISK_ODDS = 20  # Rule 8's bound fails once in so many samples.
 
 
 def merit_of(int criterion, vector[int64_t] left, vector[int64_t] right):
@@ -29,7 +29,7 @@ cdef double merit(int criterion, Table table) noexcept nogil:
     """Rate a test. Higher is better, so a criterion that is minimised comes with a minus sign.
 
     LISTBB and LISTB are procedures that choose among the features, each of which proposes its cut
-    of least entropy. Given every cut, LISTBB would peel off one pure end after another.
+    of least entropy. Given every cut, LISTBB would split off one pure end after another.
     """
     if criterion == Criterion.INFORMATION_GAIN:
         return information_gain(table)
@@ -47,9 +47,9 @@ cdef double merit(int criterion, Table table) noexcept nogil:
         return -mee(table)
     if criterion == Criterion.DKM:
         return dkm(table)
-    if criterion == Criterion.S1:  # either side is pure
+    if criterion == Criterion.S1:  # Either side is pure.
         return z1(table) > 0
-    if criterion == Criterion.S2:  # both are, and they differ in class
+    if criterion == Criterion.S2:  # Both are pure, and they differ in class.
         return omega(table) == 2 and d(table) > 0
     if criterion == Criterion.Z1:
         return z1(table)
@@ -167,7 +167,7 @@ cdef double mee(Table table) noexcept nogil:
     cdef int label
     for label in range(table.classes):
         a, b = table.left[label], table.right[label]
-        errors = on_left - a + b  # if the left side answers with the class
+        errors = on_left - a + b  # The left side answers with the class.
         if a + b and 2 * errors <= rows:
             least = min(least, entropy_of_parts(on_left - a, b, rows))
         if a + b and 2 * errors >= rows:
@@ -221,7 +221,7 @@ cdef double n_log2_n(int64_t count) noexcept nogil:
 
 
 cdef double entropy_of_parts(int64_t first, int64_t second, int64_t rows) noexcept nogil:
-    """Of `rows` divided into `first`, `second` and the rest."""
+    """The entropy of `rows` divided into `first`, `second` and the rest."""
     cdef double parts = n_log2_n(first) + n_log2_n(second) + n_log2_n(rows - first - second)
     return (n_log2_n(rows) - parts) / rows
 

@@ -16,25 +16,26 @@ from hedgerow.core.model.window cimport is_alive, serial_at
 from hedgerow.core.support.bits cimport NONE, has
 from hedgerow.core.support.elementary cimport exp, ln
 from hedgerow.core.trees.estimates cimport smoothed_share
-from hedgerow.core.trees.grow cimport Task, gather, grow, init_draft
+from hedgerow.core.trees.grow cimport Task, gather_rows, grow, init_draft
 from hedgerow.core.trees.structs cimport COUNTED, Draft, NewRow, Sample, SortKey, nodes_on
 from hedgerow.core.trees.tree cimport child, count_row, goes_left, trace
 
-# All in nats.
+# These four are in nats.
+cdef const double CUSUM_KEEP_THRESHOLD = 2.0  # A CUSUM this high is kept through a rebuild.
+cdef const double ALARM = 11.0  # A CUSUM this high is verified.
+cdef const double SUSPECT_THRESHOLD = 4.0  # With this much evidence, the marks below are unknown.
+cdef const double DROP_THRESHOLD = 8.0  # With this much, the older rows are dropped.
 
-cdef const double CUSUM_KEEP_THRESHOLD = 2.0  # from here on, a CUSUM outlives a rebuild
-cdef const double ALARM = 11.0  # here it is verified
-cdef const double SUSPECT_THRESHOLD = 4.0  # with this much evidence, marks below are unknown
-cdef const double DROP_THRESHOLD = 8.0  # and with this much, older rows are dropped
-
-cdef const double OFFSET_SLACK = 1.0  # in log-odds, beyond the change in the mix of classes
+cdef const double OFFSET_SLACK = 1.0  # An offset may pass the change in the mix by these log-odds.
 cdef const int WARM_UP_ROWS = 30
-cdef const double WATCHED_ERROR_MAX = 0.45  # a node that errs this often cannot get much worse
-cdef const double RECHECK_SHARE = 0.2  # more rows since the change, so that the cost stays linear
-cdef const int OTHER_NEW_ROWS = 256  # rows from outside the node that are enough to fit an offset
-cdef const int OLD_ROWS = 1024  # older rows are sampled down to this many,
-cdef const int OLD_PER_NEW = 8  # or to this many for each new one
-cdef const int NEW_ROWS_MAX = 4096  # an alarm that so many have not confirmed is forgotten
+cdef const double WATCHED_ERROR_MAX = 0.45  # A node that errs this often cannot get much worse.
+# An alarm is verified again after this share more rows, so that the total cost stays linear.
+cdef const double RECHECK_SHARE = 0.2
+cdef const int OTHER_NEW_ROWS = 256  # So many rows from outside the node suffice to fit an offset.
+# Older rows are sampled down to the larger of a fixed number and a number for each new row.
+cdef const int OLD_ROWS = 1024
+cdef const int OLD_PER_NEW = 8
+cdef const int NEW_ROWS_MAX = 4096  # An alarm that so many rows have not confirmed is forgotten.
 
 
 cdef void update_cusums(Tree* tree, const Path* path, bint wrong, int64_t serial) noexcept nogil:
@@ -46,7 +47,7 @@ cdef void update_cusums(Tree* tree, const Path* path, bint wrong, int64_t serial
         node = &tree.nodes[index]
         if not wrong:
             cusum = node.cusum + node.cusum_relief
-            node.cusum = <float>0.5 * (cusum + fabsf(cusum))  # at least 0, without a branch
+            node.cusum = <float>0.5 * (cusum + fabsf(cusum))  # This is max(0, cusum).
         elif node.seen >= WARM_UP_ROWS:
             _add_error(node, serial)
         node.seen += 1
@@ -62,7 +63,7 @@ cdef inline void _add_error(Node* node, int64_t serial) noexcept nogil:
             node.change_began = serial
         waiting = node.cusum < ALARM and node.seen < node.recheck
         node.cusum = node.cusum + ln(raised / usual)
-        if waiting:  # it stays above ALARM only once verification has left it there
+        if waiting:  # Only verification may leave the sum above ALARM.
             node.cusum = min(node.cusum, ALARM - 0.01)
         node.cusum_relief = ln((1 - raised) / (1 - usual))
 
@@ -86,19 +87,20 @@ cdef void carry_cusum(const Node* old, Node* new) noexcept nogil:
         new.cusum, new.cusum_relief, new.recheck = old.cusum, old.cusum_relief, old.recheck
 
 
-cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
+cdef bint verify_alarm(Model* model, int tree, int depth) except -1 nogil:
     """Whether the concept has changed at the alarmed node on the path in hand.
 
-    It has if the node's new rows are told in far fewer nats by a tree of their own than by a tree
-    of all its rows, even when that one is told how the mix and the order of classes have changed.
+    It has if the node's new rows have a far lower log-loss under a tree of their own than under a
+    tree of all its rows, even when that one is corrected for a changed mix and order of classes.
     """
     cdef int root = model.scratch.path.nodes[depth]
     cdef Node* node = &model.trees[tree].nodes[root]
     cdef Task task = Task(depth, False, 0, -INFINITY, 0, 0, 0, SortKey(NONE, 0), 0)
-    cdef Options plain = model.options  # whatever the settings, so that costs are code lengths
+    # Whatever the settings, these trees are grown by entropy, so that costs are code lengths.
+    cdef Options plain = model.options
     plain.criterion, plain.stop, plain.max_leaves = Criterion.ENTROPY, Stop.PENALTY, 0
     if not _list_new_rows(model, tree, depth, node.change_began):
-        node.cusum = 0  # the change, if there is one, is a child's
+        node.cusum = 0  # Any change is in one of its children.
         return False
     cdef int stride, count, inside = _draft_new_rows(model, tree, &plain)
     cdef double usual = _odds(_share_at(&model.trees[tree], &model.scratch.path, 1))
@@ -107,8 +109,8 @@ cdef bint verify(Model* model, int tree, int depth) except -1 nogil:
         grow(&model.scratch.draft, &task)
         alone = model.scratch.draft.notes[0].cost
         evidence -= alone
-    if evidence > SUSPECT_THRESHOLD:  # or the standing tree is good enough, and need not be regrown
-        gather(model, tree, root)
+    if evidence > SUSPECT_THRESHOLD:  # Otherwise the standing tree fits the new rows well enough.
+        gather_rows(model, tree, root)
         stride = 1 + node.rows // max(OLD_ROWS, OLD_PER_NEW * inside)
         _sample_old_rows(model, node.change_began, stride)
         model.scratch.draft.options = &plain
@@ -195,7 +197,7 @@ cdef inline double _odds(double share) noexcept nogil:
 
 
 cdef int _draft_new_rows(Model* model, int tree, const Options* options) except -1 nogil:
-    """Make the new_rows inside the alarmed node the draft's root, and return their number."""
+    """Make the new rows inside the alarmed node the draft's root, and return their number."""
     cdef Draft* draft = &model.scratch.draft
     cdef NewRow new_row
     cdef int member
@@ -213,7 +215,7 @@ cdef int _draft_new_rows(Model* model, int tree, const Options* options) except 
 cdef void _set_odds_from_draft(
     Model* model, int count, int stride, double share_above
 ) noexcept nogil:
-    """Give the node's new_rows their odds by a draft in which each older row stands for more."""
+    """Set the new rows' odds from a draft in which each older row counts `stride` times."""
     cdef Draft* draft = &model.scratch.draft
     cdef Node* node
     cdef NewRow* new_row
@@ -223,7 +225,7 @@ cdef void _set_odds_from_draft(
     for index in range(count):
         draft.nodes[index].rows *= stride
         draft.nodes[index].members *= stride
-    for counting in reversed(range(2)):
+    for counting in reversed(range(2)):  # The first pass makes each new row count once.
         for place in range(model.scratch.new_rows.size()):
             new_row, index, share = &model.scratch.new_rows[place], 0, share_above
             while new_row.inside:
@@ -240,10 +242,10 @@ cdef void _set_odds_from_draft(
 
 
 cdef double _loss_with_offsets(const vector[NewRow]& new_rows, double usual) noexcept nogil:
-    """The log-loss of the new_rows inside the node, with their odds multiplied by a factor.
+    """The log-loss of the new rows inside the node, with their odds multiplied by a factor.
 
     The factor stands for "only the mix of classes has changed". That would show all over the tree,
-    so it is fitted on all new_rows: one for those that follow a member, and one for the rest.
+    so it is fitted on all new rows: one for those that follow a member, and one for the rest.
     """
     cdef double factors[2]
     cdef double odds, loss = 0
@@ -251,7 +253,7 @@ cdef double _loss_with_offsets(const vector[NewRow]& new_rows, double usual) noe
     cdef size_t place
     for place in range(2):
         factors[place] = _fit_factor(new_rows, place, usual)
-    if factors[1] < factors[0]:  # a sort brings members together, and never keeps them apart
+    if factors[1] < factors[0]:  # A sort brings members together, and never keeps them apart.
         factors[0] = factors[1] = _fit_factor(new_rows, NONE, usual)
     for place in range(new_rows.size()):
         new_row = &new_rows[place]
@@ -264,10 +266,10 @@ cdef double _loss_with_offsets(const vector[NewRow]& new_rows, double usual) noe
 cdef double _fit_factor(
     const vector[NewRow]& new_rows, int follows, double usual
 ) noexcept nogil:
-    """By Newton's method on its logarithm, which a slight pull towards 0 keeps finite.
+    """Fit the factor by Newton's method on its logarithm, which a slight pull to 0 keeps finite.
 
-    It may be little more than the mix has really changed by. Where the other leaves are pure, a
-    larger one would explain away a leaf that has turned over.
+    The factor may be only a little larger than the real change in the mix. Where the other leaves
+    are pure, a larger one would explain away a leaf whose majority has changed.
     """
     cdef double factor = 1, offset = 0, rows = 0, members = 0, expected = 0, chance, slope, curve
     cdef double step, seen, least, most
@@ -294,7 +296,7 @@ cdef double _fit_factor(
         step = max(-2.0, least - offset, min(2.0, most - offset, slope / curve))
         offset += step
         factor = exp(offset)
-        if fabs(step * slope) < 0.05:  # nats that are left to gain
+        if fabs(step * slope) < 0.05:  # So few nats are left to gain.
             break
     return factor
 
@@ -344,7 +346,7 @@ cdef bint _is_classless(const Window* window, int slot) noexcept nogil:
     return union_ == 0
 
 
-cdef int drop(Model* model, int tree, int alarm_slot, int depth, int dropped) except -1 nogil:
+cdef int drop_rows(Model* model, int tree, int alarm_slot, int depth, int dropped) except -1 nogil:
     """Take the rows that were set aside out of a tree, remembering whose alarm it was."""
     cdef Tree* its = &model.trees[tree]
     cdef const int* path = model.scratch.path.nodes
@@ -366,7 +368,9 @@ cdef bint restore_dropped(Model* model, int tree, int alarm_slot) except -1 nogi
     cdef int64_t alarm = serial_at(&model.window, alarm_slot)
     cdef bint restored = False
     cdef int slot
-    for slot in range(alarm_slot if model.window.arrivals.row(alarm_slot).raised_alarm else 0):
+    if not model.window.arrivals.row(alarm_slot).raised_alarm:
+        return False
+    for slot in range(alarm_slot):
         if its.dropped.row(slot)[0] == alarm and is_alive(&model.window, slot):
             its.dropped.edit(slot)[0] = COUNTED
             count_row(model, tree, slot)

@@ -15,9 +15,9 @@ from hedgerow.core.trees.structs cimport nodes_on
 
 cdef const double RECENT_DECAY = 0.9
 cdef const double LATEST_DECAY = 0.5
-cdef const int REPLAYED_ROWS = 32  # older rows have faded to about 3%
-cdef const float PARENT_ROWS = 3.0  # a node's estimate leans on its parent's as if on so many rows
-cdef const float FLOOR = 1e-4  # keeps log-odds finite
+cdef const int REPLAYED_ROWS = 32  # Older rows have faded to about 3%.
+cdef const float PARENT_ROWS = 3.0  # In a node's estimate, its parent's counts as so many rows.
+cdef const float FLOOR = 1e-4  # This keeps log-odds finite.
 cdef const double RATE = 0.02
 cdef double[3] WEIGHTS_START = [0.6, 0.4, 0.0]
 
@@ -55,7 +55,7 @@ cdef void replay_recent(Node* node, const Sample* others, const Sample* members)
 
 
 cdef void level_recent(Node* node) noexcept nogil:
-    """Fall back on the window's share, which leaves no trace of any one row."""
+    """Set the fading shares to the window's share, which leaves no trace of any one row."""
     cdef double share = <double>node.members / max(1, node.rows)
     node.recent_members, node.latest_members = share * node.recent_rows, share * node.latest_rows
 
@@ -115,7 +115,7 @@ cdef void train_estimate_weights(
     cdef int label, estimate
     for label in range(classes):
         error = has(labels, label) - _mixed(counters, &served[label])
-        for estimate in range(ESTIMATES):  # all zero for a class that was not known
+        for estimate in range(ESTIMATES):  # They are all 0 for a class that was not known.
             steps[estimate] += error * served[label].estimates[estimate]
     for estimate in range(ESTIMATES):
         steps[estimate] = counters.estimate_weights[estimate] + RATE * steps[estimate]

@@ -44,7 +44,7 @@ cdef class Complexes:
 
     cdef Indexes starts
     cdef Table intervals
-    cdef const uint8_t[:, ::1] required  # by complex and feature: its rule turns a gap away
+    cdef const uint8_t[:, ::1] required  # by complex and feature: whether a value is needed
     cdef Indexes classes
     cdef const double[::1] ranges  # of each feature's numbers; 0 if it is nominal
 
@@ -80,9 +80,11 @@ cdef class Complexes:
         cdef bint apart = True
         with nogil:
             for one in range(live.shape[0]):
-                for other in range(live.shape[0] if apart else 0):
+                for other in range(live.shape[0]):
                     if self.classes[live[one]] < self.classes[live[other]]:
                         apart &= not self._meet(live[one], live[other], features)
+                if not apart:
+                    break
         return apart
 
     cdef Run _set(self, int64_t one, int64_t feature) noexcept nogil:
@@ -118,7 +120,7 @@ cdef class Complexes:
 
 
 def separate(Indexes starts, Table intervals, bint nominal):
-    """Of two or more sets, none empty: how many meet no other, and S, their mean separation."""
+    """Return how many sets meet no other, and S, their mean separation. None may be empty."""
     cdef int64_t one, other, shared, sets = starts.shape[0] - 1
     cdef vector[int] alone = vector[int](sets, 1)
     cdef double total = 0
@@ -149,7 +151,7 @@ cdef double _separation(Run a, Run b) noexcept nogil:
 
 
 cdef int64_t _overlaps(Run a, Run b) noexcept nogil:
-    """Of two sets of categories, this is the number that they share."""
+    """Count the intervals that meet. For two sets of categories, these are the shared ones."""
     cdef int64_t one = 0, other = 0, count = 0
     while one < 2 * a.count and other < 2 * b.count:
         count += a.ends[one] <= b.ends[other + 1] and b.ends[other] <= a.ends[one + 1]
@@ -195,23 +197,23 @@ def widen_star(Table values, discrete, members, Indexes candidates, int64_t[::1]
     star.values, star.discrete, star.features = &values[0, 0], &flags[0], values.shape[1]
     star.members = members
     with nogil:
-        _span(&star)
+        _measure_bounds(&star)
         for candidate in range(candidates.shape[0]):
             if _covers(&star, candidates[candidate]):
                 continue
             star.members.push_back(candidates[candidate])
-            _span(&star)
+            _measure_bounds(&star)
             for place in range(foreign.shape[0]):
                 if _covers(&star, foreign[place]):
                     # A row that blocks one candidate tends to block others, so try it sooner.
                     foreign[place], foreign[place >> 3] = foreign[place >> 3], foreign[place]
                     star.members.pop_back()
-                    _span(&star)
+                    _measure_bounds(&star)
                     break
     return np.array(star.members, np.int64)
 
 
-cdef int _span(Star* star) except -1 nogil:
+cdef int _measure_bounds(Star* star) except -1 nogil:
     cdef int64_t member
     cdef int feature
     cdef double value

@@ -24,14 +24,15 @@ import numpy as np
 from hedgerow import settings as choices
 from hedgerow.core.model.dtypes import DTYPES
 
-cdef const int SAMPLE_ROWS = 128  # from each class, once a node has more than twice as many
-cdef const double LARGEST_EXACT_POWER = 1e22  # of ten
+cdef const int SAMPLE_ROWS = 128  # A node with over twice as many searches so many of each class.
+cdef const double LARGEST_POWER_OF_TEN = 1e22  # A double holds no larger one exactly.
 cdef double[4] TIME_UNITS = [86400, 3600, 60, 1]
 # A split that gains this share of the least gain is tried, as those below it may make up the rest.
 cdef const double TRIAL_SHARE = 0.25
 cdef const double EXTRA_FEATURE_SHARE = 0.4
-cdef const double PENALTY_SHARE = 0.8  # of the description length, which overstates a test's cost
-cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # averaging lets each tree afford more detail
+# A test costs this share of its description length, since the whole length overstates its cost.
+cdef const double PENALTY_SHARE = 0.8
+cdef const double ENSEMBLE_PENALTY_SHARE = 0.6  # Averaging lets each tree have more detail.
 
 
 cdef Options read_options(settings) except *:
@@ -108,8 +109,8 @@ cdef int init_draft(Model* model, int tree) except -1 nogil:
     return _make_room(draft, 1)
 
 
-cdef int gather(Model* model, int tree, int root) except -1 nogil:
-    """List a subtree, and make its rows the draft's root. Passing through a bit set sorts them."""
+cdef int gather_rows(Model* model, int tree, int root) except -1 nogil:
+    """List a subtree, and make its rows the draft's root. A bit set puts them in order of age."""
     cdef Draft* draft = &model.scratch.draft
     cdef const Node* node = &model.trees[tree].nodes[root]
     cdef int index, entry, word, member, slot, first = 2 * model.window.end, last = 0
@@ -153,7 +154,7 @@ cdef int grow(Draft* draft, const Task* task) except -1 nogil:
     cdef double bits, cost, best_cost = INFINITY
     prepare_search(draft)
     _make_room(draft, 1)
-    _open(draft, 0, task.depth)
+    _make_leaf(draft, 0, task.depth)
     cdef int rows = draft.nodes[0].rows + task.other_rows
     cdef int errors = _errors(draft, 0) + task.other_errors
     while True:
@@ -196,18 +197,21 @@ cdef bint _is_full(const Draft* draft, int leaves, int rows) noexcept nogil:
 
 
 cdef int _next_open(Draft* draft, int last, int count) noexcept nogil:
-    cdef bint worst_first = sizes_matter(draft.options)
+    """The next leaf to try: the one with most errors if size is limited, or else the oldest."""
     cdef int index, chosen = NONE
-    for index in range(0 if worst_first else last, count):
-        if draft.notes[index].open:
-            if not worst_first:
+    if not sizes_matter(draft.options):
+        for index in range(last, count):
+            if draft.notes[index].open:
                 return index
+        return NONE
+    for index in range(count):
+        if draft.notes[index].open:
             if chosen == NONE or _errors(draft, index) > _errors(draft, chosen):
                 chosen = index
     return chosen
 
 
-cdef void _open(Draft* draft, int index, int depth) noexcept nogil:
+cdef void _make_leaf(Draft* draft, int index, int depth) noexcept nogil:
     """Make a leaf of the rows within a node's bounds."""
     cdef Node* node = &draft.nodes[index]
     cdef DraftNote* note = &draft.notes[index]
@@ -220,7 +224,7 @@ cdef void _open(Draft* draft, int index, int depth) noexcept nogil:
         and node.rows >= draft.options.min_rows
         and _errors(draft, index) > 0
     )
-    if draft.classes == 2:  # only now are the node's rows still in order
+    if draft.classes == 2:  # A split will reorder the node's rows, so this cannot wait.
         replay_recent(node, draft.order.data() + bounds[0], draft.order.data() + bounds[1])
 
 
@@ -234,8 +238,8 @@ cdef bint _split(Draft* draft, const Task* task, int index, int left) except -1 
         return False
     _partition(draft, index, left)
     draft.nodes[index].left = left
-    _open(draft, left, draft.notes[index].depth + 1)
-    _open(draft, left + 1, draft.notes[index].depth + 1)
+    _make_leaf(draft, left, draft.notes[index].depth + 1)
+    _make_leaf(draft, left + 1, draft.notes[index].depth + 1)
     return True
 
 
@@ -260,8 +264,8 @@ cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 n
     note.penalty = penalty(draft.options, features, node.rows)
     if _entropy(draft, index) <= max(note.penalty, task.least_gain):
         return False
-    cdef bint must_pay = stop == Stop.PENALTY or stop == Stop.GAIN
-    draft.search.least_gain = note.penalty + 1e-9 if must_pay else -INFINITY
+    cdef bint must_gain = stop == Stop.PENALTY or stop == Stop.GAIN
+    draft.search.least_gain = note.penalty + 1e-9 if must_gain else -INFINITY
     cdef int winner = _search(draft, task, index)
     if winner == NONE:
         return False
@@ -269,7 +273,7 @@ cdef bint _take_best_test(Draft* draft, const Task* task, int index) except -1 n
     cdef double gain = table_gain(table_at(draft.search.tables.data(), winner, draft.classes))
     if stop == Stop.PENALTY:
         note.penalty += subset_cost(candidate.log_subsets)
-    if must_pay and gain <= max(note.penalty, TRIAL_SHARE * task.least_gain) + 1e-9:
+    if must_gain and gain <= max(note.penalty, TRIAL_SHARE * task.least_gain) + 1e-9:
         return False
     note.penalty = max(note.penalty, task.least_gain)
     if index == 0 and gain < task.gain_to_beat:
@@ -290,7 +294,8 @@ cdef int _search(Draft* draft, const Task* task, int index) except -2 nogil:
     cdef int rows = draft.nodes[index].rows, sampled = draw_sample(draft, index, SAMPLE_ROWS)
     cdef int winner = best_candidate(draft, index, EXTRA_FEATURE_SHARE if task.extra else 1, seed)
     if winner == NONE and draft.options.stop != Stop.PENALTY and (task.extra or sampled < rows):
-        draw_sample(draft, index, rows)  # purity is owed even where a sample shows no difference
+        # These rules must split an impure leaf, even where a sample shows no difference.
+        draw_sample(draft, index, rows)
         return best_candidate(draft, index, 1, seed)
     return winner
 
@@ -308,15 +313,24 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
     cdef double gap[2]
     cdef bint is_left
     cdef Sample row
-    for position in range(bounds[0], bounds[draft.classes]):  # alone, so that the loads overlap
+    # The values are read in a loop of their own, so that the memory loads overlap.
+    for position in range(bounds[0], bounds[draft.classes]):
         column[position] = order[position].values[node.feature]
         missing += column[position] != column[position]
+    if not node.nominal:
+        find_gap(column + bounds[0], node.rows, node.threshold, gap)
+    # A cut that only parts the missing values from the rest should say so. Models that were stored
+    # without `min_gain` keep the cut, since their logs must replay to the same trees.
+    if missing and not node.nominal and draft.options.min_gain > 0:
+        if gap[0] == -INFINITY if node.missing_left else gap[1] == INFINITY:
+            node.threshold, node.missing_left = INFINITY, False
+            draft.nodes[index] = node
     for label in range(draft.classes):
         left_bounds[label], right_bounds[label] = kept, spilt
         for position in range(bounds[label], bounds[label + 1]):
             row = order[position]
             is_left = goes_left(&node, &draft.subsets, index, column[position])
-            order[kept] = spill[spilt] = row  # written to both, to avoid a branch
+            order[kept] = spill[spilt] = row  # Writing to both avoids a branch.
             kept += is_left
             spilt += 1 - is_left
     left_bounds[draft.classes], right_bounds[draft.classes] = kept, spilt
@@ -325,16 +339,14 @@ cdef void _partition(Draft* draft, int index, int left) noexcept nogil:
     memcpy(order + kept, spill, spilt * sizeof(Sample))
     if not missing:
         draft.nodes[index].missing_left = kept - bounds[0] > spilt
-    if not node.nominal:
-        find_gap(column + bounds[0], node.rows, node.threshold, gap)
-        if gap[0] > -INFINITY and gap[1] < INFINITY:
-            draft.nodes[index].threshold = _round_between(gap[0], gap[1])
-            if draft.kinds[node.feature].role == Role.TIME:
-                _round_time(gap[0], gap[1], &draft.nodes[index].threshold)
+    if not node.nominal and gap[0] > -INFINITY and gap[1] < INFINITY:
+        draft.nodes[index].threshold = _round_between(gap[0], gap[1])
+        if draft.kinds[node.feature].role == Role.TIME:
+            _round_time(gap[0], gap[1], &draft.nodes[index].threshold)
 
 
 cdef void _round_time(double below, double above, double* threshold) noexcept nogil:
-    """To a midnight, or else a whole hour, minute or second, if the gap has one."""
+    """Round to a midnight, or else a whole hour, minute or second, if the gap has one."""
     cdef double unit, rounded
     for unit in TIME_UNITS[:4]:
         rounded = rint((below / 2 + above / 2) / unit) * unit
@@ -347,20 +359,20 @@ cdef double _round_between(double below, double above) noexcept nogil:
     """A short decimal near the middle, so that a printed rule is both readable and exact."""
     cdef double middle = below / 2 + above / 2, gap = above / 4 - below / 4, scale = 1, rounded
     if gap < 1:
-        while gap * scale < 1 and scale < LARGEST_EXACT_POWER:
+        while gap * scale < 1 and scale < LARGEST_POWER_OF_TEN:
             scale *= 10
-        rounded = rint(middle * (scale / 10)) / (scale / 10)  # a digit less often serves
+        rounded = rint(middle * (scale / 10)) / (scale / 10)  # One digit fewer is often enough.
         if fabs(rounded - middle) > gap:
             rounded = rint(middle * scale) / scale
     else:
-        while gap >= 10 * scale and scale < LARGEST_EXACT_POWER:
+        while gap >= 10 * scale and scale < LARGEST_POWER_OF_TEN:
             scale *= 10
         rounded = rint(middle / scale) * scale
     return rounded + 0.0 if below <= rounded < above else below
 
 
 cdef void _prune(Draft* draft, int count) noexcept nogil:
-    """Cut back to `count` nodes, and to the subtrees that pay on all their rows.
+    """Cut back to `count` nodes, and to the subtrees that gain their penalties on all their rows.
 
     The second is needed because a sample makes gains look larger than they are.
     """
@@ -390,7 +402,7 @@ cdef int _errors(Draft* draft, int index) noexcept nogil:
 
 
 cdef double _entropy(Draft* draft, int index) noexcept nogil:
-    """Of all the node's rows together, in nats."""
+    """The entropy of all the node's rows together, in nats."""
     cdef const int* bounds = bounds_of(draft, index)
     cdef double total = n_log_n(draft.nodes[index].rows)
     cdef int label

@@ -10,9 +10,11 @@ from hedgerow.core.answers.structs cimport AFTER, BEFORE, Change
 from hedgerow.core.constants cimport Cause, Stop
 from hedgerow.core.support.bits cimport NONE, mix
 from hedgerow.core.support.elementary cimport n_log_n
-from hedgerow.core.trees.drift cimport carry_cusum, drop, is_alarmed, set_aside_obsolete, verify
+from hedgerow.core.trees.drift cimport (
+    carry_cusum, drop_rows, is_alarmed, set_aside_obsolete, verify_alarm
+)
 from hedgerow.core.trees.grow cimport (
-    NO_BETTER_TEST, Task, count_choices, gather, grow, penalty, sizes_matter
+    NO_BETTER_TEST, Task, count_choices, gather_rows, grow, penalty, sizes_matter
 )
 from hedgerow.core.trees.sort_key cimport find_sort_key
 from hedgerow.core.trees.split cimport bounds_of
@@ -23,7 +25,7 @@ from hedgerow.core.trees.tree cimport (
 
 
 cdef enum:  # what came of a rebuild
-    KEPT, CHANGED, PARENT_AT_FAULT
+    KEPT, CHANGED, REBUILD_PARENT
 
 # A test is reviewed after this share of the contradictions that its node would have without it.
 cdef const double REVIEW_SHARE = 0.75
@@ -46,6 +48,7 @@ cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 
     """Rebuild the highest subtree on a row's path that is due; say whether the tree changed."""
     cdef Tree* its = &model.trees[tree]
     cdef bint restored = model.tree_indexes[tree].restored
+    cdef bint arriving = occasion == Occasion.ARRIVAL
     cdef int depth, cause, result
     cdef Node* node
     trace(its, model.window.values.row(slot), &model.scratch.path)
@@ -53,14 +56,14 @@ cdef bint repair(Model* model, int tree, int slot, Occasion occasion) except -1 
         node = &its.nodes[model.scratch.path.nodes[depth]]
         if restored:
             cause = Cause.FORGET
-        elif occasion == Occasion.ARRIVAL and is_alarmed(node) and verify(model, tree, depth):
+        elif arriving and is_alarmed(node) and verify_alarm(model, tree, depth):
             cause = Cause.DRIFT
         else:
-            cause = _due(model, its, node, depth, occasion == Occasion.DEPARTURE)
+            cause = _cause_due(model, its, node, depth, occasion == Occasion.DEPARTURE)
         if cause == NONE:
             continue
         result = _rebuild(model, tree, slot, depth, cause)
-        if result == PARENT_AT_FAULT:
+        if result == REBUILD_PARENT:
             result = _rebuild(model, tree, slot, depth - 1, cause)
         if result == CHANGED or cause == Cause.DRIFT or restored:
             return result == CHANGED
@@ -74,7 +77,7 @@ cdef int regrow(Model* model, int tree, int root, int depth) except -1 nogil:
     model.scratch.path.nodes[depth] = root
     cdef Task task
     _set_task(model, tree, depth, False, &task)
-    gather(model, tree, root)
+    gather_rows(model, tree, root)
     cdef int count = grow(&model.scratch.draft, &task)
     cdef bint is_leaf = model.scratch.subtree.size() == 1
     if is_leaf or _differs(&model.trees[tree], root, &model.scratch.draft, count):
@@ -100,7 +103,7 @@ cdef int _regrow_if_idle(Model* model, int tree, int index, int depth) except -1
     return _regrow_if_idle(model, tree, node.left + 1, depth + 1)
 
 
-cdef inline int _due(
+cdef inline int _cause_due(
     const Model* model, const Tree* tree, const Node* node, int depth, bint forgetting
 ) noexcept nogil:
     """The cause for which a node is to be rebuilt, or NONE."""
@@ -138,7 +141,7 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
     cdef bint reviewing = old.left != NONE and not rows_changed and cause != Cause.GROWTH
     cdef Task task
     _set_task(model, tree, depth, reviewing, &task)
-    gather(model, tree, root)
+    gather_rows(model, tree, root)
     if cause == Cause.DRIFT and depth < min(model.options.max_depth // 2, SORT_KEY_DEPTH_MAX):
         task.sort_key = find_sort_key(model, old.change_began)
     if task.sort_key.feature != NONE:
@@ -147,7 +150,7 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
     cdef int dropped = set_aside_obsolete(model, old.change_began) if cause == Cause.DRIFT else 0
     cdef int count = grow(&model.scratch.draft, &task)
     if cause == Cause.GROWTH and old.left == NONE and _only_moves_a_cut(model, tree, depth):
-        return PARENT_AT_FAULT
+        return REBUILD_PARENT
 
     cdef bint changed = count != NO_BETTER_TEST and _differs(its, root, &model.scratch.draft, count)
     if not changed and not rows_changed:
@@ -156,7 +159,7 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
         return KEPT
     cdef Change* change = begin_event(model, tree, slot, depth, cause) if reported else NULL
     if dropped:
-        drop(model, tree, slot, depth, dropped)
+        drop_rows(model, tree, slot, depth, dropped)
     cdef int leaves = _replace_subtree(model, tree, count)
     if cause < Cause.DRIFT:
         carry_cusum(&old, &its.nodes[root])
@@ -173,9 +176,9 @@ cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except
 
 
 cdef bint _only_moves_a_cut(const Model* model, int tree, int depth) noexcept nogil:
-    """Whether a leaf's draft asks again what its parent asks, where the sibling is a leaf too.
+    """Whether a leaf's draft tests the same feature as its parent, where the sibling is a leaf too.
 
-    Regrowing the parent then moves its threshold. Otherwise one rule would turn into slices.
+    Regrowing the parent then moves its threshold. Otherwise one rule would become many.
     """
     cdef const Node* nodes = &model.trees[tree].nodes[0]
     cdef const Node* drafted = &model.scratch.draft.nodes[0]
@@ -276,7 +279,7 @@ cdef int _replace_subtree(Model* model, int tree, int count) except -1 nogil:
         draft.notes[index].place = model.scratch.subtree[0] if index == 0 else NONE
     for index in range(count):
         place, left = draft.notes[index].place, draft.nodes[index].left
-        if place == NONE:  # pruned away
+        if place == NONE:  # It was pruned.
             continue
         its.nodes[place] = draft.nodes[index]
         _reset_statistics(model, its, &its.nodes[place])
@@ -296,7 +299,7 @@ cdef int _replace_subtree(Model* model, int tree, int count) except -1 nogil:
 cdef int _list_rows(Draft* draft, int leaf, vector[int]* entries) except -1 nogil:
     cdef const Sample* rows = draft.order.data() + bounds_of(draft, leaf)[0]
     cdef int place
-    entries.reserve(draft.nodes[leaf].rows + 8)  # for the first rows to come
+    entries.reserve(draft.nodes[leaf].rows + 8)  # This leaves room for the next few rows.
     entries.resize(draft.nodes[leaf].rows)
     for place in range(draft.nodes[leaf].rows):
         entries[0][place] = 2 * rows[place].slot + rows[place].member
@@ -309,6 +312,6 @@ cdef void _reset_statistics(const Model* model, const Tree* tree, Node* node) no
     node.fresh_rows = node.fresh_members = node.contradictions = 0
     node.seen = node.errors = node.change_began = node.recheck = 0
     node.cusum = node.cusum_relief = 0
-    if node.left == NONE:  # a pruned test must not linger, or equal trees would differ in bytes
+    if node.left == NONE:  # A pruned test is cleared, or equal trees would differ in bytes.
         node.feature, node.threshold, node.log_choices = 0, 0, 0
         node.nominal = node.missing_left = False

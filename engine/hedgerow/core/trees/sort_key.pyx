@@ -12,11 +12,11 @@ from hedgerow.core.model.window cimport serial_at
 from hedgerow.core.support.bits cimport NONE
 from hedgerow.core.trees.structs cimport Draft, Sample
 
-cdef const int LEAST_ROWS = 20  # on the older side, so that it is no chance
+cdef const int LEAST_ROWS = 20  # The older side needs so many, or the feature could fit by chance.
 
 
 cdef SortKey find_sort_key(Model* model, int64_t began) noexcept nogil:
-    """Among the rows of the draft's root; the feature that parts them latest, up to `began`."""
+    """Find the feature that parts the draft's rows at the latest point up to serial `began`."""
     cdef Draft* draft = &model.scratch.draft
     cdef SortKey found = SortKey(NONE, 0), its
     cdef const Kind* kind
@@ -25,12 +25,16 @@ cdef SortKey find_sort_key(Model* model, int64_t began) noexcept nogil:
     _merge_by_age(draft, rows)
     while old < count and serial_at(&model.window, rows[old].slot) < began:
         old += 1
-    for feature in range(draft.features if LEAST_ROWS <= old < count else 0):
+    if not LEAST_ROWS <= old < count:
+        return found
+    for feature in range(draft.features):
         kind = &draft.kinds[feature]
         if kind.idle or kind.many or kind.role != Role.PLAIN:
-            continue  # times and ids part the rows at any change, and say nothing of its cause
-        for sign in range(1, 0 if kind.nominal else -2, -2):
-            older = _part(rows, count, old, feature, sign, &its)
+            continue  # Times and ids part the rows at any change, and say nothing of its cause.
+        for sign in range(1, -2, -2):
+            if sign < 0 and kind.nominal:  # Codes are given in order of arrival, so they only rise.
+                break
+            older = _count_older(rows, count, old, feature, sign, &its)
             if older > most:
                 found, most = its, older
     return found
@@ -47,10 +51,10 @@ cdef void _merge_by_age(const Draft* draft, Sample* rows) noexcept nogil:
             rows[place], other = draft.order[other], other + 1
 
 
-cdef int _part(
+cdef int _count_older(
     const Sample* rows, int count, int old, int feature, int sign, SortKey* sort_key
 ) noexcept nogil:
-    """The most rows, up to `old`, that are all below the later ones. Missing values sort last."""
+    """Count the leading rows, up to `old`, that are below all later ones. Missing sorts last."""
     cdef double lowest = INFINITY, highest = -INFINITY
     cdef int place, older = 0
     for place in range(old, count):

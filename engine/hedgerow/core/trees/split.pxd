@@ -8,8 +8,8 @@ from hedgerow.core.trees.structs cimport Draft
 cdef inline bint may_test(const Kind* kind, int owner, int rarer) noexcept nogil:
     """What an id or a text says for a class is for that class's tree alone.
 
-    Of two classes' shares of an id, the rarer one's says all. Ids that are too many to have a code
-    each count by their records alone, since a list of them would soon be stale.
+    Of two classes' shares of an id, the rarer one's is enough. Ids that are too many to have a
+    code each count by their records alone, since a list of them would soon be stale.
     """
     if kind.label == NONE or kind.idle:
         return not kind.idle and not (kind.tracked and kind.pooled)

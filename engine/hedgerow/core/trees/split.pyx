@@ -18,15 +18,16 @@ cdef extern from "<algorithm>" nogil:
     void sort "std::sort" [Place](Place first, Place last)
 
 cdef enum:
-    CUTS = LANES - 1  # and one more that asks whether a value is present
-    INNER_CUTS = CUTS - 2  # between the two extremes
+    CUTS = LANES - 1  # The last lane asks whether a value is present.
+    INNER_CUTS = CUTS - 2  # These lie between the two extremes.
 
-cdef double FREE_SUBSETS = ln(8)  # choosing among so few is covered by the penalty of any split
+cdef double FREE_SUBSETS = ln(8)  # The penalty of any split covers a choice among so few.
 cdef const int FEW_CATEGORIES = 4
-cdef const double MOSTLY = 0.6
-cdef const double PRIOR_ROWS = 1  # so that a category seen more often ranks nearer to an end
+cdef const double ID_CATEGORIES_PER_ROW = 0.6
+cdef const double PRIOR_ROWS = 1  # With it, a category seen more often ranks nearer to an end.
 cdef const double TIE = 1e-9
-cdef double[2] UNLESS_DIVIDED = [-INFINITY, 0]  # in place of a branch, which would be mispredicted
+# This rules out a cut with an empty side. A branch would often be mispredicted.
+cdef double[2] UNLESS_DIVIDED = [-INFINITY, 0]
 
 
 cdef int prepare_search(Draft* draft) except -1 nogil:
@@ -45,7 +46,7 @@ cdef int prepare_search(Draft* draft) except -1 nogil:
     search.ranked.resize(cuts)
     search.shares.resize(cuts)
     search.candidates.resize(features)
-    search.tables.resize((features + 1) * 2 * classes)  # the last is spare
+    search.tables.resize((features + 1) * 2 * classes)  # The last table is spare.
     return 0
 
 
@@ -74,8 +75,8 @@ cdef int draw_sample(Draft* draft, int node, int most) except -1 nogil:
 cdef int best_candidate(Draft* draft, int node, double share, uint64_t seed) except -2 nogil:
     """Let a random `share` of the features each propose a test; return the winner, or NONE.
 
-    A sample cannot show that a set of many categories pays. So if the rows were sampled, features
-    with many categories meet the sample's winner afterwards, on all of the rows.
+    A sample cannot show that a set of many categories gains enough. So if the rows were sampled,
+    such features are compared with the sample's winner afterwards, on all of the rows.
     """
     cdef Search* search = &draft.search
     cdef int feature, best, count = 0, rows = draft.nodes[node].rows
@@ -111,7 +112,7 @@ cdef inline bint _is_drawn(
     return share >= 1 or mix(seed, feature) % 1024 < 1024 * share
 
 
-cdef inline bint _by_procedure(const Draft* draft) noexcept nogil:
+cdef inline bint _uses_listb(const Draft* draft) noexcept nogil:
     return draft.options.criterion == Criterion.LISTB or draft.options.criterion == Criterion.LISTBB
 
 
@@ -119,14 +120,15 @@ cdef bint _propose(Draft* draft, int feature, int index) noexcept nogil:
     """Make a feature's best test the next candidate, and say whether it is worth keeping."""
     cdef Candidate* candidate = &draft.search.candidates[index]
     candidate.feature, candidate.merit, candidate.log_subsets = feature, -INFINITY, 0
-    if index and not _by_procedure(draft):  # then it must beat those before it
+    if index and not _uses_listb(draft):  # Then it must beat those before it.
         candidate.merit = draft.search.candidates[index - 1].merit
     if draft.kinds[feature].nominal:
         return _try_subsets(draft, index)
-    return _try_cuts(draft, index, _propose_cuts(draft, feature)) and _makes_sense(draft, index)
+    cdef int cuts = _propose_cuts(draft, feature)
+    return _try_cuts(draft, index, cuts) and _favours_own_class(draft, index)
 
 
-cdef inline bint _makes_sense(const Draft* draft, int index) noexcept nogil:
+cdef inline bint _favours_own_class(const Draft* draft, int index) noexcept nogil:
     """What an id or a text says for a class cannot count against it, as a sort might make it."""
     cdef int label = draft.kinds[draft.search.candidates[index].feature].label
     cdef const int64_t* table = &draft.search.tables[2 * index * draft.classes]
@@ -145,7 +147,7 @@ cdef int _choose(Draft* draft, int count, uint64_t seed) noexcept nogil:
         best = choose_by_listbb(search.tables.data(), count, draft.classes, draft.options.listbb_p)
     cdef const Candidate* candidate = &search.candidates[best]
     if not draft.kinds[candidate.feature].nominal and candidate.cut < INFINITY:
-        if 2 * _outsiders(search) > CUTS:  # some cuts were not tried
+        if 2 * _minority_rows(search) > CUTS:  # Some cuts were not tried.
             _try_cuts(draft, best, _propose_nearer_cuts(draft, candidate))
     return best
 
@@ -170,11 +172,13 @@ cdef inline bint _is_constant(const Draft* draft, int feature) noexcept nogil:
     cdef double low, high, total
     cdef int label
     low, high = _range_without(draft, feature, NONE)
-    for label in range(draft.classes if low == high else 0):
+    if low != high:
+        return False
+    for label in range(draft.classes):
         total = draft.search.sums[label * draft.features + feature]
-        if total != total:
+        if total != total:  # Some row lacks the value.
             return False
-    return low == high
+    return True
 
 
 cdef inline (double, double) _range_without(
@@ -201,7 +205,7 @@ cdef bint _try_cuts(Draft* draft, int index, int count) noexcept nogil:
     cdef int label, best, present = 0
     cdef Group* group
     cdef int64_t* left
-    search.cuts[count] = INFINITY  # which counts the values that are present
+    search.cuts[count] = INFINITY  # This counts the values that are present.
     for label in range(draft.classes):
         group, left = &search.groups[label], _left_of(search, label)
         count_at_most(
@@ -228,34 +232,37 @@ cdef int _propose_cuts(Draft* draft, int feature) noexcept nogil:
     """
     cdef Search* search = &draft.search
     cdef double* cuts = search.cuts.data()
-    cdef int step, position = 0, count = 0, rows = _outsiders(search)
+    cdef int step, position = 0, count = 0, rows = _minority_rows(search)
     cdef double value, least, greatest, last = NAN
     if 2 * rows <= CUTS:
         for position in range(rows):
-            value = _outsider(search, position)[feature]
+            value = _minority_row(search, position)[feature]
             cuts[count], cuts[count + 1] = _just_below(value), value
             count += 2 * ((value == value) & (value != last))
             last = value
         return count
     least, greatest = _range_without(draft, feature, search.largest)
-    for step in range(INNER_CUTS if least < greatest else 0):
+    if not least < greatest:
+        cuts[0], cuts[1] = _just_below(least), greatest
+        return 2 * (least == greatest)
+    for step in range(INNER_CUTS):
         position = max(position, (rows * (step + 1) - 1) // INNER_CUTS)
         while position < rows:
-            value = _outsider(search, position)[feature]
+            value = _minority_row(search, position)[feature]
             position += 1
             if (least < value) & (value < greatest) & (value != last):
                 cuts[count] = last = value
                 count += 1
                 break
-    if count < INNER_CUTS and least < greatest:  # the feature has few values
+    if count < INNER_CUTS:  # The feature has few values.
         cuts[count] = least
         count += 1
     cuts[count], cuts[count + 1] = _just_below(least), greatest
-    return count + 2 * (least <= greatest)
+    return count + 2
 
 
 cdef int _propose_nearer_cuts(Draft* draft, const Candidate* candidate) noexcept nogil:
-    """The same, between the two cuts that were tried on either side of a candidate's."""
+    """Fill in cuts between the two that were tried on either side of a candidate's."""
     cdef Search* search = &draft.search
     cdef double* cuts = search.cuts.data()
     cdef double value, low = -INFINITY, high = INFINITY, least = INFINITY, greatest = -INFINITY
@@ -264,8 +271,8 @@ cdef int _propose_nearer_cuts(Draft* draft, const Candidate* candidate) noexcept
     for value in cuts[:_propose_cuts(draft, candidate.feature)]:
         low = max(low, value if value < candidate.cut else -INFINITY)
         high = min(high, value if value > candidate.cut else INFINITY)
-    for position in range(_outsiders(search)):
-        value = _outsider(search, position)[candidate.feature]
+    for position in range(_minority_rows(search)):
+        value = _minority_row(search, position)[candidate.feature]
         if (low <= value) & (value <= high) & (value != last):
             least, greatest = min(least, value), max(greatest, value)
             cuts[count] = last = value
@@ -274,11 +281,11 @@ cdef int _propose_nearer_cuts(Draft* draft, const Candidate* candidate) noexcept
     return count + 2 * (least <= greatest)
 
 
-cdef inline int _outsiders(const Search* search) noexcept nogil:
+cdef inline int _minority_rows(const Search* search) noexcept nogil:
     return search.sample.size() - search.groups[search.largest].size
 
 
-cdef inline Values _outsider(const Search* search, int position) noexcept nogil:
+cdef inline Values _minority_row(const Search* search, int position) noexcept nogil:
     """The row at this position among the sampled rows outside the largest class."""
     cdef const Group* largest = &search.groups[search.largest]
     return search.sample[position + (largest.size if position >= largest.start else 0)]
@@ -299,8 +306,9 @@ cdef bint _try_subsets(Draft* draft, int index) noexcept nogil:
         return False
     for label in range(draft.classes):
         stride = max(stride, search.groups[label].stride)
-    for rank in range(count if charged else 0):
-        search.cuts[rank] = stride * subset_cost(_log_subsets(count, rank + 1))
+    if charged:
+        for rank in range(count):
+            search.cuts[rank] = stride * subset_cost(_log_subsets(count, rank + 1))
     best = _rate(draft, index, count, charged)
     if best != NONE:
         candidate.cut, candidate.log_subsets = best + 1, _log_subsets(count, best + 1)
@@ -309,7 +317,7 @@ cdef bint _try_subsets(Draft* draft, int index) noexcept nogil:
 
 cdef inline bint _are_ids(const Draft* draft, int count) noexcept nogil:
     """Whether the ranked categories hardly recur, so that a set of them only lists rows."""
-    return count > FEW_CATEGORIES and count > MOSTLY * draft.search.named_rows
+    return count > FEW_CATEGORIES and count > ID_CATEGORIES_PER_ROW * draft.search.named_rows
 
 
 cdef double subset_cost(double log_subsets) noexcept nogil:
@@ -319,9 +327,9 @@ cdef double subset_cost(double log_subsets) noexcept nogil:
 cdef inline double _log_subsets(int count, int size) noexcept nogil:
     """The nats that name a subset: its size, then its members.
 
-    Without the price of the size, a column of ids would always just pay for its own split.
+    Without the price of the size, a column of ids would always gain just enough for a split.
     """
-    if count <= FEW_CATEGORIES:  # never above the free allowance
+    if count <= FEW_CATEGORIES:  # Then the cost is never above FREE_SUBSETS.
         return 0
     return ln(count / 4.0) + log_choose(count, size)
 
@@ -392,17 +400,18 @@ cdef int write_subset(Draft* draft, int winner, int node) except -1 nogil:
     cdef int rank, size = <int>candidate.cut, count = _rank_categories(draft, candidate.feature)
     cdef const int* ranked = draft.search.ranked.data()
     cdef bint leading = 2 * size <= count
-    if size == count:  # it only asks whether the feature is present
+    if size == count:  # The test only asks whether the feature is present.
         its.threshold = INFINITY
         return 0
-    for rank in range(count):  # the unnamed category cannot be cited, so it stays outside
+    for rank in range(count):  # No rule can cite the unnamed category, so it stays outside.
         if ranked[rank] == UNNAMED:
             leading = rank >= size
     its.nominal, its.threshold, its.missing_left = True, 0, candidate.missing_left == leading
     cdef uint64_t* subset = draft.subsets.edit(node)
     memset(subset, 0, draft.subsets.width() * sizeof(uint64_t))
-    for rank in range(0 if leading else size, size if leading else count):
-        subset[ranked[rank] >> 6] |= bit(ranked[rank])
+    for rank in range(count):
+        if (rank < size) == leading:
+            subset[ranked[rank] >> 6] |= bit(ranked[rank])
     return 0
 
 
@@ -416,7 +425,7 @@ cdef inline int _rate(Draft* draft, int index, int count, bint charged) noexcept
 
 
 cdef int _rate_by_entropy(Draft* draft, int index, int count, bint charged) noexcept nogil:
-    """The usual case, from a table of n·ln n. The merit is minus the total entropy, in nats."""
+    """Rate two classes from a table of n·ln n. The merit is minus the total entropy, in nats."""
     cdef Search* search = &draft.search
     cdef Candidate* candidate = &search.candidates[index]
     cdef Group others = search.groups[0], members = search.groups[1]
@@ -427,7 +436,9 @@ cdef int _rate_by_entropy(Draft* draft, int index, int count, bint charged) noex
     cdef int missing_left, cut, best = 0
     cdef int64_t a, b, c, d
     cdef double rating, most = -INFINITY
-    for missing_left in range(2 if others.missing or members.missing else 1):
+    for missing_left in range(2):
+        if missing_left and not others.missing and not members.missing:
+            break
         for cut in range(count):
             a = (others_left[cut] + missing_left * others.missing) * others.stride
             b = (members_left[cut] + missing_left * members.missing) * members.stride
@@ -461,11 +472,11 @@ cdef int _rate_by_merit(Draft* draft, int index, int count, bint charged) noexce
                 continue
             table = table_at(search.tables.data(), spare, draft.classes)
             cost = search.cuts[cut] if charged else 0
-            # Otherwise a criterion's favourite could fail to pay, and end growth though others do.
+            # A best cut that gained too little would end growth, though other cuts gain enough.
             if table_gain(table) - cost <= search.least_gain:
                 continue
             rating = merit(draft.options.criterion, table)
-            if draft.options.criterion <= Criterion.INFORMATION_GAIN:  # in bits a row
+            if draft.options.criterion <= Criterion.INFORMATION_GAIN:  # These are in bits a row.
                 rating -= cost / (M_LN2 * (on_left + on_right))
             if rating > candidate.merit + TIE:
                 best, candidate.merit, candidate.missing_left = cut, rating, missing_left

@@ -15,7 +15,7 @@ cdef enum:
     COUNTED = -2  # in `Tree.dropped`
 
 
-cdef enum Occasion:  # for a repair
+cdef enum Occasion:  # what calls for a repair
     ARRIVAL, CORRECTION, DEPARTURE
 
 
@@ -24,32 +24,32 @@ cdef struct Node:
     # infinite threshold, with missing values going right, asks "is present" of any feature.
     double threshold
     int feature
-    int left  # NONE at a leaf; the right child is the next node
+    int left  # It is NONE at a leaf. The right child is the next node.
     uint8_t nominal
     uint8_t missing_left
     float log_choices  # ln of the number of tests that could have been chosen
     int rows
     int members  # the rows that have the tree's class
-    float recent_rows  # these four are counts that fade as rows pass, slowly and fast
+    float recent_rows  # These four counts fade as rows pass: "recent" slowly, and "latest" fast.
     float latest_rows
     float recent_members
     float latest_members
     float cusum  # the evidence, in nats, that errors have risen
-    float cusum_relief  # what a correctly placed row adds to it; below 0
+    float cusum_relief  # the negative amount that a correctly placed row adds to it
     int64_t seen  # rows that have passed since the node was built
     int64_t errors  # those of them that their leaf got wrong
-    int contradictions  # the same, since the last search for a better test
+    int contradictions  # the errors since the last search for a better test
     int searched_rows  # rows at that search
     int64_t change_began  # the serial at which the CUSUM last left 0
     int64_t recheck  # the value of `seen` before which an alarm is not verified again
-    int64_t born  # rows from this serial on did not shape the node: they are fresh
+    int64_t born  # Rows from this serial on are fresh: they did not shape the node.
     int fresh_rows
     int fresh_members
     int patience  # contradictions that a leaf waits for before it tries to grow
 
 
 cdef struct Tree:
-    vector[Node] nodes  # the root is the first
+    vector[Node] nodes  # The root is the first.
     vector[int] free_pairs  # of siblings, by the left one
     Pages[uint64_t] subsets  # by node
     # Reference sets, by leaf: the range of each feature, and the categories, that its rows hold.
@@ -76,9 +76,9 @@ cdef struct TreeIndex:  # what only learning needs of a tree
     # By leaf, 2 * slot + 1 for each member and 2 * slot for each other row. Rows that have left
     # the window stay listed until it is next compacted.
     vector[vector[int]] leaf_rows
-    bint due  # the row in hand calls for a repair
-    bint flipped  # it changed its leaf's side
-    bint restored  # forgetting it brought back rows that drift had dropped
+    bint due  # The row in hand calls for a repair.
+    bint flipped  # That row changed its leaf's majority.
+    bint restored  # Forgetting that row brought back rows that drift had dropped.
 
 
 # Scratch space for growing a subtree. Nothing in it outlives one repair.
@@ -108,8 +108,8 @@ cdef struct Search:  # for one node's test
     vector[Values] sample  # class by class
     vector[Group] groups
     int largest  # the class with the most rows
-    double least_gain  # in nats, for a test to be worth its price
-    vector[double] lows  # these three are by class and feature, over the sample
+    double least_gain  # what a test must gain, in nats
+    vector[double] lows  # These three are by class and feature, over the sample.
     vector[double] highs
     vector[double] sums
     vector[double] cuts  # thresholds to try, or the costs of subsets
@@ -127,17 +127,17 @@ cdef struct DraftNote:  # what the grower knows of a drafted node
     double penalty
     double cost
     int depth
-    int place  # of the node that it is compared with or becomes, in the tree
-    bint open  # it may yet be split
+    int place  # the tree's node that it is compared with, or becomes
+    bint open  # It may yet be split.
 
 
-cdef struct Draft:  # a subtree in the making; children come after their parents
+cdef struct Draft:  # a subtree that is being grown, with children after their parents
     const Options* options
     int features
     const Kind* kinds
     int owner  # the tree's class
-    int rarer  # of two classes that share the tree, or NONE
-    int choices  # the features that it may test
+    int rarer  # the rarer of two classes that share the tree, or NONE
+    int choices  # the number of features that it may test
     int classes
     vector[Node] nodes
     Pages[uint64_t] subsets
@@ -156,8 +156,8 @@ cdef struct SortKey:  # a test that a draft must begin with: a value or a code i
 
 cdef struct NewRow:  # a row that came since a change may have begun
     Sample row
-    bint inside  # the node that raised the alarm
-    bint follows  # the row before it is a member
+    bint inside  # It is in the node that raised the alarm.
+    bint follows  # The row before it is a member.
     int weight  # the rows that it stands for
     double odds  # of being a member, by the long-run counts
 

@@ -10,9 +10,9 @@ from hedgerow.core.support.bits cimport bit, words_for
 from hedgerow.core.support.simd cimport any_outside, find_ranges
 from hedgerow.core.trees.structs cimport COUNTED, HeldWords, TreeIndex, nodes_on
 
-cdef const size_t PAGE_BYTES = 2048  # small, since a model may have thousands of trees
+cdef const size_t PAGE_BYTES = 2048  # Pages are small, since a model may have thousands of trees.
 cdef const int MANY_CATEGORIES = 48
-cdef const size_t SPARE_ROWS = 64  # that an unused node keeps room for
+cdef const size_t SPARE_ROWS = 64  # An unused node keeps room for so many rows.
 
 
 cdef int list_subtree(const Tree* tree, int root, vector[int]* found) except -1 nogil:
@@ -40,7 +40,8 @@ cdef int add_empty_tree(Model* model) except -1 nogil:
 cdef int clear_tree(Model* model, int number) except -1 nogil:
     """Leave a tree one leaf with no rows. It still knows which rows drift has dropped."""
     cdef Tree* tree = &model.trees[number]
-    cdef int features = 0 if tree.extra else model.window.values.width()  # it has no concept
+    # An extra tree has no concept, and so no reference sets.
+    cdef int features = 0 if tree.extra else model.window.values.width()
     tree.nodes.clear()
     tree.nodes.resize(1)
     tree.nodes[0].left = NONE
@@ -103,9 +104,10 @@ cdef int fit_columns(Model* model) except -1 nogil:
             model.held_words.push_back(HeldWords(feature, word, 0))
         words = &model.held_words[nominal]
         more = words_for(codes_used(&model.schema, feature)) - words.count
-        for tree in range(model.trees.size() if more else 0):
-            if not model.trees[tree].extra:
-                model.trees[tree].held.insert_columns(word + words.count, more)
+        if more:
+            for tree in range(model.trees.size()):
+                if not model.trees[tree].extra:
+                    model.trees[tree].held.insert_columns(word + words.count, more)
         model.schema.kinds[feature].many = codes_used(&model.schema, feature) > MANY_CATEGORIES
         model.category_rows[feature].resize(codes_used(&model.schema, feature))
         words.first, words.count = word, words.count + more
@@ -119,7 +121,7 @@ cdef int fit_columns(Model* model) except -1 nogil:
 
 
 cdef int take_pair(Model* model, int tree) except -1 nogil:
-    """Two adjacent nodes for a pair of siblings."""
+    """Reserve two adjacent nodes for a pair of siblings, and return the left one."""
     cdef Tree* its = &model.trees[tree]
     cdef int pair = its.nodes.size()
     if its.free_pairs.empty():
@@ -204,19 +206,20 @@ cdef bint widen_references(Model* model, int tree, int leaf, Values values) exce
     """
     cdef Tree* its = &model.trees[tree]
     cdef int feature, features = its.lows.width()
-    cdef bint outside = any_outside(values, its.lows.row(leaf), its.highs.row(leaf), features)
-    cdef bint widened = False
-    for feature in range(features if outside else 0):
+    cdef bint widened = _add_categories(model, its, leaf, values)
+    if not any_outside(values, its.lows.row(leaf), its.highs.row(leaf), features):
+        return widened
+    for feature in range(features):
         if values[feature] < its.lows.row(leaf)[feature]:
             its.lows.edit(leaf)[feature] = values[feature]
             widened |= model.schema.kinds[feature].role == Role.PLAIN
         if values[feature] > its.highs.row(leaf)[feature]:
             its.highs.edit(leaf)[feature] = values[feature]
             widened |= model.schema.kinds[feature].role == Role.PLAIN
-    return _hold_categories(model, its, leaf, values) | widened
+    return widened
 
 
-cdef inline bint _hold_categories(
+cdef inline bint _add_categories(
     const State* state, Tree* tree, int leaf, Values values
 ) except -1 nogil:
     if state.held_words.empty():
@@ -251,7 +254,7 @@ cdef int refresh_references(Model* model, int tree, int leaf) except -1 nogil:
     if its.held.width():
         memset(its.held.edit(leaf), 0, its.held.width() * sizeof(uint64_t))
         for values in rows[0]:
-            _hold_categories(model, its, leaf, values)
+            _add_categories(model, its, leaf, values)
     return 0
 
 
@@ -280,7 +283,7 @@ cdef bint bounds_depend_on_row(Model* model, int tree, int leaf, Values values) 
 
 
 cdef vector[Values]* _majority_rows(Model* model, int tree, int leaf) except NULL nogil:
-    """The leaf's rows on its majority's side, in scratch space."""
+    """List the leaf's rows that are on its majority's side, in scratch space."""
     cdef const Node* node = &model.trees[tree].nodes[leaf]
     cdef vector[Values]* rows = &model.scratch.draft.search.sample
     cdef int entry, majority = 2 * node.members > node.rows
