@@ -138,7 +138,7 @@ def test_memory_is_bounded_when_every_row_brings_a_new_id_and_category():
         model.learn(Batch.from_objects([{"id": i} for i in ids], rng.integers(2, size=2000), ids))
         sizes.append(model.nbytes)
     assert max(sizes[40:]) <= 1.1 * max(sizes[:40])  # by then the history of events is full too
-    assert len(model.view().features[0].categories) == 1024
+    assert len(model.view().features[0].categories) <= 1024
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -259,12 +259,14 @@ def assert_true_to_its_objects(root, objects, labels, answers):
     for node in nodes_of(root):
         assert node.rows == len(reached[id(node)]) > 0
     for leaf in leaves(root):
-        name, rows = reading.class_of(leaf), reached[id(leaf)]
-        given = [answers[row] for row in rows]
-        assert given.count(name) == max(map(given.count, set(given)))
+        label, _, by_rules = leaf.label.partition(", but the rules give ")
+        name, rows = label.removeprefix("mostly ").removeprefix("perhaps "), reached[id(leaf)]
+        given, truth = [answers[row] for row in rows], [labels[row] for row in rows]
+        assert given.count(by_rules or name) == max(map(given.count, set(given)))
         assert leaf.label.startswith("perhaps ") == (2 * leaf.members <= leaf.rows)
-        assert leaf.label.startswith("perhaps ") or (leaf.label == name) == (set(given) == {name})
-        assert leaf.members == sum(labels[row] == name for row in rows)
+        if not by_rules and not label.startswith("perhaps "):
+            assert (label == name) == (set(given) == {name})
+        assert leaf.members == truth.count(name) == max(map(truth.count, truth))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -345,7 +347,11 @@ def test_the_counts_are_of_the_window():
 
 
 @pytest.mark.parametrize(("name", "least"), [("covertype", 0.9), ("segment", 0.97)])
-def test_the_drawn_tree_agrees_with_the_concepts(name, least):
+def test_the_drawn_tree_agrees_with_the_concepts(name, least, monkeypatch):
+    def given_class(leaf, named=reading.class_of):
+        return named(leaf).rpartition(", but the rules give ")[2]
+
+    monkeypatch.setattr(reading, "class_of", given_class)
     its, model = stream(name), Model(Settings(**on_streams.TREES_ALONE))
     model.learn(its.batch())
     root = model.view().concept_tree()

@@ -153,6 +153,7 @@ class ConceptTree:
 
         A leaf names the class that its objects are given, with "mostly" if some are given another.
         Its members are those that were learned with that class; if they are no majority, "perhaps".
+        If more were learned with another class, it names and counts that one first.
         """
         if not self._boxes:
             return TreeNode("", "no concepts yet", self._objects.rows)
@@ -385,6 +386,11 @@ class ConceptTree:
         best, rows = given.argmax(), int(given.sum())
         holds = bool(2 * members[best] > rows)
         hedge = "perhaps " if not holds else "mostly " if given[best] < rows else ""
-        label = hedge + class_text(self._names[best])
+        label, named = hedge + class_text(self._names[best]), best
+        if not holds and members.max() > members[best]:
+            named = members.argmax()
+            hedge = "perhaps " if 2 * members[named] <= rows else ""
+            given_name = class_text(self._names[best])
+            label = f"{hedge}{class_text(self._names[named])}, but the rules give {given_name}"
         placed = np.where(np.arange(len(given)) == best, holds * np.minimum(given, members), 0)
-        return _Drawn(TreeNode(branch, label, rows, int(members[best])), 1, tally, placed)
+        return _Drawn(TreeNode(branch, label, rows, int(members[named])), 1, tally, placed)

@@ -101,7 +101,11 @@ def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Con
     else:
         text = _range_text(name, model.role_of(feature), above, at_most)
     if bounds.missing and gappy:
-        text = f"({text} or missing)"
+        low, high = model.ranges[["low", "high"]][feature].item()
+        if low <= high and (bounds.above >= high or bounds.at_most < low):  # under min_gain=0
+            text = f"({name} is missing, or {text} as it never was)"
+        else:
+            text = f"({text} or missing)"
     return Condition(name, above, at_most, one_of, none_of, bounds.missing, text)
 
 

@@ -25,7 +25,9 @@ def tree_json(root: TreeNode) -> str:
 
 def tree_dot(root: TreeNode) -> str:
     """A digraph for `dot`, with the leaves rounded."""
-    lines = _dot_lines(root, 0, itertools.count(1))
+    lines = [*_dot_lines(root, 0, itertools.count(1))]
+    if root.branch:
+        lines.insert(0, f'  label="{_dot_escaped(root.branch)}"; labelloc=t;')
     return "\n".join(["digraph tree {", "  node [shape=box];", *lines, "}"])
 
 

@@ -95,12 +95,21 @@ class ClassTree:
 
     def picture(self, node: int = 0, turns: Sequence[Turn] = ()) -> TreeNode:
         (rows, members), left = map(int, self.counts(node)), int(self._nodes["left"][node])
-        branch = conditions(self._model, turns, self._gappy)[0].text if turns else ""
+        branch = conditions(self._model, turns, self._gappy)[0].text if turns else self._scope
         if left == NONE:
             return TreeNode(branch, "not " * (2 * members <= rows) + self.name, rows, members)
         children = (self.picture(left + side, [self._turn(node, side == 0)]) for side in (0, 1))
         feature = self._model.feature_names[self._nodes["feature"][node]]
         return TreeNode(branch, feature, rows, members, tuple(children))
+
+    @property
+    def _scope(self) -> str:
+        """Why the root has fewer rows than the window, if it has."""
+        window = len(self._model.live_rows()[0])
+        dropped = window - int(self._nodes["rows"][0])
+        if not dropped:
+            return ""
+        return f"without {dropped:,} of the window's {window:,} rows, which a drift made obsolete"
 
     def _path(self, node: int) -> list[tuple[int, bool]]:
         """Each ancestor from the root down, and whether the path goes left there."""
