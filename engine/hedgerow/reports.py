@@ -307,6 +307,19 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A row of the window whose label is probably wrong.
+
+    In a multilabel model one of the two classes is empty: the row should lose or gain the other.
+    """
+
+    id: str
+    label: str  # the class that it has
+    likely: str  # the class that it probably should have
+    score: float  # from ½ to 1: the chance, going by the other rows, that the label is not its own
+
+
+@dataclass(frozen=True)
 class Version:
     """A saved state of a model, which is read as MODEL@NAME."""
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.cli.conftest import FRAUD
 from tests.servers import connected, wait_for
 
@@ -120,3 +122,15 @@ def test_review_and_label_mislead_nobody_after_a_merge(hedgerow, triage):
     )
     [refusal] = {hedgerow(*command, status=1).err for command in asking}
     assert "no class 'tech'" in refusal
+
+
+def test_a_wrong_label_is_a_suspect_until_it_is_corrected(hedgerow, name):
+    rows = "".join(f"r{n},{n % 10},{'ab'[(n % 10 > 4) != (n == 101)]}\n" for n in range(300))
+    stdin = f"id,x,class\n{rows}".encode()
+    hedgerow("learn", name, "-", "--target", "class", "--id", "id", stdin=stdin)
+    [found] = hedgerow("suspects", name, "--json").json["suspects"]
+    assert found == {"id": "r101", "label": "b", "likely": "a", "score": pytest.approx(1, abs=0.1)}
+    assert hedgerow("suspects", name).out.splitlines()[-1].split()[:3] == ["r101", "b", "a"]
+    assert "at most 1,000" in hedgerow("suspects", name, "--limit", 1001, status=1).err
+    hedgerow("label", name, "r101", "a")
+    assert hedgerow("suspects", name).out == "No label looks wrong.\n"

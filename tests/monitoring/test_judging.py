@@ -1,5 +1,6 @@
 """The verdict on a model, and the charts' points."""
 
+import dataclasses
 import random
 
 import pytest
@@ -7,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hedgerow.data.batch import Batch
+from hedgerow.evaluate import Backtest
 from hedgerow.model import Model
 from hedgerow.reports import Event, Moment, Period, Rule, Stats, Tally
+from hedgerow.settings import Settings
 from hedgerow_service.monitoring.history import POINTS_MAX, chart
-from hedgerow_service.monitoring.stability import assess, degradation
+from hedgerow_service.monitoring.stability import assess, broken_promise, degradation
 from tests.monitoring.support import halves
 
 
@@ -135,3 +138,75 @@ def test_points_span_the_history_and_lose_no_rebuild_or_alarm(skipped, objects, 
     named = {mark["at"] for mark in drawn["drifts"] if mark["classes"]}
     assert named <= {alarm.learned for alarm in kept}
     assert bool(named) == bool(kept)
+
+
+def test_guessing_among_lopsided_labels_is_degraded():
+    rng = random.Random(2)
+    guessed = halves(6000, seed=1)[0], ["ab"[rng.random() < 0.85] for _ in range(6000)]
+    *_, last = verdicts(halves(2000), guessed)
+    assert last.state == "degraded"
+    assert last.summary.startswith("Class “a” was found in 0 of")
+
+
+def rare(count, seed, gap):
+    rng = random.Random(seed)
+    labels = ["fraud" if rng.random() < 0.01 else "fine" for _ in range(count)]
+    return [{"x": rng.gauss(gap * (label == "fraud"), 1)} for label in labels], labels
+
+
+def test_a_rare_class_that_is_no_longer_found_is_degraded_though_accuracy_holds():
+    model = Model()
+    model.learn(Batch.from_objects(*rare(20_000, 0, gap=5)))
+    assert not degradation(model.view().stats())
+    model.learn(Batch.from_objects(*rare(9500, 1, gap=0)))
+    figures = model.view().stats()
+    assert figures.recent.shares["accuracy"] > 0.98
+    assert "Class “fraud” was found in" in degradation(figures)
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        lambda seed: rare(500, seed, gap=3),
+        lambda seed: overlapping(500, 0.2, seed),
+        lambda seed: halves(500, noise=0.6, seed=seed),
+        lambda seed: halves(500, noise=0.1, seed=seed),
+    ],
+    ids=["rare", "overlapping", "noisy", "right at the promise"],
+)
+def test_a_steady_stream_raises_no_false_alarm(stream):
+    model = Model()
+    for seed in range(40):
+        model.learn(Batch.from_objects(*stream(seed)))
+        figures = model.view().stats()
+        assert (degradation(figures), broken_promise(figures)) == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("yes_right", "missed", "words"),
+    [(752, 60, ""), (720, 0, "80 of the last 800 yeses"), (800, 90, "90 of the last 1,000 true")],
+)
+def test_the_promise_is_broken_only_beyond_chance(yes_right, missed, words):
+    recent = Tally(1000, yes_marks=800, yes_right=yes_right, true_marks=1000, missed=missed)
+    figures = stats(Tally(5000), recent)
+    verdict = assess(figures, [])
+    assert verdict.state == ("promise broken" if words else "stable")
+    assert verdict.summary.startswith(words)
+    assert assess(dataclasses.replace(figures, promised_alpha=None), []).state == "stable"
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_classs_figures_are_those_of_a_backtest(multilabel):
+    objects, labels = overlapping(1000, 0.2, 0)
+    labels = [[name] for name in labels] if multilabel else labels
+    backtest = Backtest(Settings(multilabel=multilabel))
+    backtest.feed(Batch.from_objects(objects, labels))
+    report = backtest.finish()
+    for one in backtest.model.view().stats().classes:
+        assert one.quality.average_precision == pytest.approx(
+            report.average_precision[one.name], abs=0.03
+        )
+        if not multilabel:
+            assert one.quality.recall == pytest.approx(report.recall[one.name], abs=0.002)
+            assert one.quality.precision == pytest.approx(report.precision[one.name], abs=0.002)
+        assert 0.5 < min(one.quality.recall, one.quality.precision) < 1

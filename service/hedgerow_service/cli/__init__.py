@@ -29,6 +29,7 @@ COMMANDS = {
     "label": ("feedback.label", "Give the true class of a classified object, or correct a label."),
     "forget": ("feedback.forget", "Remove learned rows by id."),
     "review": ("feedback.review", "List the objects that await a label."),
+    "suspects": ("feedback.suspects", "List the learned labels that are probably wrong."),
     "update": ("steering.update", "Change a live model's settings, classes or features."),
     "trial": ("steering.trial", "Backtest an update on the model's window, changing nothing."),
     "save": ("steering.save", "Keep the model as it is now, to be read as MODEL@VERSION."),

@@ -1,4 +1,4 @@
-"""`hedgerow label`, `forget` and `review`."""
+"""`hedgerow label`, `forget`, `review` and `suspects`."""
 
 import dataclasses
 import re
@@ -15,7 +15,15 @@ from hedgerow.settings import Settings
 from hedgerow_service import limits
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
-from hedgerow_service.cli.flags import AsJson, Layout, ModelName, Remote, explicit_option, option
+from hedgerow_service.cli.flags import (
+    AsJson,
+    Layout,
+    ModelName,
+    ModelOrVersion,
+    Remote,
+    explicit_option,
+    option,
+)
 from hedgerow_service.cli.terminal import class_list, plain, some
 
 if TYPE_CHECKING:
@@ -251,6 +259,30 @@ def review(
             f"Answer one with: hedgerow label {live} ID CLASS"
             + f"; --page {page + 1} lists more" * more
         )
+
+
+def suspects(
+    name: ModelOrVersion,
+    *,
+    limit: Annotated[int, option("--limit", "How many to list.", "N", min=1)] = 20,
+    as_json: AsJson = False,
+    remote: Remote,
+) -> None:
+    """Each row with an id is judged by a model that never saw its label."""
+    with remote.model(name) as model, terminal.err.status("Learning the window again"):
+        found = model.suspects(limit)
+    if as_json:
+        terminal.print_json({"suspects": list(map(dataclasses.asdict, found))})
+    elif not found:
+        terminal.say("No label looks wrong.")
+    else:
+        table = terminal.table("id", "label", "likely", ">score")
+        for one in found:
+            label, likely = (class_text(its) for its in (one.label, one.likely))
+            cells = one.id, label or f"not {likely}", likely or f"not {label}"
+            table.add_row(*map(plain, cells), f"{one.score:.2f}")
+        terminal.out.print(table)
+        terminal.note(f"Correct one with: hedgerow label {limits.split_version(name)[0]} ID CLASS")
 
 
 def _rank(pending: "Pending", by: str) -> str:

@@ -78,6 +78,7 @@ class Model:
     watch = _iterating(AsyncModel.watch)
     update = _blocking(AsyncModel.update)
     trial = _blocking(AsyncModel.trial)
+    suspects = _blocking(AsyncModel.suspects)
     save = _blocking(AsyncModel.save)
     versions = _blocking(AsyncModel.versions)
     delete_version = _blocking(AsyncModel.delete_version)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from hedgerow.data.batch import Batch
 from hedgerow.names import canonical, class_names
-from hedgerow.reports import Action, Concept, Event, TreeNode, Trial, Version
+from hedgerow.reports import Action, Concept, Event, Suspect, TreeNode, Trial, Version
 from hedgerow.results import Answer
 from hedgerow.settings import Settings
 from hedgerow.updates import update_from
@@ -382,6 +382,13 @@ class AsyncModel:
         return mirror.decode(
             (await self._read("TrialUpdate", update=mirror.encode(update, Update))).trial, Trial
         )
+
+    async def suspects(self, limit: int = 20) -> list[Suspect]:
+        """The window's labels that are probably wrong, likeliest first. `label` corrects one."""
+        if limit < 1:
+            raise InputError(f"the limit on suspects must be at least 1, not {limit}")
+        reply = await self._read("GetSuspects", limit=limit)
+        return [mirror.decode(one, Suspect) for one in reply.suspects]
 
     async def save(self, version: str, *, request_id: str | None = None) -> Version:
         """Keep the present state, to be read as MODEL@VERSION or rolled back to."""

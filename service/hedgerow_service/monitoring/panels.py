@@ -1,15 +1,17 @@
 """What each panel of the page shows of a model. Replies stay small however large the model is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
+from hedgerow.explain.regions import memberships
 from hedgerow.limits import EVENTS_KEPT
 from hedgerow.names import canonical
-from hedgerow.reports import ClassStats, Complex, Concept, Event, TreeNode
+from hedgerow.reports import ClassStats, Complex, Concept, Event, Suspect, TreeNode
 from hedgerow.settings import Strategy
+from hedgerow.times import iso_text
 from hedgerow.view import View
 from hedgerow_service.host.reads import Proceed
 from hedgerow_service.monitoring.headline import REASONS, headline, rule_verdict
@@ -241,11 +243,7 @@ def review(view: View, waiting: Sequence[Pending], proceed: Proceed) -> Json:
                 "id": one.id,
                 "at": one.classified_unix_ms,
                 "served": one.best,
-                # They go as text, because JavaScript would round a long integer.
-                "values": [
-                    [name, value if isinstance(value, str) else canonical(value)]
-                    for name, value in sorted(one.features.items())
-                ],
+                "values": _values(one.features),
                 "best": given.best,
                 "classes": given.classes,
                 "likeliest": [view.classes[label] for label in ranked],
@@ -254,3 +252,32 @@ def review(view: View, waiting: Sequence[Pending], proceed: Proceed) -> Json:
             }
         )
     return {"objects": objects, "classes": view.classes, "multilabel": view.settings.multilabel}
+
+
+def suspects(view: View, found: Sequence[Suspect]) -> Json:
+    """Each with its row's values and classes."""
+    live = view.frozen.live_rows()[0].tolist()
+    slot_of = dict(zip(view.frozen.ids_at(live), live, strict=True))
+    slots = [slot_of[one.id] for one in found]
+    times = {one.name for one in view.features if one.kind == "time"}
+    rows = zip(found, view.frozen.objects_at(slots), memberships(view.frozen, slots), strict=True)
+    listed = [
+        asdict(one)
+        | {
+            "values": _values(features, times),
+            "classes": [view.classes[label] for label in has.nonzero()[0]],
+        }
+        for one, features, has in rows
+    ]
+    return {"suspects": listed, "classes": view.classes, "multilabel": view.settings.multilabel}
+
+
+def _values(features: Mapping[str, Any], times: Collection[str] = ()) -> list[tuple[str, str]]:
+    """They go as text, because JavaScript would round a long integer."""
+
+    def text(name: str, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        return iso_text(value) if name in times else canonical(value)
+
+    return [(name, text(name, value)) for name, value in sorted(features.items())]

@@ -97,9 +97,9 @@ def poor_accuracy(stats: Stats) -> str:
 
 
 def class_degradation(one: ClassStats) -> str:
-    """What is wrong with a class's answers, or nothing. Accuracy would hide a rare class."""
+    """What is wrong with a class's answers, or nothing. It is judged if it is mostly missed."""
     its = one.quality
-    if min(its.members, its.objects - its.members) < MEMBERS_JUDGED:
+    if min(its.members, its.objects - its.members) < MEMBERS_JUDGED or 2 * its.right > its.members:
         return ""
     found = f"Class “{one.name}” was found in {its.right:,} of its latest {its.members:,} objects"
     # A guesser who named the class as often would be right by its share of the recent mix.

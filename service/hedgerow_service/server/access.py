@@ -31,6 +31,7 @@ ROLES: Mapping[str, Role] = {
     "GetModel": Role.READ,
     "GetReviewQueue": Role.READ,
     "GetStats": Role.READ,
+    "GetSuspects": Role.READ,
     "ListModels": Role.READ,
     "ListVersions": Role.READ,
     "TrialUpdate": Role.READ,

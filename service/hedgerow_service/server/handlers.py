@@ -19,6 +19,7 @@ from hedgerow_service.host.results import ConceptsPage, Current, LearnRequest
 from hedgerow_service.server import replies
 from hedgerow_service.server.access import Role
 from hedgerow_service.server.calls import Call, Handler, Stream
+from hedgerow_service.server.suspects import SUSPECTS_DEFAULT, find_suspects
 from hedgerow_service.v1 import service_pb2 as pb
 from hedgerow_service.v1.changes_pb2 import Action, Version
 from hedgerow_service.v1.concepts_pb2 import FeatureKind
@@ -217,6 +218,15 @@ class Handlers:
             model=await self._in_thread(replies.model, ask.model, current),
             action=mirror.encode(written.result, Action),
             duplicate=written.replayed,
+        )
+
+    async def get_suspects(self, call: Call, ask: pb.GetSuspectsRequest) -> pb.GetSuspectsResponse:
+        current = await self._host.registry.read(ask.model, ask.min_revision)
+        found = await find_suspects(self._host, ask.model, current, ask.limit or SUSPECTS_DEFAULT)
+        return pb.GetSuspectsResponse(
+            suspects=[mirror.encode(one, pb.Suspect) for one in found],
+            revision=current.revision,
+            stale=current.stale,
         )
 
     async def trial_update(self, call: Call, ask: pb.TrialUpdateRequest) -> pb.TrialUpdateResponse:

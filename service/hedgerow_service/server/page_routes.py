@@ -18,6 +18,7 @@ from hedgerow_service.results import Pending
 from hedgerow_service.revision import Revision
 from hedgerow_service.server.access import Access, Grant, Role
 from hedgerow_service.server.json_body import check_shape, read_body
+from hedgerow_service.server.suspects import SUSPECTS_DEFAULT, find_suspects
 
 MODELS_LISTED = 100
 OBJECTS_REVIEWED = 10
@@ -48,6 +49,7 @@ class PageRoutes:
             web.get(f"/_page/models/{{model}}/{{panel:{'|'.join(_PANELS)}}}", self._panel),
             web.post("/_page/models/{model}/answer", self._answer),
             web.post("/_page/models/{model}/review", self._review),
+            web.post("/_page/models/{model}/suspects", self._suspects),
         ]
 
     async def _session(self, request: web.Request) -> web.Response:
@@ -128,6 +130,23 @@ class PageRoutes:
             name,
             lambda proceed: panels.review(current.view, waiting, proceed) | about,
             rest_seconds_max=_LIVE_REST_SECONDS_MAX,
+        )
+
+    async def _suspects(self, request: web.Request) -> web.Response:
+        asked = request.match_info["model"]
+        name, _ = await self._read(request)
+        sent = (await self._body(request)).get("confirmed", [])
+        if not isinstance(sent, list):
+            raise InputError(
+                'send a JSON object such as {"confirmed": [["T-1", "bug", "billing"]]}'
+            )
+        confirmed = {tuple(map(str, one)) for one in sent if isinstance(one, list)}
+        current = await self._host.registry.read(asked)  # It has other servers' corrections too.
+        found = await find_suspects(self._host, asked, current, SUSPECTS_DEFAULT + len(confirmed))
+        fresh = [one for one in found if (one.id, one.label, one.likely) not in confirmed]
+        about = {"confirmed": len(found) - len(fresh)}
+        return await self._reply(
+            name, lambda _: panels.suspects(current.view, fresh[:SUSPECTS_DEFAULT]) | about
         )
 
     async def _waiting(

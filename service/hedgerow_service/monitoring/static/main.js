@@ -9,6 +9,7 @@ import { reviewPanel } from "./review.js";
 import { rulesPanel } from "./rules.js";
 import { ask, modelPath, Poll } from "./server.js";
 import { sessionPoll, showLock } from "./session.js";
+import { suspectsPanel } from "./suspects.js";
 import { timelinePanel } from "./timeline.js";
 import { treePanel } from "./tree.js";
 
@@ -37,6 +38,7 @@ const overview = new Poll(askOverview, (reply) => {
   showTrouble();
 });
 const timeline = timelinePanel(() => overview.restart());
+const suspects = suspectsPanel(() => overview.restart());
 // Each has a `poll` of its own, is `reset` for another model, and gets each overview in `update`.
 const panels = [timeline, rulesPanel(), treePanel(), classifyPanel(), reviewPanel(() => overview.restart())];
 
@@ -77,7 +79,7 @@ function open() {
   for (const id of ["size", "state", "culprit", "tiles"]) fill(byId(id));
   delete byId("status").dataset.state;
   byId("panels").hidden = true;
-  for (const panel of panels) panel.reset();
+  for (const panel of [...panels, suspects]) panel.reset();
   setControls();
   overview.restart();
   list.poll.restart();
@@ -86,7 +88,7 @@ function open() {
 }
 
 function showView() {
-  const view = linked("view") === "review" ? "review" : "";
+  const view = ["review", "suspects"].includes(linked("view")) ? linked("view") : "";
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== view;
   for (const { poll } of panels) poll.restart();
 }

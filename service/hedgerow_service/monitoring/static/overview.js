@@ -75,7 +75,7 @@ function culprit({ before, present, rules, class_name: name }) {
 /** Degraded classes come first, or a long list would hide them. */
 function classQuality(all) {
   const ordered = [...all.filter((one) => one.degraded), ...all.filter((one) => !one.degraded)];
-  return table(["class", "latest", "precision", "recall", "average precision"], ordered.map(({ name, quality, degraded }) => [
+  return table(["class", "latest", "precision", "recall", "long-run AP"], ordered.map(({ name, quality, degraded }) => [
     el("span", className(name), degraded && [" ", el("span.badge", { "data-state": "degraded", title: degraded }, "degraded")]),
     count(quality.members),
     percent(quality.precision),

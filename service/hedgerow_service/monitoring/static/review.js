@@ -4,14 +4,13 @@ import { cluesPart, headline } from "./answer.js";
 import { byId, className, classNames, classText, count, counted, el, fill, moment, offer, prose, setText, table } from "./dom.js";
 import { bind, link, linked } from "./link.js";
 import { ask, call, modelPath, Poll } from "./server.js";
-import { mayWrite } from "./session.js";
+import { mayLabel } from "./session.js";
 
 const CLASS_KEYS = 9;
 const READING_MS = 500; // A new object takes no key for this long, so a double press cannot label it unseen.
 const BY_CLASS = "class:";
 
 const isOpen = () => linked("model") && linked("view") === "review";
-const mayLabel = () => mayWrite() && !linked("model").includes("@");
 const mayHaveLanded = (error) => [0, 502, 503, 504].includes(error?.status);
 
 /** `learned` is called after each label. */

@@ -1,7 +1,7 @@
 // Who is signed in, and whether the server still answers.
 
 import { byId, setText } from "./dom.js";
-import { modelAddress } from "./link.js";
+import { linked, modelAddress } from "./link.js";
 import { ask, hasToken, Poll, signIn, signOut } from "./server.js";
 
 const SILENCE_SECONDS = 4;
@@ -9,7 +9,7 @@ const EVERY_ADDRESS = /^(0\.0\.0\.0|\[::\])(?=:)/;
 
 let session = null;
 
-export const mayWrite = () => ["write", "admin"].includes(session?.role);
+export const mayLabel = () => ["write", "admin"].includes(session?.role) && !linked("model").includes("@");
 
 /** The command that teaches a model on this server. */
 export function learnCommand(model) {
