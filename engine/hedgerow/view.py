@@ -21,7 +21,7 @@ from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Up
 from hedgerow.results import Answer, Verdict
 from hedgerow.settings import Settings, Strategy
 from hedgerow.snapshot import write
-from hedgerow.snapshot.format import seal
+from hedgerow.snapshot.format import seal_parts
 
 _BATCH_CELLS = 20_000
 
@@ -61,7 +61,7 @@ class View:
         return parts | {"file_batches": seal(self.file_batches)} if self.file_batches else parts
 
     def to_bytes(self) -> bytes:
-        return seal({"parts": self.to_parts()})
+        return seal_parts(self.to_parts())
 
     def classify(
         self, batch: Batch, alpha: float | None = None, strategy: str | None = None

@@ -59,13 +59,29 @@ FIELDS = {
 PERIOD_COLUMNS = ("start", *FIELDS["tally"])
 
 _MAGIC = b"HEDGEROW"
+_BIN_32 = b"\xc6"  # In msgpack, this begins bytes whose length takes four more.
 _HEADER_BYTES = len(_MAGIC) + 2 + 32
 
 
 def seal(content: object) -> bytes:
     """The magic, the format version in two bytes, the body's SHA-256, and a msgpack body."""
-    body: bytes = msgpack.packb(content)
-    return _MAGIC + FORMAT.to_bytes(2, "big") + hashlib.sha256(body).digest() + body
+    return _sealed([msgpack.packb(content)])
+
+
+def seal_parts(parts: Mapping[str, bytes]) -> bytes:
+    """Seal `{"parts": parts}` with one copy of them, where msgpack would make three."""
+    packer = msgpack.Packer()
+    pieces = [packer.pack_map_header(1), packer.pack("parts"), packer.pack_map_header(len(parts))]
+    for name, part in parts.items():
+        pieces += packer.pack(name), _BIN_32 + len(part).to_bytes(4, "big"), part
+    return _sealed(pieces)
+
+
+def _sealed(pieces: list[bytes]) -> bytes:
+    checksum = hashlib.sha256()
+    for piece in pieces:
+        checksum.update(piece)
+    return b"".join([_MAGIC, FORMAT.to_bytes(2, "big"), checksum.digest(), *pieces])
 
 
 def version_of(data: bytes) -> int:
