@@ -316,7 +316,7 @@ class Suspect:
     id: str
     label: str  # the class that it has
     likely: str  # the class that it probably should have
-    score: float  # from ½ to 1: the chance, going by the other rows, that the label is not its own
+    score: float  # from ½ to 1: one minus the score that the other rows give its label
 
 
 @dataclass(frozen=True)

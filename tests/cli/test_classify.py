@@ -150,3 +150,20 @@ def test_a_numeric_class_does_not_read_as_a_count(hedgerow, name):
 def test_the_headline_claims_no_more_than_the_marks(marks, classes, line):
     by_name = {n: Mark(n, mark, 0.01, 0.5) for n, mark in zip("ab", marks.split(), strict=True)}
     assert headline(Answer(tuple(classes), "a", by_name)).plain == line
+
+
+def test_toward_leaves_a_fixed_column_alone(hedgerow, name):
+    pairs = [(n * 7 % 100, n * 13 % 97) for n in range(1500)]
+    rows = "".join(f"{age},{dose},{'ab'[age > 70 or dose > 70]}\n" for age, dose in pairs)
+    hedgerow("learn", name, "-", "--target", "class", stdin=f"age,dose,class\n{rows}".encode())
+    ask = "classify", name, "age=65", "dose=10"
+
+    def changed(*more):
+        edits = hedgerow(*ask, "--toward", "b", "--json", *more).json["toward"]["edits"]
+        return [edit["feature"] for edit in edits]
+
+    assert (changed(), changed("--fixed", "age")) == (["age"], ["dose"])
+    refused = hedgerow(*ask, "--toward", "b", "--fixed", "aeg", "--id", "p1", status=1)
+    assert "no feature 'aeg'" in refused.err
+    assert hedgerow("review", name, "--json").json["pending"] == []
+    assert "give toward too" in hedgerow(*ask, "--fixed", "age", status=1).err

@@ -33,12 +33,13 @@ OTHER_VARIABLES = {
         "--strategy",
         "--explain",
         "--toward",
+        "--fixed",
         "--all-marks",
         "--ignore",
         "--output",
     },
 }
-CHANGE_NO_MODEL = {"demo", "serve", "evaluate", "concepts", "stats", "review"}
+CHANGE_NO_MODEL = {"demo", "serve", "evaluate", "concepts", "stats", "review", "suspects"}
 
 
 def options(command):

@@ -54,6 +54,9 @@ class Question(Query):
     toward: Annotated[
         str | None, option("--toward", "Find the smallest change that earns it a yes.", "CLASS")
     ] = None
+    fixed: Annotated[
+        list[str] | None, option("--fixed", "A feature that --toward must not change.", "COL")
+    ] = None
     all_marks: Annotated[bool, option("--all-marks", "List every class, however many.")] = False
 
 

@@ -13,7 +13,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from hedgerow.data.batch import Batch
-from hedgerow.names import canonical, class_names
+from hedgerow.names import canonical, class_names, members
 from hedgerow.reports import Action, Concept, Event, Suspect, TreeNode, Trial, Version
 from hedgerow.results import Answer
 from hedgerow.settings import Settings
@@ -157,13 +157,15 @@ class AsyncModel:
         explain: bool = False,
         all_marks: bool = False,
         toward: object = None,
+        fixed: Names = (),
     ) -> Answer:
         """Answer for one object. With an `id`, it waits for `label`.
 
-        With a class as `toward`, the answer has the smallest change that would earn it a yes.
+        With a class as `toward`, the answer has the smallest change that would earn it a yes,
+        and that leaves the `fixed` features as they are.
         """
         request = self._classify_request(
-            alpha, strategy, toward, explain=explain, all_marks=all_marks
+            alpha, strategy, toward, fixed, explain=explain, all_marks=all_marks
         )
         requests.add_object(request, x, id)
         return _only_answer(await self._session.call("Classify", request))
@@ -178,11 +180,12 @@ class AsyncModel:
         explain: bool = False,
         all_marks: bool = False,
         toward: object = None,
+        fixed: Names = (),
     ) -> AnswerList:
         """Answer for mappings, a frame or an array. Bad rows are in the list's `rejections`."""
         answers = AnswerList()
         request = self._classify_request(
-            alpha, strategy, toward, explain=explain, all_marks=all_marks
+            alpha, strategy, toward, fixed, explain=explain, all_marks=all_marks
         )
         for batch in requests.batches(objects, None, ids):
             for reply in await self._classify_part(batch, request):
@@ -213,13 +216,14 @@ class AsyncModel:
         explain: bool = False,
         all_marks: bool = False,
         toward: object = None,
+        fixed: Names = (),
     ) -> AsyncGenerator[Answer, None]:
         """Answer each object, or `(object, id)` pair, before taking the next, on one stream."""
 
         async def messages() -> AsyncIterator[pb.ClassifyStreamRequest]:
             async for one in _each(objects):
                 request = self._classify_request(
-                    alpha, strategy, toward, explain=explain, all_marks=all_marks
+                    alpha, strategy, toward, fixed, explain=explain, all_marks=all_marks
                 )
                 requests.add_object(request, *(one if isinstance(one, tuple) else (one, None)))
                 yield pb.ClassifyStreamRequest(request=request)
@@ -474,10 +478,20 @@ class AsyncModel:
                 yield reply.acknowledgement
 
     def _classify_request(
-        self, alpha: float | None, strategy: str | None, toward: object, **more: bool
+        self,
+        alpha: float | None,
+        strategy: str | None,
+        toward: object,
+        fixed: Names = (),
+        **more: bool,
     ) -> Any:
         return self._request(
-            "Classify", alpha=alpha, strategy=strategy, toward=_class(toward), **more
+            "Classify",
+            alpha=alpha,
+            strategy=strategy,
+            toward=_class(toward),
+            fixed=list(map(canonical, members(fixed or ()))),
+            **more,
         )
 
     async def _classify_part(self, batch: Batch, request: pb.ClassifyRequest) -> list[Any]:

@@ -355,6 +355,8 @@ def _count_rows(ask: pb.LearnRequest | pb.ClassifyRequest) -> int:
 def _check_question(ask: pb.ClassifyRequest, rows: int, view: View) -> int:
     """Count the marks that are asked for, and refuse a reply far larger than its request."""
     marks = rows * max(1, len(view.classes))
+    if ask.fixed and not ask.toward:
+        raise InputError("fixed names the features that toward must not change; give toward too")
     if ask.packed_answers:
         if ask.explain or ask.toward:
             raise InputError("packed_answers has no room for explanations; leave out one of them")
@@ -362,6 +364,8 @@ def _check_question(ask: pb.ClassifyRequest, rows: int, view: View) -> int:
         return marks
     if ask.toward:
         known_class(ask.toward, view.classes)  # before any id is kept
+        if unknown := sorted({*ask.fixed} - {one.name for one in view.features}):
+            raise InputError(f"the model has no feature {unknown[0]!r:.80} to keep fixed")
     marks *= _TOWARD_MARK_WEIGHT if ask.toward else _EXPLAINED_MARK_WEIGHT if ask.explain else 1
     limits.check("marks_max", marks, _MARKS_COUNTED)
     return marks

@@ -113,7 +113,7 @@ def add_toward(
     for row, answer in enumerate(reply.answers):
         proceed()
         if row not in rejected:
-            found = toward(view, table.features(row), ask.toward, alpha)
+            found = toward(view, table.features(row), ask.toward, alpha, list(ask.fixed))
             answer.toward.CopyFrom(mirror.encode(found, answers_pb2.Toward))
 
 

@@ -554,6 +554,7 @@ class ClassifyRequest(_message.Message):
     PACKED_ANSWERS_FIELD_NUMBER: _builtins.int
     MIN_REVISION_FIELD_NUMBER: _builtins.int
     TOWARD_FIELD_NUMBER: _builtins.int
+    FIXED_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     alpha: _builtins.float
     """The significance level, between 0 and 1; by default the model's own. Conformal strategies take
@@ -578,6 +579,10 @@ class ClassifyRequest(_message.Message):
 
     @_builtins.property
     def packed(self) -> _objects_pb2.PackedObjects: ...
+    @_builtins.property
+    def fixed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Features that `toward` must leave as they are, such as an age."""
+
     def __init__(
         self,
         *,
@@ -591,10 +596,11 @@ class ClassifyRequest(_message.Message):
         packed_answers: _builtins.bool = ...,
         min_revision: _builtins.str = ...,
         toward: _builtins.str = ...,
+        fixed: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "alpha", b"alpha", "packed", b"packed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "all_marks", b"all_marks", "alpha", b"alpha", "explain", b"explain", "min_revision", b"min_revision", "model", b"model", "objects", b"objects", "packed", b"packed", "packed_answers", b"packed_answers", "strategy", b"strategy", "toward", b"toward"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "all_marks", b"all_marks", "alpha", b"alpha", "explain", b"explain", "fixed", b"fixed", "min_revision", b"min_revision", "model", b"model", "objects", b"objects", "packed", b"packed", "packed_answers", b"packed_answers", "strategy", b"strategy", "toward", b"toward"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -1446,7 +1452,7 @@ class Suspect(_message.Message):
     likely: _builtins.str
     """The class that it probably should have."""
     score: _builtins.float
-    """From 0.5 to 1: the chance, going by the other rows, that the label is not its own."""
+    """From 0.5 to 1: one minus the score that the other rows give its label."""
     def __init__(
         self,
         *,
