@@ -21,7 +21,7 @@ from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Up
 from hedgerow.results import Answer, Verdict
 from hedgerow.settings import Settings, Strategy
 from hedgerow.snapshot import write
-from hedgerow.snapshot.format import seal_parts
+from hedgerow.snapshot.format import seal, seal_parts
 
 _BATCH_CELLS = 20_000
 
