@@ -1,6 +1,7 @@
 """How few and how short the rules are, how seldom they change, and whether the clues are true."""
 
 import sys
+import time
 from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Any
@@ -12,7 +13,6 @@ from benchmarks import options, peers, streams
 from benchmarks.backtests import backtest, percent
 from benchmarks.options import Options
 from benchmarks.studies.common import Table, as_table, show
-from benchmarks.timing import Prepare, fastest
 from hedgerow.data.batch import Batch
 from hedgerow.limits import MESSAGE_LENGTH_MAX
 from hedgerow.model import Model
@@ -99,14 +99,18 @@ def clues(given: Options) -> None:
     show("Clues, in log-odds of the best class", header, lines)
 
 
+def micros(view: View, objects: Sequence[dict[str, Any]], explain: bool) -> float:
+    began = time.thread_time()
+    for one in objects:
+        view.classify_one(one, explain=explain)
+    return 1e6 * (time.thread_time() - began) / len(objects)
+
+
 def cost(given: Options) -> None:
     def compare(name: str, view: View, objects: Sequence[dict[str, Any]]) -> list[str]:
-        def side(explain: bool) -> Prepare:
-            return lambda: lambda: [view.classify_one(one, explain=explain) for one in objects]
-
-        seconds = fastest({"plain": side(False), "explained": side(True)}, 0.5)
-        plain, explained = (1e6 * its / len(objects) for its in seconds.values())
-        return [name, *(f"{micros:,.0f}" for micros in (plain, explained, 10 * plain + 1000))]
+        rounds = [[micros(view, objects, explain) for explain in (False, True)] for _ in range(5)]
+        plain, explained = np.min(rounds, axis=0)
+        return [name, *(f"{its:,.0f}" for its in (plain, explained, 10 * plain + 1000))]
 
     lines = []
     for stream in map(streams.load, TIMED):
@@ -114,7 +118,7 @@ def cost(given: Options) -> None:
         lines.append(compare(stream.name, view, stream.objects[-50:]))
     body = " ".join(str(one.get("body", "")) for one in stream.objects)[:MESSAGE_LENGTH_MAX]
     lines.append(compare(f"{len(body):,} characters", view, [{"body": body}] * 5))
-    show("Microseconds for one answer", ["", "plain", "explained", "ten times, plus 1,000"], lines)
+    show("Microseconds of processor time for one answer", ["", "plain", "explained", "ten times, plus 1,000"], lines)
 
 
 def main(argv: Sequence[str] = ()) -> None:

@@ -11,6 +11,7 @@ from benchmarks.studies.common import Table
 from hedgerow import HedgerowClassifier
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
+from hedgerow.settings import Settings
 
 WORLDS = 6
 SPLITS = 4  # of each; one split alone varies by about a point
@@ -59,15 +60,17 @@ def claims(count, seed):
 
 @pytest.mark.parametrize("burst", ["refused", "paid"])
 @pytest.mark.parametrize("size", [40, 400])
-def test_a_burst_of_one_class_flips_no_mark_and_is_no_drift(burst, size):
-    model, (objects, labels) = Model(), claims(9000, size)
+@pytest.mark.parametrize("evidence", ["served", "honest"])
+def test_a_burst_of_one_class_flips_no_mark_and_is_no_drift(evidence, burst, size):
+    """Neither region is pure enough for a served yes, before the burst or after it."""
+    model, (objects, labels) = Model(Settings(evidence=evidence)), claims(9000, size)
     model.learn(Batch.from_objects(objects[:5000], labels[:5000]))
     rows = 5000 + np.flatnonzero(labels[5000:] == burst)[:size]
     model.learn(Batch.from_objects([objects[row] for row in rows], labels[rows]))
     view = model.view()
     for days, name in (85, "refused"), (30, "paid"):
         answer = view.classify_one({"days": days, "size": 0.5})
-        assert (answer.yes, answer.best) == ((name,), name)
+        assert (answer.yes, answer.best) == ((name,) if evidence == "honest" else (), name)
         assert "drift" not in answer[name].why
     assert (view.totals.drift_alarms, view.events(cause="drift")) == (0, [])
 

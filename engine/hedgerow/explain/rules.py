@@ -28,6 +28,7 @@ class ClassTree:
         self._nodes, self._subsets, self._numbers = model.tree(self._tree)
         self._inner = np.flatnonzero(self._nodes["left"] != NONE)  # the parents of the pairs
         self.name = model.class_names[label]
+        self._explained: dict[int, Explanation] = {}  # by leaf, for objects that lack nothing new
 
     @property
     def leaves(self) -> NDArray[np.intp]:
@@ -57,6 +58,13 @@ class ClassTree:
         return conditions(self._model, turns, self._gappy | absent)
 
     def explain(self, leaf: int, absent: frozenset[int]) -> Explanation:
+        if absent <= self._gappy:
+            if leaf not in self._explained:
+                self._explained[leaf] = self._explain(leaf, frozenset())
+            return self._explained[leaf]
+        return self._explain(leaf, absent)
+
+    def _explain(self, leaf: int, absent: frozenset[int]) -> Explanation:
         counts = map(int, (*self.counts(leaf), *self.counts(leaf, "fresh_")))
         rows, members, fresh_rows, fresh_members = counts
         holds, region = 2 * members > rows, self.region(leaf, absent)

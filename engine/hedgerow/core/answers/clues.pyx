@@ -35,7 +35,7 @@ from hedgerow.core.voices.moments cimport informs
 cdef const int SAMPLE_ROWS = 45  # of the window, among which typical values are found
 cdef const int WORDS_MAX = 16
 cdef const int LEAST_SCORINGS = 4  # however long each takes
-cdef const double WORK_MAX = 300000  # for all others, in the units of `_work`
+cdef const double WORK_MAX = 250000  # for all others, in the units of `_work`
 # A served score stops short of 0 and 1. Clues look past that, or a sure answer would have none.
 cdef const float FLOOR = 1e-7
 
@@ -150,7 +150,9 @@ def weigh_clues(Frozen model not None, Rows rows not None, int row, int best, li
     subject.start_change()
     subject.log_odds = subject.score_changed()
     subject.scorings = LEAST_SCORINGS + <int>(WORK_MAX / _work(state, &subject.given))
-    replacements = 5 if subject.scorings >= 50 else 3 if subject.scorings >= 15 else 1
+    replacements = 1 if subject.scorings < 15 else 3
+    if subject.scorings >= 15 + 4 * <int>subject.given.values.size():
+        replacements = 5
 
     found = {}
     for key in _candidates(state, &subject.changed, best, likely):
