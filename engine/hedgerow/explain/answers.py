@@ -119,14 +119,12 @@ class Answers:
         )
 
     def _gaps(self, row: int) -> Iterator[Flag]:
-        (absent, misfits, strange), names = (
-            self._model.gaps(self._rows, row),
-            self._model.feature_names,
-        )
+        lacked, misfits, strange = self._model.gaps(self._rows, row)
+        names = self._model.feature_names
         for name in (names[feature] for feature in misfits):
             message = f"{name} is {self._rows.features(row)[name]!r:.80}, which counts as missing"
             yield _flag(name, Novelty.MISSING_FEATURE, message)
-        absent = [names[feature] for feature in absent if feature not in misfits and self._served]
+        absent = [names[feature] for feature in lacked if feature not in misfits and self._served]
         for count, name in enumerate(absent[:_ABSENCES_FLAGGED], 1):
             more = len(absent) - count if count == _ABSENCES_FLAGGED else 0
             message = f"{name} is missing, though nearly every learned object had it"

@@ -34,11 +34,9 @@ class LatestAnswers:
         self._slots, self._best = slots[: len(self._truth)], best[: len(self._truth)]
 
     def confusions(self) -> list[Confusion]:
-        slots, truth, best = (
-            its[:_CONFUSED_OBJECTS][::-1] for its in (self._slots, self._truth, self._best)
-        )
-        found = Confusions()
-        found.add(truth, best, self._model.ids_at(slots.tolist()))
+        found, oldest_first = Confusions(), slice(_CONFUSED_OBJECTS - 1, None, -1)
+        ids = self._model.ids_at(self._slots[oldest_first].tolist())
+        found.add(self._truth[oldest_first], self._best[oldest_first], ids)
         return found.commonest(self._model.class_names)
 
     def quality(self, label: int, multilabel: bool) -> ClassQuality:

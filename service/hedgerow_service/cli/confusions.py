@@ -22,7 +22,8 @@ class FileConfusions:
     def add_rows(self, piece: Piece, rejections: Sequence[Rejection]) -> None:
         ids, rejected = piece.batch.ids, {fault.row for fault in rejections}
         accepted = (row for row in range(piece.batch.rows) if row not in rejected)
-        self._names.extend((ids and ids[row]) or f"row {piece.rows[row]}" for row in accepted)
+        for row in accepted:
+            self._names.append(ids[row] if ids and ids[row] else f"row {piece.rows[row]}")
         self._match()
 
     def add_answers(self, answered: Answered) -> None:

@@ -118,7 +118,9 @@ def _quality(stats: Stats) -> Table:
 
 
 def _class_quality(classes: Sequence[ClassStats]) -> Table:
-    table = terminal.table("class", ">latest", ">precision", ">recall", ">long-run average precision")
+    table = terminal.table(
+        "class", ">latest", ">precision", ">recall", ">long-run average precision"
+    )
     for one in classes:
         its = one.quality
         figures = percent(its.precision), percent(its.recall), area(its.average_precision)
