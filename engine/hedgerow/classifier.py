@@ -92,17 +92,19 @@ class _Estimator:
         explain: bool = False,
         all_marks: bool = False,
         toward: Any = None,
+        fixed: Any = (),
     ) -> Answer:
         """A set of classes, with a mark and a reason for each class.
 
-        With a class as `toward`, the answer has the smallest change that would earn it a yes.
+        With a class as `toward`, the answer has the smallest change that would earn it a yes,
+        and that leaves the `fixed` features as they are.
         """
         view, features = self._model.view(), as_mapping(x)
         answer = view.classify_one(features, alpha, strategy, explain=explain, all_marks=all_marks)
         if toward is None:
             return answer
         return dataclasses.replace(
-            answer, toward=find_way(view, features, canonical(toward), alpha)
+            answer, toward=find_way(view, features, canonical(toward), alpha, fixed)
         )
 
     def classify_many(
