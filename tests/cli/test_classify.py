@@ -167,3 +167,13 @@ def test_toward_leaves_a_fixed_column_alone(hedgerow, name):
     assert "no feature 'aeg'" in refused.err
     assert hedgerow("review", name, "--json").json["pending"] == []
     assert "give toward too" in hedgerow(*ask, "--fixed", "age", status=1).err
+
+
+def test_all_marks_gives_each_classs_score_in_csv(hedgerow, triage):
+    ask = "classify", triage, "today.csv", "--ignore", "id"
+    rows = hedgerow(*ask, "--all-marks").rows
+    for row in rows:
+        scores = {key[6:]: float(cell) for key, cell in row.items() if key.startswith("score:")}
+        assert scores.keys() == {"billing", "fraud", "shipping", "tech"}
+        assert scores[row["best"]] == max(scores.values()) == float(row["score"])
+    assert len(rows[0]) == len(hedgerow(*ask).rows[0]) + 4

@@ -5,7 +5,7 @@ import dataclasses
 import io
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,10 +89,11 @@ def classify(
             _classify_file(model, first, layout.dialect(), roles, question, output)
             return
         texts = {k: v for k, v in pairs(objects, "an object").items() if k not in roles.ignore}
-        features = read_object(texts, feature_kinds(model.info()), layout.dialect())
+        info = model.info()
+        features = read_object(texts, feature_kinds(info), layout.dialect())
         answer = model.classify(features, id=id, **dataclasses.asdict(question))
     if path:
-        with _destination(output, question) as (rows, _):
+        with _destination(output, question, info.classes) as (rows, _):
             rows.write(1, id, answer, "")
     elif as_json:
         terminal.print_json(answer_json(answer))
@@ -125,7 +126,7 @@ def _classify_file(
         terminal.out.is_terminal and (output.as_json or source.live) and not output.path
     )
     with (
-        _destination(output, question, source.live) as (destination, flush),
+        _destination(output, question, info.classes, source.live) as (destination, flush),
         terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
     ):
         for piece in pieces:
@@ -191,7 +192,7 @@ class _Preview:
 
 @contextlib.contextmanager
 def _destination(
-    output: Output, question: Question, live: bool = False
+    output: Output, question: Question, classes: Sequence[str], live: bool = False
 ) -> Iterator[tuple["CsvAnswers | JsonLinesAnswers | _Preview", Callable[[], None]]]:
     """Give a writer and its flush. A live source may never end, so its answers cannot wait."""
     from hedgerow_service.cli.files import writer
@@ -212,4 +213,5 @@ def _destination(
         if output.is_json:
             yield writer.JsonLinesAnswers(out), out.flush
         else:
-            yield writer.CsvAnswers(out, question.explain, bool(question.toward)), out.flush
+            scored = classes if question.all_marks else ()
+            yield writer.CsvAnswers(out, question.explain, bool(question.toward), scored), out.flush

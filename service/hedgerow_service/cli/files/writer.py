@@ -6,7 +6,7 @@ import dataclasses
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -72,10 +72,13 @@ class JsonLinesAnswers:
 
 
 class CsvAnswers:
-    def __init__(self, out: TextIO, explain: bool, toward: bool = False) -> None:
+    def __init__(
+        self, out: TextIO, explain: bool, toward: bool = False, scored: Sequence[str] = ()
+    ) -> None:
         self._writer = csv.writer(out, lineterminator="\n")
         self._explain = explain
         self._toward = toward
+        self._scored = scored  # Each of these classes has a column for its score.
         self._started = False
 
     def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
@@ -99,8 +102,11 @@ class CsvAnswers:
             record["precedents"] = LABEL_SEPARATOR.join(p.id for p in answer.precedents if p.id)
         if self._toward:
             record["toward"] = toward_text(answer.toward)
+        for name in self._scored:
+            mark = answer.marks.get(name)
+            record[f"score:{name}"] = mark and f"{mark.score:.4g}"
         if not self._started:
-            self._writer.writerow(record)
+            self._writer.writerow(map(inert, record))
             self._started = True
         self._writer.writerow(inert(v) if isinstance(v, str) else v for v in record.values())
 
