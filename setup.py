@@ -33,7 +33,10 @@ CHECKS = [
 ]
 CHECKED = bool(os.environ.get("HEDGEROW_CHECKED"))  # `make checked` sets it.
 # These spend their time in Python's own calls, so optimising them further only slows the build.
-MOSTLY_PYTHON = {"arrays", "cells", "component", "dtypes", "frozen", "restore", "update"}
+LEVELS = {
+    **dict.fromkeys(["arrays", "component", "dtypes", "restore", "transplant"], "-Og"),
+    **dict.fromkeys(["cells", "delay", "frozen", "update"], "-O1"),
+}
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -80,7 +83,7 @@ class BuildWithSharedHeader(build_ext):
 
 
 def level(module: str) -> list[str]:
-    return CHECKS if CHECKED else ["-O1" if module in MOSTLY_PYTHON else "-O3"]
+    return CHECKS if CHECKED else [LEVELS.get(module, "-O3")]
 
 
 def extension(source: Path) -> Extension:
