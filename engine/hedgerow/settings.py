@@ -104,7 +104,7 @@ class Settings:
     class_weights: Mapping[str, float] = field(default_factory=dict)
     seed: int = 0
     advisers: str = "all"
-    min_gain: float = 0.005  # Each split must gain this share of its class's whole entropy.
+    min_gain: float = 0.004  # Each split must gain this share of its class's whole entropy.
     words: str = "mail"
     hours: str = "local"  # `utc` ignores the offset that a time states
     timezone: str = "UTC"  # for times that state no offset, and for instants

@@ -40,6 +40,7 @@ cdef const double GROWTH_WAIT = 0.25
 cdef const double SHORTEST_WAIT = 4
 cdef const double LONGEST_WAIT = 12
 cdef const double WAIT_PER_GAIN = 100
+cdef const double OFTEN_REBUILT = 0.025  # From this share of the rows on, the longest wait applies.
 # A feature that rises with time parts the rows at every change, so splits on it end at this depth.
 cdef const int SORT_KEY_DEPTH_MAX = 16
 
@@ -126,9 +127,13 @@ cdef inline double _min_gain(const Model* model, const Tree* tree) noexcept nogi
 
 
 cdef inline int _least_wait(const Model* model, const Tree* tree) noexcept nogil:
-    """The contradictions that a new node waits for. A few matter less as their class grows."""
+    """The contradictions that a new node waits for. A few matter less as their class grows.
+
+    A model that seldom rebuilds has nothing to save by waiting, and follows a change sooner.
+    """
     cdef double wait = WAIT_PER_GAIN * _min_gain(model, tree) * minority(&tree.nodes[0])
-    return <int>max(SHORTEST_WAIT, min(LONGEST_WAIT, wait))
+    cdef double rebuilt = model.totals.rebuilt / (model.counters.learned + 1.0)
+    return <int>max(SHORTEST_WAIT, min(wait, LONGEST_WAIT * min(1.0, rebuilt / OFTEN_REBUILT)))
 
 
 cdef int _rebuild(Model* model, int tree, int slot, int depth, int cause) except -1 nogil:
