@@ -19,8 +19,8 @@ def batch(name):
     ("settings", "delay", "percent"),
     [
         ({}, 0, 90.6),
-        ({}, 100, 82.1),
-        ({"advisers": "none"}, 0, 87.4),
+        ({}, 100, 82.5),
+        ({"advisers": "none"}, 0, 87.6),
         ({"advisers": "none", "min_gain": 0}, 0, 88.1),
     ],
     ids=["prompt", "late", "no advisers", "no advisers and large trees"],
