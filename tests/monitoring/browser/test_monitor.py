@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Moment
+from hedgerow_service.monitoring.history import _MARKS_MAX
 from hedgerow_service.server import page_routes
 from tests.monitoring.browser.support import classify, install, visit
 from tests.monitoring.support import (
@@ -65,17 +66,20 @@ def test_event_metric_and_chart_agree_on_the_drift(page, server, drifted):
     assert sum(counted.values()) == len(alarms)
 
     visit(page, server, "drifted")
-    mark = page.locator("#rebuild-chart .drift-mark")
-    expect(mark).to_have_count(1)
+    marks = page.locator("#rebuild-chart .drift-mark")
+    # The change moves two regions of "routine". Alarms share a mark only if they are close.
+    expect(marks).to_have_count(1 + (alarms[-1].learned - alarms[0].learned > TOTAL / _MARKS_MAX))
+    expect(marks.filter(has_text="small")).to_have_count(0)
+    mark = marks.first
     expect(mark).to_contain_text(MARKUP)
-    expect(mark).not_to_contain_text("small")
     assert f"at object {alarms[0].learned:,}" in mark.get_attribute("title")
     plot = page.locator("#rebuild-chart .u-over").bounding_box()
     drawn_at = (mark.bounding_box()["x"] - plot["x"]) / plot["width"] * TOTAL
     assert drawn_at == pytest.approx(alarms[0].learned, abs=10)
 
     over = page.locator("#rebuild-chart .u-over")
-    over.hover(position={"x": plot["width"] * (CHANGE + 50) / TOTAL, "y": 50})
+    # A mark under the pointer would show its own title in place of the values.
+    over.hover(position={"x": plot["width"] * (CHANGE + 85) / TOTAL, "y": 50})
     [period] = [p for p in drifted.stats().by_objects[100] if p.start == CHANGE]
     assert period.tally.rebuilt
     values = page.locator("#rebuild-chart .u-value")
