@@ -118,7 +118,11 @@ def cost(given: Options) -> None:
         lines.append(compare(stream.name, view, stream.objects[-50:]))
     body = " ".join(str(one.get("body", "")) for one in stream.objects)[:MESSAGE_LENGTH_MAX]
     lines.append(compare(f"{len(body):,} characters", view, [{"body": body}] * 5))
-    show("Microseconds of processor time for one answer", ["", "plain", "explained", "ten times, plus 1,000"], lines)
+    show(
+        "Microseconds of processor time for one answer",
+        ["", "plain", "explained", "ten times, plus 1,000"],
+        lines,
+    )
 
 
 def main(argv: Sequence[str] = ()) -> None:
