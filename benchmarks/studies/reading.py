@@ -36,7 +36,8 @@ def path(root: TreeNode, one: Mapping[str, Value]) -> list[TreeNode]:
 
 
 def class_of(leaf: TreeNode) -> str:
-    return leaf.label.removeprefix("mostly ").removeprefix("perhaps ")
+    given = leaf.label.rpartition(", but the rules give ")[2]
+    return given.removeprefix("mostly ").removeprefix("perhaps ")
 
 
 def holds(text: str, one: Mapping[str, Value]) -> bool:

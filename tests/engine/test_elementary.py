@@ -56,5 +56,5 @@ def test_a_processor_without_fused_multiply_add_gives_the_same_digests_and_answe
         subprocess.check_output([sys.executable, "-c", DIGESTS], cwd=ROOT, env=os.environ | more)
         for more in ({}, {"GLIBC_TUNABLES": WITHOUT_FMA})
     )
-    assert b"digest" in usual
+    assert b"answers" in usual
     assert usual == plain

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from hedgerow import InputError
 from hedgerow.data.batch import Batch
+from hedgerow.explain.toward import toward
 from hedgerow.model import Model
 from hedgerow.reports import Update
 from hedgerow.settings import Settings
@@ -185,3 +186,16 @@ def test_a_timezone_serves_instants_and_times_without_an_offset(times, hours, in
     updated.update(Update({"timezone": "Europe/Paris"}))
     reopened = Model.from_bytes(from_the_start.view().to_bytes())
     assert hours_in(reopened) == hours_in(updated) == (hours, instants)
+
+
+@pytest.mark.parametrize(
+    ("timezone", "asked", "earning"),
+    [
+        ("UTC", "2025-06-02T07:10:00+05:30", "T09:00:00+05:30"),
+        ("Europe/Paris", "2025-06-02T07:10", "T07:00:00Z"),
+    ],
+)
+def test_a_change_toward_a_class_goes_by_the_same_clock_as_the_rules(timezone, asked, earning):
+    model = taught([{"at": one.isoformat()} for one in MOMENTS], OFFICE, timezone=timezone)
+    [edit] = toward(model.view(), {"at": asked}, "open").edits
+    assert edit.to == f"2025-06-02{earning}"

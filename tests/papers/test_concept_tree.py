@@ -347,11 +347,7 @@ def test_the_counts_are_of_the_window():
 
 
 @pytest.mark.parametrize(("name", "least"), [("covertype", 0.9), ("segment", 0.97)])
-def test_the_drawn_tree_agrees_with_the_concepts(name, least, monkeypatch):
-    def given_class(leaf, named=reading.class_of):
-        return named(leaf).rpartition(", but the rules give ")[2]
-
-    monkeypatch.setattr(reading, "class_of", given_class)
+def test_the_drawn_tree_agrees_with_the_concepts(name, least):
     its, model = stream(name), Model(Settings(**on_streams.TREES_ALONE))
     model.learn(its.batch())
     root = model.view().concept_tree()

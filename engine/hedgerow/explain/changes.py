@@ -7,14 +7,17 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.core import Rows
+from hedgerow.core.inputs.spelling import offset_in
 from hedgerow.data.batch import Batch
 from hedgerow.explain.regions import memberships, number_text
 from hedgerow.explain.times import time_text
 from hedgerow.names import canonical
 from hedgerow.reports import Complex, Feature, Selector
 from hedgerow.results import Condition, Edit
+from hedgerow.times import iso_text, zone_table
 
 if TYPE_CHECKING:
     from hedgerow.view import View
@@ -60,7 +63,7 @@ class Subject:
             if role in _TIME_PARTS:
                 self.sources[name] = time = model.feature_names[source]
                 self._parts[time][role] = name
-        self._fixed = fixed
+        self._fixed, self._settings = fixed, view.settings
         slots = model.live_rows()[0]
         slots = slots[:: 1 + len(slots) // _SEARCHED_ROWS]
         members = slots[memberships(model, slots.tolist())[:, label] > 0][-_SAMPLE_ROWS:]
@@ -144,7 +147,20 @@ class Subject:
         return change
 
     def _as_sent(self, name: str, value: Value) -> Value:
-        return _iso(value) if self._own[name].kind == "time" else value
+        if self._own[name].kind != "time" or not isinstance(value, float):
+            return value
+        return iso_text(value, self._stated_offset(name)).replace("+00:00", "Z")
+
+    def _stated_offset(self, name: str) -> int:
+        """The offset from UTC by which the model reads the object's time, or 0 if it has none."""
+        given = self._given.get(name)
+        return offset_in(given) if isinstance(given, str) and self._settings.hours == "local" else 0
+
+    def _offsets(self, name: str, instants: NDArray[np.float64]) -> NDArray[np.int64]:
+        starts, offsets = zone_table(self._settings.timezone)
+        if self._stated_offset(name) or not offsets:
+            return np.full(len(instants), self._stated_offset(name))
+        return np.array(offsets)[np.searchsorted(starts, instants, "right")]
 
     def _unmet(self, rule: Complex) -> list[Condition]:
         return [one for one in rule.region if not _passes(one, self._values[one.feature])]
@@ -188,10 +204,12 @@ class Subject:
         first = -math.inf if bounds.above is None else (bounds.above // step + 1) * step
         last = math.inf if bounds.at_most is None else bounds.at_most // step * step
         middle, reach = min(max(start, first), last) // span, _DAYS_SEARCHED * _DAY // span
-        begins = (middle + np.arange(-reach, reach + 1)) * span  # no part changes within a span
+        begins = (middle + np.arange(-reach, reach + 1)) * span
+        begins -= self._offsets(name, begins) % span  # Then no part changes within a span.
+        local = begins + self._offsets(name, begins)
         lows, highs = np.maximum(begins, first), np.minimum(begins + span - step, last)
-        months = begins.astype(np.int64).astype("M8[s]").astype("M8[M]").astype(np.int64)
-        parts = begins % _DAY // _HOUR, (begins // _DAY + 3) % 7, months % 12  # 0 is Monday
+        months = local.astype(np.int64).astype("M8[s]").astype("M8[M]").astype(np.int64)
+        parts = local % _DAY // _HOUR, (local // _DAY + 3) % 7, months % 12  # 0 is Monday
         allowed = lows <= highs
         for part, codes in zip(_TIME_PARTS, parts, strict=True):
             if condition := asked.get(self._parts[name].get(part, "")):
@@ -231,10 +249,3 @@ def _spelled(value: Value, kind: str) -> str:
     if isinstance(value, float):
         return time_text(value) if kind == "time" else number_text(value)
     return "missing" if value is None else value
-
-
-def _iso(seconds: Value) -> str | None:
-    if seconds is None:
-        return None
-    instant = np.datetime64(round(float(seconds) * 1e6), "us")
-    return f"{np.datetime_as_string(instant).removesuffix('.000000')}Z"

@@ -108,6 +108,11 @@ def time_in(str text):
     return seconds if seconds == seconds else None
 
 
+def offset_in(str text):
+    """The offset from UTC, in seconds, that ISO 8601 text states; otherwise 0."""
+    return _time(_bytes(text)).offset
+
+
 def kind_in(str category):
     """The kind of feature that a category speaks for; None if it may mean a missing value.
 
