@@ -4,6 +4,7 @@ Rows that are held out may then be tested, and the report is of those.
 """
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import BEST, CHOSEN, FOR, KNOWN, NONE, Delay, Rows, logarithm
+from hedgerow.core import BEST, CHOSEN, FOR, KNOWN, Delay, Rows, logarithm
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.model import Model
@@ -21,11 +22,13 @@ from hedgerow.reports import Automation, Tally
 from hedgerow.results import Cause, Outcome, Rejection, Verdict
 from hedgerow.scoring import Bin, Curve, Scores
 from hedgerow.settings import CONFORMAL_ALPHAS, Settings
+from hedgerow.times import seconds_in
 
 DELAY_MAX = 1_000_000
 _PREDICTIONS_AT_ONCE = 1 << 18
 _ROWS_BEFORE_CLASSES = 256  # This many rows are taken at once until a class is known.
 _CONCEPT_TREE_AGE = 0.01  # The tree is rebuilt when the rows have grown by this share.
+_CLOCK_ROWS = 5
 _STEPS_MAX = 400
 _FIRST_STEP_ROWS = 25
 
@@ -95,50 +98,61 @@ class Answered(NamedTuple):
 class Backtest:
     """`clock` gives seconds, to time the engine with; the engine has no clock of its own.
 
-    `watch` is given the rows as they are learned or tested, and which of them caused a rebuild.
+    `delay` is a number of rows, or a duration such as "7d" by the rows' own time, which also sets
+    `label_delay`. `watch` is given the rows as they are learned or tested, and which of them caused
+    a rebuild.
     """
 
     def __init__(
         self,
         settings: Settings,
-        delay: int = 0,
+        delay: int | str = 0,
         alpha: float | None = None,
         strategy: str | None = None,
         declared: Mapping[str, str] | None = None,
         clock: Callable[[], float] | None = None,
         watch: Callable[[Answered, NDArray[np.bool_]], None] | None = None,
     ) -> None:
+        self._times: _StreamClock | None = None
+        seconds = math.inf
+        if isinstance(delay, str):
+            seconds, self._times = seconds_in(delay), _StreamClock(settings, declared)
+            settings, delay = dataclasses.replace(settings, label_delay=delay), DELAY_MAX
         if not 0 <= delay <= DELAY_MAX:
             raise InputError(f"delay must be from 0 to {DELAY_MAX} rows: {delay}")
         alpha, chosen = settings.query(alpha, strategy)
         settings = dataclasses.replace(settings, alpha=alpha, strategy=chosen.name.lower())
         self.model, self._by_concept_tree = Model(settings, declared), settings.strategy == "adt"
-        self._stream, self._delay, self._fed = Delay(self.model, delay), delay, 0
+        self._stream, self._delay, self._fed = Delay(self.model, delay, seconds), delay, 0
         self._clock, self._seconds = clock or (lambda: 0.0), 0.0
         self._watch = watch
         self._quality, self._history = _Quality(settings.multilabel), _History()
-        self._latest_labels = np.full(delay + 1, NONE, np.intp)
         # Once testing begins, these are the model's classes and then those that it never learned.
         self._test_classes: dict[str, int] | None = None
 
     def feed(self, batch: Batch) -> Sequence[Rejection]:
-        """Ids are left out, so that every row counts once."""
+        """The rows' own ids are left out, so that every row counts once."""
         if self._test_classes is not None:
             raise InputError("a backtest cannot learn more rows once it has been tested")
         rejections, start = list[Rejection](), 0
-        batch = dataclasses.replace(batch, ids=None)
+        batch = self._numbered(batch, self._fed)
         while start < batch.rows:
             part, began = batch.take(start, start + self._rows_at_once()), self._clock()
             if self._by_concept_tree:
                 answers = self.model.view().classify(part)
                 part = dataclasses.replace(part, served=[*map(answers.receipt, range(part.rows))])
             rows = Rows(part, labelled=True)
-            learned = self._stream.feed(rows)
+            learned = self._stream.feed(rows, self._times.read(part) if self._times else None)
             self._seconds += self._clock() - began
             self._add_learned(*learned)
             rejections += [fault.moved(start) for fault in rows.rejections()]
             start, self._fed = start + part.rows, self._fed + part.rows
         return rejections
+
+    def _numbered(self, batch: Batch, first: int) -> Batch:
+        """Only a row with an id enters its entities' history before its label comes."""
+        ids = [*map(str, range(first, first + batch.rows))] if self.model.settings.entity else None
+        return dataclasses.replace(batch, ids=ids)
 
     def test(self, batch: Batch) -> Sequence[Rejection]:
         """Score held-out rows against the model that all the fed rows made, and learn nothing."""
@@ -175,27 +189,29 @@ class Backtest:
         self._add_learned(*learned)
 
     def _add_learned(
-        self, truth: NDArray[np.bool_], served: NDArray[np.void], outcomes: NDArray[np.uint8]
+        self,
+        truth: NDArray[np.bool_],
+        served: NDArray[np.void],
+        outcomes: NDArray[np.uint8],
+        previous: NDArray[np.intp],
     ) -> None:
         accepted = outcomes != Outcome.REJECTED
         truth, served, outcomes = truth[accepted], served[accepted], outcomes[accepted]
         if not len(truth):
             return
         known, best, chosen = (served["flags"] & flag != 0 for flag in (KNOWN, BEST, CHOSEN))
-        # A last column of true stands for the rows that have no class.
-        firsts = np.pad(truth, ((0, 0), (0, 1)), constant_values=True).argmax(axis=1)
-        labels = np.append(self._latest_labels, np.where(truth.any(axis=1), firsts, NONE))
-        previous, self._latest_labels = np.split(labels, [len(truth)])
         yes_log_p = np.where(served["flags"] & FOR, served["log_p"], np.inf)
         answered = Answered(
             truth, known, best, chosen, served["verdict"], served["score"], yes_log_p
         )
-        self._quality.add(answered, previous)
+        self._quality.add(answered, previous[accepted])
         self._history.add((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
         if self._watch:
             self._watch(answered, outcomes == Outcome.REBUILT)
 
     def _test(self, batch: Batch, classes: dict[str, int]) -> list[Rejection]:
+        batch, self._fed = self._numbered(batch, self._fed), self._fed + batch.rows
+        self.model.observe(batch)
         answers, rows = self.model.view().classify(batch), Rows(batch, labelled=True)
         # With a delay as long as the batch, the rows are checked as for learning but not learned.
         Delay(self.model, batch.rows).feed(rows)
@@ -215,17 +231,54 @@ class Backtest:
         tables += (answers.yes_log_p,)
         unlearned = (0, 0), (0, len(classes) - len(answers.classes))
         answered = Answered(truth, *(np.pad(table[accepted], unlearned) for table in tables))
-        self._quality.add(answered, np.full(len(accepted), self._latest_labels[-1]))
+        self._quality.add(answered, np.full(len(accepted), self._stream.latest_label))
         if self._watch:
             self._watch(answered, np.zeros(len(accepted), np.bool_))
         return rejections
 
     def _rows_at_once(self) -> int:
-        classes, learned = self._stream.classes, self._fed - self._delay
+        classes, learned = (
+            self._stream.classes,
+            self._history.rows if self._times else self._fed - self._delay,
+        )
         most = _PREDICTIONS_AT_ONCE // classes if classes else _ROWS_BEFORE_CLASSES
         if self._by_concept_tree:
             return min(most, 1 + max(-learned, int(_CONCEPT_TREE_AGE * learned)))
         return most
+
+
+class _StreamClock:
+    """The time that a stream has reached. Several rows must agree, so no wild one moves it."""
+
+    def __init__(self, settings: Settings, declared: Mapping[str, str] | None) -> None:
+        self._settings, self._declared = settings, declared
+        self._reader: Model | None = None  # It has the time as its one feature.
+        self._latest, self._now = np.full(_CLOCK_ROWS - 1, np.inf), -math.inf
+
+    def read(self, batch: Batch) -> list[float]:
+        """The clock at each row."""
+        self._reader = self._reader or self._find_time(batch)
+        times = self._reader.view().frozen.encode(Rows(batch), 0, batch.rows, False)[:, 0]
+        timed = ~np.isnan(times)
+        known = np.append(self._latest, times[timed])
+        self._latest, clock = known[1 - _CLOCK_ROWS :], np.full(batch.rows, self._now)
+        if timed.any():
+            clock[timed] = np.lib.stride_tricks.sliding_window_view(known, _CLOCK_ROWS).min(axis=1)
+        clock = np.maximum.accumulate(np.maximum(clock, self._now))
+        self._now = clock[-1]
+        return list(clock.tolist())
+
+    def _find_time(self, batch: Batch) -> Model:
+        name, zone = self._settings.entity_time, self._settings.timezone
+        if not name:
+            sample = Model(Settings(advisers="none"), self._declared)
+            sample.learn(batch.take(0, _ROWS_BEFORE_CLASSES))
+            times = [one.name for one in sample.view().features if one.kind == "time"]
+            if len(times) != 1:
+                remedy = f"set entity_time to one of {times}" if times else "declare one"
+                raise InputError(f"a delay in time needs the rows' own time: {remedy}")
+            name = times[0]
+        return Model(Settings(timezone=zone), {name: "time"})
 
 
 class _Quality:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+import numpy as np
+
 from hedgerow import limits, relearn, updates
 from hedgerow.core import Learner, Rows, apply_update, transplant
 from hedgerow.data.batch import Batch
@@ -13,7 +15,8 @@ from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
 from hedgerow.snapshot import migrate, read
-from hedgerow.view import View
+from hedgerow.traits import Role
+from hedgerow.view import View, rows_with_ids
 
 _NO_MOMENT = Moment()
 _SHRUNK = "with its new features and classes, the window now holds at most"
@@ -29,7 +32,11 @@ class Model(Learner):
     def __init__(
         self, settings: Settings | None = None, declared: Mapping[str, str] | None = None
     ) -> None:
-        self.settings, self.declared = settings or Settings(), _checked(declared or {})
+        self.settings = settings or Settings()
+        entities = self.settings.entities  # They have no other kind.
+        self.declared = _checked(
+            {n: its for n, its in (declared or {}).items() if n not in entities}
+        )
         self.notices: list[str] = []  # that nobody has taken yet
         super().__init__(self.settings, self.declared)
 
@@ -53,10 +60,17 @@ class Model(Learner):
         """Answer, then learn, each row that is sound. A known id replaces its row."""
         rows = Rows(migrate.receipts(batch), labelled=True)
         outcomes, replaced = self.learn_rows(rows, *at)
+        if self.settings.entity:
+            self.notices += _entity_notices(self.view())
         learned = Learned(outcomes, rows.rejections(), replaced, self.take_notices())
         if request_id.startswith(FILE_BATCH_PREFIX) and learned.learned:
             self.file_batches = (*self.file_batches, request_id)[-_FILE_BATCHES_KEPT:]
         return learned
+
+    def observe(self, batch: Batch) -> None:
+        """Enter the rows that have ids in their entities' history. An id counts only once."""
+        if self.settings.entity and batch.ids:
+            self.observe_rows(rows_with_ids(batch))
 
     def take_notices(self) -> list[str]:
         notices, self.notices = self.notices, []
@@ -141,6 +155,17 @@ def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
             kinds_known = "numeric, nominal, text or time"
             raise InputError(f"feature {name!r} must be {kinds_known}, not {kind!r:.80}")
     return dict(sorted(kinds.items()))
+
+
+def _entity_notices(view: View) -> list[str]:
+    frozen, chosen = view.frozen, view.settings.entity_time
+    times = [frozen.feature_names[at] for at in np.flatnonzero(frozen.kinds["role"] == Role.TIME)]
+    if frozen.learned and not (chosen in times if chosen else times):
+        lacking = f"{chosen!r} is no time feature" if chosen else "no feature is a time"
+        return [f"entities have no history, since {lacking}; send or declare the objects' time"]
+    if len(times) > 1 and not chosen:
+        return [f"entities' history goes by {times[0]!r}; set entity_time to say which time it is"]
+    return []
 
 
 def _pooled_notice(feature: str, tracked: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hedgerow.core import Learner, Rows, transplant
+from hedgerow.core import NONE, Learner, Rows, transplant
 from hedgerow.data.batch import Batch
 from hedgerow.settings import Settings
 from hedgerow.times import iso_text, zone_table
@@ -38,9 +38,12 @@ def with_kinds(
     roles = {name: kind and _ROLES[kind] for name, kind in kinds.items()}
     transplant.copy_names(source, model, roles, view.frozen.window_rows)
     rewrites = _rewrites(view, settings, kinds)
+    sources = _replay_history(view, model, settings, view.frozen.live_rows()[0].tolist())
     for batch in view.window():
         objects = [_rewritten(features, rewrites) for features in batch.objects]
         _learn(model, dataclasses.replace(batch, objects=objects))
+    if sources:
+        _history(model).end_replay(_history(source), sources)
     return model
 
 
@@ -53,9 +56,27 @@ def shuffled(source: Learner, view: View, make: Make[Model]) -> Model:
     seed = f"{settings.seed} {frozen.learned}".encode()
     keys = np.frombuffer(hashlib.shake_128(seed).digest(8 * len(slots)), "<u8")
     order = np.array(slots, np.intp)[np.argsort(keys, kind="stable")[:_RECORD_ROWS]]
+    _replay_history(view, model, settings, order.tolist())
     for batch in view.window(order.tolist()):
         _learn(model, dataclasses.replace(batch, ids=None))
     return model
+
+
+def _replay_history(view: View, model: Learner, settings: Settings, slots: list[int]) -> list[int]:
+    """Rows keep the history that they had, since the window alone could not give it again.
+
+    Returns each feature's place in the view's model.
+    """
+    if not settings.entity or settings.entity_time != view.settings.entity_time:
+        return []
+    places = {name: place for place, name in enumerate(view.frozen.feature_names)}
+    sources = [places.get(name, NONE) for name in model.freeze().feature_names]
+    _history(model).begin_replay(view.frozen.rows_at(slots)[0], sources)
+    return sources
+
+
+def _history(model: Learner) -> Any:
+    return next(one for one in model.derivations if one.name == "history")
 
 
 def _learn(model: Learner, batch: Batch) -> None:

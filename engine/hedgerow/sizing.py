@@ -135,6 +135,7 @@ class _Layout:
             categories=tuple(self._categories),
             worded=shape.worded and bool(settings.consulted),
             advised=bool(settings.consulted),
+            entities=len(settings.entities),
         )
         derived = sum(kind.most_features(extent) for kind, *_ in DERIVATIONS.values())
         derived = min(derived, limits.DERIVED_FEATURES_MAX)
@@ -148,8 +149,10 @@ class _Layout:
     def most_bytes(self, rows: int) -> int:
         """The memory of a model that has learned so many such rows, at worst."""
         shape, settings, features = self._shape, self._settings, self._features
+        objects = rows
         events, rows = min(rows * self._trees, limits.EVENTS_KEPT), min(rows, self.capacity)
         texts = sum(count > limits.CATEGORIES_MAX for count in self._categories) + shape.worded
+        texts += len(settings.entities)
         each_row = _ROW_BYTES + 12 * features + self._classes + 8 * self._trees
         return (
             _EMPTY_BYTES
@@ -158,7 +161,7 @@ class _Layout:
             + events * _EVENT_BYTES
             + (features + self._classes + sum(self._categories)) * _NAME_BYTES
             + self._tree_bytes(rows * shape.labels / max(1, shape.rows))
-            + self._component_bytes(rows)
+            + self._component_bytes(rows, objects)
         )
 
     def _tree_bytes(self, labels: float) -> int:
@@ -175,7 +178,9 @@ class _Layout:
             + (self._classes + first_nodes) * reference_bytes
         )
 
-    def _component_bytes(self, rows: int) -> int:
+    def _component_bytes(self, rows: int, objects: int) -> int:
         kinds = [ADVISER_TYPES[name] for name in self._settings.consulted]
         kinds += [kind for kind, *_ in DERIVATIONS.values()]
-        return sum(kind.most_bytes(self._extent._replace(rows=rows)) for kind in kinds)
+        return sum(
+            kind.most_bytes(self._extent._replace(rows=rows, objects=objects)) for kind in kinds
+        )

@@ -21,8 +21,12 @@ class Traits:
 
     key: str  # under which it is stored
     name: str  # for people, with {source} and {label} filled in
-    source: str | None = None  # the kind of feature that it comes from: "time" or "nominal"
+    source: str | None = (
+        None  # the kind of feature that it comes from: "time", "nominal" or "entity"
+    )
     for_class: bool = False  # each class has one, which only that class's tree tests
+    for_number: bool = False  # each numeric feature has one, and is its {label}
+    phrase: str = ""  # for people, with {} for a value or a range, if "name is value" reads badly
     categories: tuple[str, ...] = ()  # if it is nominal
     informs: bool = False  # the advisers see it too
     from_past: bool = False  # it depends on earlier rows, and so is stored as it first was
@@ -39,6 +43,8 @@ class Extent(NamedTuple):
     categories: tuple[int, ...]  # of each nominal feature
     worded: bool  # some adviser reads words
     advised: bool
+    entities: int = 0  # features that are entities
+    objects: int = 0  # that it has seen, in or out of the window
 
     @property
     def most_categories(self) -> int:

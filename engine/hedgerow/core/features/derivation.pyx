@@ -4,7 +4,7 @@ A derivation works out a family of features. Each kind of feature in it is a *pa
 of traits in `features/table.py`.
 """
 
-from hedgerow.core.constants cimport DERIVED_FEATURES_MAX, FEATURES_MAX, Role
+from hedgerow.core.constants cimport DERIVED_FEATURES_MAX, FEATURES_MAX
 from hedgerow.core.inputs.schema cimport add_name
 from hedgerow.core.inputs.structs cimport new_kind
 from hedgerow.core.support.bits cimport NONE
@@ -32,6 +32,9 @@ cdef class Derivation(Component):
     def most_bytes(extent):
         return 0
 
+    cdef int configure(self, settings) except -1:
+        return 0
+
     cdef int extend(self, State* state) except -1 nogil:
         """`provide` the features that the schema now calls for."""
         return 0
@@ -39,6 +42,18 @@ cdef class Derivation(Component):
     cdef bint is_active(self, const State* state) noexcept nogil:
         """Whether tests may use its features. One whose source is banned is idle in any case."""
         return True
+
+    cdef int recall(self, const State* state, Row* row, const string& id) except -1 nogil:
+        """Before `fill`, set the values that go by which object this is. Its id may be empty."""
+        return 0
+
+    cdef int observe(self, const State* state, const Row* row, const string& id) except -1 nogil:
+        """Take note of an object that has an id, and no label yet."""
+        return 0
+
+    cdef bint forget(self, const State* state, const string& id) except -1 nogil:
+        """Undo `observe`, and say whether there was anything to undo."""
+        return False
 
     cdef int fill(self, const State* state, Row* row) except -1 nogil:
         """Set its features' values. This changes nothing else, since views call it too."""
@@ -111,8 +126,23 @@ cdef int settle_kinds(State* state) except -1 nogil:
             kind = &schema.kinds[feature]
             if not owns((<Derivation>derivation).kinds, kind):
                 continue
-            if not active or kind.source != NONE and schema.kinds[kind.source].idle:
+            if not active or kind.source != NONE and _is_useless(&schema.kinds[kind.source]):
                 kind.idle = True
+            if not kind.for_class and kind.label != NONE and schema.kinds[kind.label].idle:
+                kind.idle = True
+    return 0
+
+
+cdef inline bint _is_useless(const Kind* source) noexcept nogil:
+    return source.banned if is_entity(source) else source.idle
+
+
+cdef int recall_derived(const State* state, Rows rows, int index, Row* row) except -1 nogil:
+    cdef string none
+    cdef const string* id = &none if rows.ids.empty() else &rows.ids[index]
+    cdef size_t place
+    for place in range(state.derivations.size()):
+        (<Derivation>state.derivations[place]).recall(state, row, id[0])
     return 0
 
 

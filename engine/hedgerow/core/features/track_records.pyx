@@ -10,7 +10,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from hedgerow.core.constants cimport CLASSES_MAX, Role
-from hedgerow.core.features.derivation cimport Derivation, owns
+from hedgerow.core.features.derivation cimport Derivation, is_entity, owns
 from hedgerow.core.inputs.schema cimport class_count
 from hedgerow.core.inputs.structs cimport Kind, Schema, Text, Values
 from hedgerow.core.inputs.texts cimport text_of
@@ -225,7 +225,8 @@ cdef class TrackRecords(Derivation):
 
     cdef Record* _record_at(self, const State* state, int slot, int feature) except NULL nogil:
         """The record of a row's id, which is made if need be. Without an id it is `VACANT`."""
-        if not state.schema.kinds[feature].tracked or state.advisers.empty():
+        cdef const Kind* kind = &state.schema.kinds[feature]
+        if not kind.tracked or is_entity(kind) or state.advisers.empty():
             return &VACANT
         cdef const Window* window = &state.window
         cdef uint64_t key = _key(state, window.values.row(slot), window.texts.row(slot), feature)

@@ -1,21 +1,23 @@
-"""Run a stream through a model with each label arriving a fixed number of rows late."""
+"""Run a stream through a model with each label arriving some rows or seconds late."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint64_t
 from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.predict cimport predict_in_hand
 from hedgerow.core.answers.structs cimport Prediction
+from hedgerow.core.constants cimport Outcome
 from hedgerow.core.inputs.rows cimport Rows
 from hedgerow.core.inputs.schema cimport (
     FAULT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode_labelled
 )
 from hedgerow.core.inputs.structs cimport Schema
-from hedgerow.core.model.learn cimport learn_row, room_for_features
+from hedgerow.core.model.learn cimport learn_row, observe_row, room_for_features
 from hedgerow.core.model.learner cimport Learner
 from hedgerow.core.model.state cimport Model
 from hedgerow.core.support.arrays cimport address
-from hedgerow.core.support.bits cimport has
+from hedgerow.core.support.bits cimport NONE, first_member, has
 
 import collections
 
@@ -28,6 +30,8 @@ cdef struct Waiting:
     int row
     bint last  # of its batch
     bint has_new_names
+    double due  # by the stream's clock
+    int previous  # the first class of the latest row that had been learned
     vector[Prediction] served
 
 
@@ -35,29 +39,40 @@ cdef struct Judged:  # a row that has been learned
     vector[Prediction] served
     vector[uint64_t] labels
     uint8_t outcome
+    int previous
 
 
 cdef class Delay:
-    """Each call returns the rows that it learned: their classes, answers and outcomes."""
+    """Each call returns the rows that it learned: their classes, answers and outcomes, and the
+    latest label that had come when each was answered. Rows with ids are observed while they wait.
+    """
 
     cdef Learner learner
     cdef size_t rows
+    cdef double seconds
+    cdef readonly int latest_label
     cdef Schema ahead  # with the waiting rows' new names, so that a fault is found on arrival
     cdef int rows_ahead  # the waiting rows that have such names
     cdef deque[Waiting] waiting
     cdef object batches  # of the waiting rows
     cdef vector[Judged] judged
 
-    def __cinit__(self, Learner learner not None, size_t rows):
-        self.learner, self.rows = learner, rows
+    def __cinit__(self, Learner learner not None, size_t rows, double seconds=INFINITY):
+        self.learner, self.rows, self.seconds, self.latest_label = learner, rows, seconds, NONE
         self.batches = collections.deque()
 
     @property
     def classes(self):
         return max(class_count(&self.ahead), class_count(&self.learner.model.schema))
 
-    def feed(self, Rows rows not None):
-        """Answer each row, unless it comes with an answer, and learn those whose time has come."""
+    def feed(self, Rows rows not None, clock=None):
+        """Answer each row, unless it comes with an answer, and learn those whose time has come.
+
+        `clock` has the stream's time at each row, in seconds.
+        """
+        cdef vector[double] times = [0] * rows.count if clock is None else clock
+        if times.size() != <size_t>rows.count:
+            raise ValueError("the clock needs a time for each row")
         cdef int row = 0
         cdef bint more
         cdef Rows oldest
@@ -67,7 +82,10 @@ cdef class Delay:
             oldest, more = self.batches[0], True
             with nogil:
                 while more and row < rows.count:
-                    self._answer(rows, row)
+                    if not self.waiting.empty() and self.waiting.front().due <= times[row]:
+                        more = self._learn(oldest)
+                        continue
+                    self._answer(rows, row, times[row])
                     row += 1
                     more = self.waiting.size() <= self.rows or self._learn(oldest)
             if not more:
@@ -91,7 +109,7 @@ cdef class Delay:
         self.learner.end_change()
         return self._take_judged()
 
-    cdef int _answer(self, Rows rows, int row) except -1 nogil:
+    cdef int _answer(self, Rows rows, int row, double time) except -1 nogil:
         """A row that is at fault does not wait."""
         cdef Model* model = &self.learner.model
         cdef bint multilabel = model.options.multilabel
@@ -105,12 +123,11 @@ cdef class Delay:
         self.waiting.resize(self.waiting.size() + 1)
         cdef Waiting* its = &self.waiting.back()
         its.row, its.last, its.has_new_names = row, False, has_new_names
-        if not rows.served.empty():
-            its.served = rows.served[row]
-            return 0
-        predict_in_hand(model, rows, row, found)
-        its.served = model.row.predictions
-        return 0
+        its.due, its.previous = time + self.seconds, self.latest_label
+        if rows.served.empty():
+            predict_in_hand(model, rows, row, found)
+        its.served = model.row.predictions if rows.served.empty() else rows.served[row]
+        return observe_row(model, rows, row)
 
     cdef bint _add_names(self, Rows rows, int row, int room) except -1 nogil:
         """Say whether the row suits the names that the waiting rows will bring."""
@@ -133,7 +150,9 @@ cdef class Delay:
         cdef Judged* judged = &self.judged.back()
         judged.outcome = learn_row(model, oldest, its.row, &its.served, &self.learner.notices)
         judged.served.swap(its.served)
-        judged.labels = model.row.labels
+        judged.labels, judged.previous = model.row.labels, its.previous
+        if judged.outcome != Outcome.REJECTED:
+            self.latest_label = first_member(judged.labels.data(), judged.labels.size())
         self.rows_ahead -= its.has_new_names
         self.waiting.pop_front()
         self.learner.follow_up()
@@ -153,5 +172,6 @@ cdef class Delay:
                 truth_at[row * classes + label] = has(its.labels.const_data(), label)
             for label in range(min(classes, its.served.size())):
                 served_at[row * classes + label] = its.served[label]
+        previous = np.array([self.judged[row].previous for row in range(rows)], np.intp)
         self.judged.clear()
-        return truth, served, outcomes
+        return truth, served, outcomes, previous

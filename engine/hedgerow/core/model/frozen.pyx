@@ -19,7 +19,7 @@ from hedgerow.core.inputs.rows cimport Rows, to_text
 from hedgerow.core.inputs.schema cimport (
     UNNAMED, aliases_of, category_in, encode, texts_of, unknown_features
 )
-from hedgerow.core.inputs.structs cimport Kind, Text
+from hedgerow.core.inputs.structs cimport Kind, Names, Text
 from hedgerow.core.inputs.texts cimport decode, text_of
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
@@ -59,13 +59,29 @@ cdef class Frozen:
             taken = set(names)
             for feature in self.state.schema.derived:
                 kind = self.state.schema.kinds[feature]
-                label = self.class_names[kind.label] if kind.label != NONE else "a former class"
-                source = names[kind.source] if kind.source != NONE else ""
-                name = TRAITS[kind.traits].name.format(source=source, label=label)
+                name = self._worded(TRAITS[kind.traits].name, feature, "")
                 names[feature] = f"{name} (derived {feature})" if name in taken else name
                 taken.add(name)
             self._feature_names = tuple(names)
         return self._feature_names
+
+    def phrase(self, size_t feature, str value):
+        """How people say that a feature has a value, or None if its name will do."""
+        cdef Kind kind = self.state.schema.kinds.at(feature)
+        pattern = TRAITS[kind.traits].phrase if kind.role == Role.DERIVED else ""
+        return self._worded(pattern, feature, value) if pattern else None
+
+    def _worded(self, str pattern, size_t feature, str value):
+        cdef Kind kind = self.state.schema.kinds[feature]
+        cdef const Names* own = self.state.schema.features.row(0)
+        label, source = "a former class", ""
+        if kind.label != NONE and kind.for_class:
+            label = self.class_names[kind.label]
+        elif kind.label != NONE:
+            label = to_text(own.texts[kind.label])
+        if kind.source != NONE:
+            source = to_text(own.texts[kind.source])
+        return pattern.format(value, source=source, label=label)
 
     @property
     def kinds(self):

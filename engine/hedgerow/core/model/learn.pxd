@@ -16,5 +16,6 @@ cdef int trees_for(const Model* model, int classes) noexcept nogil
 cdef int learn_row(
     Model* model, Rows rows, int row, const vector[Prediction]* served, Notices* notices
 ) except -1 nogil
+cdef int observe_row(Model* model, Rows rows, int row) except -1 nogil
 cdef bint forget_row(Model* model, const string& id) except -1 nogil
 cdef int remove(Model* model, int slot, int cause) except -1 nogil

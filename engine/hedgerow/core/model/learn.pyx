@@ -11,15 +11,18 @@ from hedgerow.core.answers.quality cimport count_answer, recount_answer, unrecor
 from hedgerow.core.answers.sets cimport init_thresholds, track_sets
 from hedgerow.core.answers.structs cimport ANSWER_BYTES, BEFORE, KNOWN, Change
 from hedgerow.core.constants cimport FEATURES_MAX, Cause, Outcome, Role
-from hedgerow.core.features.derivation cimport derive_to_store, extend_derived
+from hedgerow.core.features.derivation cimport (
+    Derivation, derive_to_store, extend_derived, recall_derived
+)
 from hedgerow.core.inputs.categories cimport add_categories, erase_emptied
 from hedgerow.core.inputs.doubts cimport check_kinds
+from hedgerow.core.inputs.rows cimport Cell
 from hedgerow.core.inputs.schema cimport (
-    FAULT, MISFIT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode_labelled,
-    encode_labels,
+    FAULT, MISFIT, NEW_CLASS, NEW_FEATURE, add_features_and_classes, class_count, encode,
+    encode_labelled, encode_labels,
 )
 from hedgerow.core.inputs.structs cimport Range, Values
-from hedgerow.core.inputs.texts cimport same_texts
+from hedgerow.core.inputs.texts cimport read_texts, same_texts
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.runs cimport labels_are_autocorrelated, note_run, note_sort
 from hedgerow.core.model.state cimport Arrival, Class, Moments, Window
@@ -44,6 +47,7 @@ from hedgerow.core.voices.teach cimport teach_advisers, unlearn
 cdef string NO_ID
 cdef const int SETTLED_ROWS = 20  # after which a model has seen what its objects are like
 cdef const double KEPT_SHARE = 0.9  # of the window's rows, when an object brings new features
+cdef const size_t FIRST_FEATURES = 1024  # that unlabelled objects may bring
 cdef const int FEW_FEATURES = 16  # that an object may bring in any case
 
 
@@ -113,10 +117,54 @@ cdef int _place(Model* model, Rows rows, int row) except -1 nogil:
     return trace_all(model, &model.row)
 
 
+cdef int observe_row(Model* model, Rows rows, int row) except -1 nogil:
+    """Let a row that has an id count before its label comes, unless it has counted already."""
+    cdef void* derivation
+    if rows.ids.empty() or rows.ids[row].empty() or slot_of(model, rows.ids[row]) != NONE:
+        return 0
+    model.last.valid = False
+    cdef int found = encode(&model.schema, rows, row, model.row.values.data())
+    if found & FAULT:
+        return 0
+    if found & NEW_FEATURE and not model.counters.learned:
+        _add_first_features(model, rows, row)
+        found = encode(&model.schema, rows, row, model.row.values.data())
+    read_texts(model, rows, row, found, model.row.values.data(), &model.row.texts)
+    recall_derived(model, rows, row, &model.row)
+    for derivation in model.derivations:
+        (<Derivation>derivation).observe(model, &model.row, rows.ids[row])
+    return 0
+
+
+cdef int _add_first_features(Model* model, Rows rows, int row) except -1 nogil:
+    """Until the first label, only unlabelled objects can show which times and numbers exist."""
+    cdef size_t feature, known = model.schema.kinds.size()
+    cdef vector[int64_t] label_starts
+    cdef const Cell* cells
+    cdef Cell cell
+    cdef int count
+    cells, count = rows.cells_of(row)
+    for cell in cells[:count]:
+        if not rows.names[cell.column].valid or known + count > FIRST_FEATURES:
+            return 0
+    label_starts.swap(rows.label_starts)  # A backtest's classes must not show before their time.
+    add_features_and_classes(&model.schema, rows, row)
+    label_starts.swap(rows.label_starts)
+    for feature in range(known, model.schema.kinds.size()):
+        model.schema.kinds[feature].undeclared = (
+            model.reads_text and model.schema.kinds[feature].nominal
+        )
+    extend_derived(model)
+    return fit_schema(model)
+
+
 cdef bint forget_row(Model* model, const string& id) except -1 nogil:
     """Remove and erase the row with an id, and repair locally; say whether there was one."""
     cdef int feature, slot = slot_of(model, id)
+    cdef void* derivation
     if slot == NONE:
+        for derivation in model.derivations:
+            model.last.valid &= not (<Derivation>derivation).forget(model, id)
         return False
     unrecord_answer(model, slot)
     _withdraw(model, slot)

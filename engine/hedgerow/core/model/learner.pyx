@@ -11,13 +11,13 @@ from hedgerow.core.answers.record cimport clear_record
 from hedgerow.core.answers.sets cimport init_thresholds, read_query
 from hedgerow.core.answers.structs cimport CHOSEN, ObjectGroup, Prediction, Step
 from hedgerow.core.constants cimport EVENTS_KEPT, Outcome, Role
-from hedgerow.core.features.derivation cimport extend_derived
+from hedgerow.core.features.derivation cimport Derivation, extend_derived
 from hedgerow.core.inputs.rows cimport to_bytes
 from hedgerow.core.inputs.schema cimport FAULT, add_feature, encode, texts_of
 from hedgerow.core.inputs.texts cimport decode
 from hedgerow.core.model.component cimport Component, attach
 from hedgerow.core.model.frozen cimport Frozen
-from hedgerow.core.model.learn cimport fit_schema, forget_row, learn_row
+from hedgerow.core.model.learn cimport fit_schema, forget_row, learn_row, observe_row
 from hedgerow.core.model.state cimport State
 from hedgerow.core.model.window cimport init_window, slot_of
 from hedgerow.core.support.bits cimport NONE
@@ -56,6 +56,9 @@ cdef class Learner:
         init_estimate_weights(&model.counters)
         init_thresholds(model.counters.thresholds)
         model.scratch.draft.subsets.reset(1, 0, 4096)
+        for name in settings.entities:
+            add_feature(&model.schema, to_bytes(name), True, Role.TEXT)
+            model.schema.kinds.back().worded, model.schema.kinds.back().tracked = False, True
         for name, kind in sorted(declared.items()):
             role = {"time": Role.TIME, "text": Role.TEXT}.get(kind, Role.PLAIN)
             add_feature(&model.schema, to_bytes(name), kind in ("nominal", "text"), role)
@@ -82,6 +85,14 @@ cdef class Learner:
                 self.follow_up()
         self.end_change()
         return outcomes, self.notices.replaced
+
+    def observe_rows(self, Rows rows not None):
+        cdef int row
+        self.begin_change()
+        with nogil:
+            for row in range(rows.count):
+                observe_row(&self.model, rows, row)
+        self.end_change()
 
     def learn_one(self, features, label, id=None):
         """Learn a batch of one, or raise its rejection. Returns the number of classes."""
@@ -147,10 +158,13 @@ cdef class Learner:
         # Newest first retraces the model's steps, so each repair has the least to undo.
         found = sorted([id for id in slots if slots[id] != NONE], key=slots.get, reverse=True)
         cdef vector[string] texts = [to_bytes(id) for id in found]
+        cdef vector[string] others = [to_bytes(id) for id in slots if slots[id] == NONE]
         cdef size_t place
         self.begin_change()
         with nogil:
             set_moment(&self.model, sequence, unix_ms)
+            for place in reversed(range(others.size())):  # They may have been observed.
+                forget_row(&self.model, others[place])
             for place in range(texts.size()):
                 self.model.counters.forgotten += forget_row(&self.model, texts[place])
             unlearn(&self.model, texts.size())
@@ -191,6 +205,8 @@ cdef class Learner:
         for label, name in enumerate(texts_of(model.schema.classes.row(0))):
             model.classes[label].weight = settings.class_weights.get(name, 1)
         model.schema.zone.starts, model.schema.zone.offsets = zone_table(settings.timezone)
+        for derivation in self.derivations:
+            (<Derivation>derivation).configure(settings)
         names = settings.consulted
         changed = names != tuple([adviser.name for adviser in self.advisers])
         if changed:

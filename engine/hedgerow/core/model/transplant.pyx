@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from hedgerow.core.answers.events cimport erase_rules
 from hedgerow.core.answers.structs cimport ObjectGroup
 from hedgerow.core.constants cimport LEVELS, Role
-from hedgerow.core.features.derivation cimport extend_derived
+from hedgerow.core.features.derivation cimport extend_derived, is_entity
 from hedgerow.core.inputs.rows cimport to_bytes
 from hedgerow.core.inputs.schema cimport add_feature, texts_of
 from hedgerow.core.inputs.structs cimport Kind
@@ -32,7 +32,8 @@ def copy_names(Learner source not None, Learner target not None, kinds, int64_t 
         kind = old.schema.kinds[feature]
         if kind.role == Role.DERIVED or kinds.get(name, True) is None:
             continue
-        role, nominal = kinds.get(name, (ROLE_NAMES[kind.role], kind.nominal))
+        role = "plain" if is_entity(&kind) else ROLE_NAMES[kind.role]  # unless it stays one
+        role, nominal = kinds.get(name, (role, kind.nominal))
         declared = new.schema.features.edit(0).codes.count(to_bytes(name))
         if not declared:
             add_feature(&new.schema, to_bytes(name), nominal, ROLE_NAMES.index(role))

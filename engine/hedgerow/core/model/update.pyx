@@ -194,7 +194,7 @@ cdef int _pass_on_features(Model* model, int code, int heir, Plan* plan) except 
     cdef int feature, other, slot
     cdef double* values
     for feature in model.schema.derived:
-        if heir == NONE or kinds[feature].label != code:
+        if heir == NONE or kinds[feature].label != code or not kinds[feature].for_class:
             continue
         for other in model.schema.derived:
             if kinds[other].label != heir or kinds[other].source != kinds[feature].source:
@@ -208,7 +208,8 @@ cdef int _pass_on_features(Model* model, int code, int heir, Plan* plan) except 
                     values[other] += values[feature]
     for feature in model.schema.derived:
         other = kinds[feature].label
-        kinds[feature].label = NONE if other == code else other - (other > code)
+        if kinds[feature].for_class:
+            kinds[feature].label = NONE if other == code else other - (other > code)
     return 0
 
 
