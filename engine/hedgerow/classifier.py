@@ -53,6 +53,9 @@ class _Estimator:
         words: str = Settings.words,
         hours: str = Settings.hours,
         timezone: str = Settings.timezone,
+        entity: Sequence[str] | str = Settings.entity,
+        entity_time: str = Settings.entity_time,
+        label_delay: str = Settings.label_delay,
         listbb_p: int = Settings.listbb_p,
         alpha: float = Settings.alpha,
         strategy: str = Settings.strategy,
@@ -93,18 +96,25 @@ class _Estimator:
         all_marks: bool = False,
         toward: Any = None,
         fixed: Any = (),
+        id: Any = None,
     ) -> Answer:
         """A set of classes, with a mark and a reason for each class.
 
         With a class as `toward`, the answer has the smallest change that would earn it a yes,
-        and that leaves the `fixed` features as they are.
+        and that leaves the `fixed` features as they are. With an `id`, the object enters its
+        entities' history, and is later learned by that id.
         """
-        view, features = self._model.view(), as_mapping(x)
-        answer = view.classify_one(features, alpha, strategy, explain=explain, all_marks=all_marks)
+        features, name = as_mapping(x), "" if id is None else id_name(id)
+        if name:
+            self._model.observe(Batch.from_objects([features], ids=[name]))
+        view = self._model.view()
+        answer = view.classify_one(
+            features, alpha, strategy, explain=explain, all_marks=all_marks, id=name
+        )
         if toward is None:
             return answer
         return dataclasses.replace(
-            answer, toward=find_way(view, features, canonical(toward), alpha, fixed)
+            answer, toward=find_way(view, features, canonical(toward), alpha, fixed, name)
         )
 
     def classify_many(
@@ -112,8 +122,10 @@ class _Estimator:
         X: Any,  # noqa: N803
         alpha: float | None = None,
         strategy: str | None = None,
+        *,
+        ids: Any = None,
     ) -> list[Answer]:
-        answers = self._answers(X, alpha, strategy)
+        answers = self._answers(X, alpha, strategy, ids)
         return [answers.answer(row) for row in range(len(answers))]
 
     def forget(self, ids: Any) -> int:
@@ -215,8 +227,12 @@ class _Estimator:
                     self._labels.setdefault(name, one)
         self._by_code = list(map(self._labels.get, classes, classes))
 
-    def _answers(self, objects: Any, alpha: float | None, strategy: str | None) -> Answers:
-        answers = self._model.view().classify(_batch(objects), alpha, strategy)
+    def _answers(
+        self, objects: Any, alpha: float | None, strategy: str | None, ids: Any = None
+    ) -> Answers:
+        batch = _batch(objects, None, ids)
+        self._model.observe(batch)
+        answers = self._model.view().classify(batch, alpha, strategy)
         for rejection in answers.rejections:
             raise InputError(str(rejection))
         return answers

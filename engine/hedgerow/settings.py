@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from hedgerow import limits
 from hedgerow.errors import InputError
-from hedgerow.names import canonical
-from hedgerow.times import zone_name
+from hedgerow.names import canonical, name_fault
+from hedgerow.times import seconds_in, zone_name
 
 
 class Criterion(IntEnum):
@@ -71,6 +71,8 @@ _CHOICES = {
     "hours": ["local", "utc"],
     "evidence": ["served", "honest", "paper"],
 }
+_NAMING = ("timezone", "entity", "entity_time")  # Their values keep their case.
+_ENTITIES_MAX = 8
 _RANGES = {
     "trees_per_class": (1, limits.TREES_PER_CLASS_MAX),
     "window": (10, limits.WINDOW_ROWS_MAX),
@@ -108,6 +110,9 @@ class Settings:
     words: str = "mail"
     hours: str = "local"  # `utc` ignores the offset that a time states
     timezone: str = "UTC"  # for times that state no offset, and for instants
+    entity: str = ""  # the features that name a customer or the like, with | between them
+    entity_time: str = ""  # the time by which their history goes; by default the model's first
+    label_delay: str = "0s"  # from an object's time until its label counts in that history
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -123,6 +128,10 @@ class Settings:
         object.__setattr__(self, "min_gain", float(self.min_gain))
         if self.timezone != "UTC":
             object.__setattr__(self, "timezone", zone_name(self.timezone))
+        object.__setattr__(self, "entity", _checked_entities(self.entity))
+        if not isinstance(self.entity_time, str):
+            raise InputError(f"entity_time must name a feature: {self.entity_time!r:.80}")
+        seconds_in(self.label_delay)
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")
         self.query(self.alpha, self.strategy)
@@ -150,11 +159,15 @@ class Settings:
             return ()
         return ADVISERS if self.advisers == "all" else tuple(self.advisers.split("|"))
 
+    @property
+    def entities(self) -> list[str]:
+        return self.entity.split("|") if self.entity else []
+
     def as_text(self) -> dict[str, str]:
         """Every setting as text that `parse` reads back."""
         texts = {name: str(value).lower() for name, value in dataclasses.asdict(self).items()}
         texts["class_weights"] = "|".join(f"{c}:{w!r}" for c, w in self.class_weights.items())
-        return texts | {"timezone": self.timezone}
+        return texts | {name: getattr(self, name) for name in _NAMING}
 
     def query(self, alpha: float | None, strategy: str | None) -> tuple[float, Strategy]:
         """Check a query's level and strategy, filling in the model's own where they are None."""
@@ -190,6 +203,20 @@ def _checked_advisers(value: object) -> str:
     return "all" if chosen == ADVISERS else "|".join(chosen)
 
 
+def _checked_entities(value: object) -> str:
+    """One spelling for a list of names, or for names with | between them."""
+    given = value.split("|") if isinstance(value, str) else value or ()
+    if not isinstance(given, Iterable):
+        raise InputError(f"entity takes a list of feature names: {value!r:.80}")
+    names = sorted({str(name) for name in given} - {""})
+    for name in names:
+        if fault := name_fault(name) or ("'|' separates the entities" if "|" in name else ""):
+            raise InputError(f"entity {name!r:.80}: {fault}")
+    if len(names) > _ENTITIES_MAX:
+        raise InputError(f"a model may have at most {_ENTITIES_MAX} entities, not {len(names)}")
+    return "|".join(names)
+
+
 def _read(name: str, text: str, default: object) -> object:
     try:
         match default:
@@ -203,7 +230,7 @@ def _read(name: str, text: str, default: object) -> object:
     except (KeyError, ValueError):
         example = "fraud:5|spam:2" if isinstance(default, dict) else str(default).lower()
         raise InputError(f"{name} takes a value such as {example}, not {text!r:.80}") from None
-    return text.strip().lower()
+    return text.strip() if name in _NAMING else text.strip().lower()
 
 
 def _checked_weights(weights: object) -> dict[str, float]:

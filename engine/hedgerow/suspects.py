@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import NONE
-from hedgerow.data.batch import Batch
+from hedgerow.core import NONE, TRAITS
+from hedgerow.data.batch import Batch, Column
 from hedgerow.errors import InputError
 from hedgerow.explain.regions import memberships
 from hedgerow.model import Model
@@ -49,24 +49,39 @@ def suspects(view: View, limit: int, proceed: Callable[[], None] = lambda: None)
 
 
 def _scratch_model(view: View) -> Model:
-    settings = dataclasses.replace(view.settings, class_weights={}, strategy="a")
-    return Model(settings, {one.name: one.kind for one in view.features if not one.banned})
+    settings = dataclasses.replace(view.settings, class_weights={}, strategy="a", entity="")
+    left_out = _left_out(view)
+    return Model(
+        settings, {one.name: one.kind for one in view.features if one.name not in left_out}
+    )
+
+
+def _left_out(view: View) -> set[str]:
+    return {one.name for one in view.features if one.banned} | {*view.settings.entities}
+
+
+def _history_columns(view: View, slots: list[int]) -> dict[str, Column]:
+    """Rows keep the history that they had, since a shuffled sample could not give it again."""
+    model, kinds = view.frozen, view.frozen.kinds
+    derived = np.flatnonzero(kinds["from_past"] & ~kinds["idle"]).tolist()
+    codes = [code for code in derived if TRAITS[kinds["traits"][code]].source == "entity"]
+    values = model.rows_at(slots if codes else [])[0]
+    return {f"history {code}": Column(values[:, code]) for code in codes}
 
 
 def _steps(
     view: View, slots: NDArray[np.intp], proceed: Callable[[], None]
 ) -> Iterator[tuple[list[int], Batch]]:
     """Rows in small batches without their ids and banned features, each after its slots."""
-    banned, done = {one.name for one in view.features if one.banned}, 0
+    left_out, done = _left_out(view), 0
     for batch in view.window(slots.tolist()):
         for start in range(0, batch.rows, _STEP_ROWS):
             proceed()
             part = batch.take(start, start + _STEP_ROWS).in_columns()
-            columns = {name: its for name, its in part.columns.items() if name not in banned}
-            yield (
-                slots[done : done + part.rows].tolist(),
-                dataclasses.replace(part, columns=columns, ids=None),
-            )
+            columns = {name: its for name, its in part.columns.items() if name not in left_out}
+            taken = slots[done : done + part.rows].tolist()
+            columns |= _history_columns(view, taken)
+            yield taken, dataclasses.replace(part, columns=columns, ids=None)
             done += part.rows
 
 

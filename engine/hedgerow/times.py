@@ -2,6 +2,7 @@
 
 import functools
 import importlib.resources
+import re
 import zoneinfo
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, timezone
@@ -9,6 +10,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from hedgerow.errors import InputError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LAST_SECOND = 4_102_444_800  # of the year 2099, after which a zone keeps its last offset
 _WEEK = 7 * 86_400  # No zone has changed its offset twice within one.
 
@@ -18,6 +20,16 @@ def iso_text(seconds: float, offset: int | None = 0) -> str:
     local = _EPOCH.replace(tzinfo=None) + timedelta(seconds=seconds + (offset or 0))
     zone = None if offset is None else timezone(timedelta(seconds=offset))
     return local.replace(tzinfo=zone).isoformat()
+
+
+def seconds_in(duration: object) -> float:
+    """Read a duration such as 7d."""
+    found = isinstance(duration, str) and re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])|0", duration)
+    if not found:
+        raise InputError(
+            f"a duration is a number and s, m, h, d or w, such as 7d: {duration!r:.80}"
+        )
+    return float(found[1]) * _UNITS[found[2]] if found[1] else 0.0
 
 
 def zone_name(name: object) -> str:

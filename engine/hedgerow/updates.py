@@ -27,9 +27,17 @@ _SHAPING = (
     "listbb_p",
 )
 # A change to one of these gives the window's rows other values, so they are all learned again.
-_READING = ("words", "hours", "timezone")
+_READING = ("words", "hours", "timezone", "entity", "entity_time")
 # These leave the scores as they were, so the record of served answers still holds.
-_NOT_SCORING = ("alpha", "strategy", "class_weights", "window", "window_bytes", "seed")
+_NOT_SCORING = (
+    "alpha",
+    "strategy",
+    "class_weights",
+    "window",
+    "window_bytes",
+    "seed",
+    "label_delay",
+)
 
 
 @dataclass
@@ -147,8 +155,13 @@ def _plan_features(model: Frozen, update: Update, steps: Steps) -> None:
             raise InputError(f"feature {name!r} cannot be both banned and allowed")
         if banned[codes[name]] != (name in update.ban):
             steps.banned.append((codes[name], name in update.ban))
+    for name in sorted({*steps.settings.entities} - {*steps.before.entities}):
+        if model.learned:
+            _require_known("feature", name, list(codes))
     for name in sorted({*update.kinds, *update.drop_features}):
         _require_known("feature", name, list(codes))
+        if name in steps.settings.entities:
+            raise InputError(f"feature {name!r} is an entity; take it out of the setting entity")
         kind = update.kinds.get(name)
         if name in update.kinds and name in update.drop_features:
             raise InputError(f"feature {name!r} cannot both change its kind and be dropped")

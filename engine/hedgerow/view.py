@@ -1,5 +1,6 @@
 """A model as it was at one moment: all that can be asked of it, safely from any thread."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,6 +25,13 @@ from hedgerow.snapshot import write
 from hedgerow.snapshot.format import seal, seal_parts
 
 _BATCH_CELLS = 20_000
+
+
+def rows_with_ids(batch: Batch) -> Rows:
+    """An object that was observed is found by its id, and answered by the history that it had."""
+    if batch.labels or batch.served:
+        batch = dataclasses.replace(batch, labels=None, served=None)
+    return Rows(batch, labelled=True)
 
 
 class View:
@@ -66,11 +74,12 @@ class View:
     def classify(
         self, batch: Batch, alpha: float | None = None, strategy: str | None = None
     ) -> Answers:
-        (alpha, chosen), rows = self.settings.query(alpha, strategy), Rows(batch)
+        alpha, chosen = self.settings.query(alpha, strategy)
+        rows = rows_with_ids(batch) if self.settings.entity else Rows(batch)
         predicted = self.frozen.predict(rows, alpha, chosen)
         if chosen == Strategy.ADT:
             self._ask_concept_tree(rows, *predicted[:2])
-        return Answers(self.frozen, self._marker, rows, predicted, self.settings, alpha)
+        return Answers(self.frozen, self._marker, rows, predicted, self.settings, alpha, batch.ids)
 
     def classify_one(
         self,
@@ -80,8 +89,11 @@ class View:
         *,
         explain: bool = False,
         all_marks: bool = False,
+        id: str = "",
     ) -> Answer:
-        answers = self.classify(Batch.from_objects([features]), alpha, strategy)
+        answers = self.classify(
+            Batch.from_objects([features], ids=[id] if id else None), alpha, strategy
+        )
         raise_first(answers.rejections)
         return answers.answer(0, explain=explain, all_marks=all_marks)
 

@@ -47,7 +47,8 @@ def clues(
         categories = model.categories(feature)
         if categories is not None and value >= len(categories):  # It has no code.
             return f"{name} is {_shown(canonical(rows.features(row)[name]))}"
-        return f"{name} is {_value_text(value, categories, model.role_of(feature))}"
+        shown = _value_text(value, categories, model.role_of(feature))
+        return (not math.isnan(value) and model.phrase(feature, shown)) or f"{name} is {shown}"
 
     return tuple(Clue(model.feature_names[key[0]], text(*key), weights[key]) for key in shown)
 

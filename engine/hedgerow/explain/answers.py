@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,9 @@ class Answers:
         predicted: tuple[NDArray[np.void], NDArray[np.int32], NDArray[np.bool_]],
         settings: Settings,
         alpha: float,
+        ids: Sequence[str] | None = None,
     ) -> None:
+        self._ids = ids if settings.entity else None
         self._alpha = alpha
         self._served = marks_by_record(settings)
         self._model, self._marker, self._rows, self._settings = model, marker, rows, settings
@@ -102,6 +104,10 @@ class Answers:
 
     def features(self, row: int) -> dict[str, float | str | bool]:
         return self._rows.features(row)
+
+    def id(self, row: int) -> str:
+        """Empty unless the model has entities, whose history goes by it."""
+        return self._ids[row] if self._ids else ""
 
     def receipt(self, row: int) -> bytes:
         """The answer as bytes, to keep until its label comes, so that it can be judged then."""

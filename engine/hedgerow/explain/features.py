@@ -23,6 +23,8 @@ def describe_features(model: Frozen) -> tuple[Feature, ...]:
             low, high = (low, high) if low <= high else (None, None)
             kind = "time" if role == Role.TIME else "numeric"
             features.append(Feature(name, kind, (), low, high, banned))
+        elif role == Role.TEXT and not kinds["worded"][code]:
+            features.append(Feature(name, "nominal", banned=banned))  # It is an entity.
         elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(named) > present):
             features.append(Feature(name, "text", banned=banned))
         else:

@@ -69,7 +69,7 @@ def memberships(model: Frozen, slots: list[int]) -> NDArray[np.uint8]:
 
 def gappy_features(model: Frozen) -> frozenset[int]:
     """Those that some learned object lacked."""
-    gappy = (model.ranges["present"] < model.learned) & (model.kinds["from_past"] == 0)
+    gappy = (model.ranges["present"] < model.learned) & (model.kinds["for_class"] == 0)
     return frozenset(np.flatnonzero(gappy).tolist())
 
 
@@ -99,7 +99,10 @@ def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Con
     elif none_of:
         text = f"{name} is not {_listed(none_of)}"
     else:
-        text = _range_text(name, model.role_of(feature), above, at_most)
+        ends = {"over": above, "at most": at_most}.items()
+        span = " and ".join(f"{word} {number_text(end)}" for word, end in ends if end is not None)
+        text = model.phrase(feature, span) if span else None
+        text = text or _range_text(name, model.role_of(feature), above, at_most)
     if bounds.missing and gappy:
         low, high = model.ranges[["low", "high"]][feature].item()
         if low <= high and (bounds.above >= high or bounds.at_most < low):  # under min_gain=0

@@ -41,15 +41,17 @@ def toward(
     name: str,
     alpha: float | None = None,
     fixed: Iterable[object] = (),
+    id: str = "",
 ) -> Toward:
-    """No change is proposed to the `fixed` features."""
+    """No change is proposed to the `fixed` features. The `id` finds the history that it had."""
     (concept,), (alpha, _) = view.concepts(name), view.settings.query(alpha, None)
     name, label = concept.name, view.classes.index(concept.name)
     subject = Subject(view, features, label, _known_features(view, fixed))
-    change = _Search(view, subject, label, alpha, concept.complexes).run()
+    change = _Search(view, subject, label, alpha, concept.complexes, id).run()
     if change is None:
         return Toward(name, False, why=_why_not(view, label, alpha, concept.complexes, subject))
-    answer = view.classify_one(subject.changed(change), alpha, "a", explain=True, all_marks=True)
+    changed = subject.changed(change)
+    answer = view.classify_one(changed, alpha, "a", explain=True, all_marks=True, id=id)
     return Toward(name, True, subject.edits(change), answer[name].why, answer[name].explanation)
 
 
@@ -81,10 +83,16 @@ def _why_not(
 
 class _Search:
     def __init__(
-        self, view: "View", subject: Subject, label: int, alpha: float, rules: Sequence[Complex]
+        self,
+        view: "View",
+        subject: Subject,
+        label: int,
+        alpha: float,
+        rules: Sequence[Complex],
+        id: str,
     ) -> None:
         self._view, self._subject, self._label, self._alpha = view, subject, label, alpha
-        self._rules, self._cells = rules, 0
+        self._rules, self._cells, self._id = rules, 0, id
         texts = (value for value in subject.changed({}).values() if isinstance(value, str))
         self._row_cells = len(view.features) + sum(map(len, texts)) // _CHARACTERS_PER_CELL
 
@@ -119,7 +127,8 @@ class _Search:
     def _classify(self, changes: Sequence[Change]) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
         """Whether each earns the yes, and its score."""
         self._cells += len(changes) * self._row_cells
-        batch = Batch.from_objects([self._subject.changed(change) for change in changes])
+        objects = [self._subject.changed(change) for change in changes]
+        batch = Batch.from_objects(objects, ids=[self._id] * len(objects) if self._id else None)
         answers = self._view.classify(batch, self._alpha, "a")
         return answers.verdicts[:, self._label] == Verdict.YES, answers.scores[:, self._label]
 

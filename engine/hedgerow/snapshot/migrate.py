@@ -24,6 +24,9 @@ _SETTINGS_2 = {
     "words": "plain",
     "hours": "utc",
     "timezone": "UTC",
+    "entity": "",
+    "entity_time": "",
+    "label_delay": "0s",
 }
 _VOICES_2 = ("trees", "scorecard", "precedents")
 _COUNTERS_2 = {

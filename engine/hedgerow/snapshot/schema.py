@@ -64,14 +64,15 @@ def _is_valid(schema: Schema, code: int) -> bool:
     traits, source, label = _TRAITS[role], int(kind["source"]), int(kind["label"])
     if tuple(categories or ()) != traits.categories or categories == [] or kind["pooled"]:
         return False
-    if not (NONE <= label < len(schema.classes) if traits.for_class else label == NONE):
+    if traits.for_number:
+        if not 0 <= label < code or schema.roles[label] != "plain" or label in schema.categories:
+            return False
+    elif not (NONE <= label < len(schema.classes) if traits.for_class else label == NONE):
         return False
     if traits.source is None:
         return source == NONE
     return 0 <= source < code and (
-        source in schema.categories
-        if traits.source == "nominal"
-        else schema.roles[source] == "time"
+        source in schema.categories if traits.source != "time" else schema.roles[source] == "time"
     )
 
 

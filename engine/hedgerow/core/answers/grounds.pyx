@@ -125,7 +125,7 @@ cdef list lacking(const State* state, const Row* row, bint always):
     found = []
     for feature in range(<int>row.values.size()):
         kind = &state.schema.kinds[feature]
-        if kind.role == Role.TEXT and row.lacks_text and not kind.banned:
+        if kind.role == Role.TEXT and kind.worded and row.lacks_text and not kind.banned:
             if text_of(state, row.values.const_data(), &row.texts, feature) == NULL:
                 found.append(feature)
         elif row.values[feature] != row.values[feature] and is_usual(state, feature):

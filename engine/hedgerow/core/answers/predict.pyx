@@ -12,7 +12,7 @@ from hedgerow.core.answers.record cimport band_of, mark_by_record
 from hedgerow.core.answers.sets cimport choose_set
 from hedgerow.core.answers.structs cimport BEST, ESTIMATES, FOR, KNOWN, SORTED, TOP, ObjectGroup
 from hedgerow.core.constants cimport Verdict
-from hedgerow.core.features.derivation cimport derive
+from hedgerow.core.features.derivation cimport derive, recall_derived
 from hedgerow.core.inputs.schema cimport FAULT, MISFIT, NEW_FEATURE, encode
 from hedgerow.core.inputs.structs cimport Range, Values
 from hedgerow.core.inputs.texts cimport read_texts, same_texts
@@ -69,6 +69,8 @@ cdef int take_in_hand(const State* state, Rows rows, int index, Row* row) except
     row.values.resize(state.schema.kinds.size())
     cdef int found = encode(&state.schema, rows, index, row.values.data())
     read_texts(state, rows, index, found, row.values.data(), &row.texts)
+    if state.schema.has_texts:
+        recall_derived(state, rows, index, row)
     complete(state, row)
     return found
 
@@ -79,6 +81,8 @@ cdef int predict_in_hand(Model* model, Rows rows, int index, int found) except -
     cdef LastAnswer* last = &model.last
     cdef size_t size = row.values.size() * sizeof(double)
     read_texts(model, rows, index, found, row.values.data(), &row.texts)
+    if model.schema.has_texts:
+        recall_derived(model, rows, index, row)
     if last.valid and (not size or not memcmp(row.values.data(), last.values.data(), size)):
         if same_texts(&row.texts, &last.texts):
             if not model.schema.derived.empty():

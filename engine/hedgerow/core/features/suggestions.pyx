@@ -30,7 +30,7 @@ cdef class Suggestions(Derivation):
     cdef int extend(self, State* state) except -1 nogil:
         cdef size_t feature
         for feature in range(state.schema.kinds.size()):
-            if state.schema.kinds[feature].role == Role.TEXT and state.reads_text:
+            if _is_message(&state.schema.kinds[feature]) and state.reads_text:
                 return self.provide(&state.schema, 0, NONE, class_count(&state.schema))
         return 0
 
@@ -38,7 +38,7 @@ cdef class Suggestions(Derivation):
         cdef const Kind* kinds = state.schema.kinds.data()
         cdef size_t feature
         for feature in range(state.schema.kinds.size()):
-            if kinds[feature].role == Role.TEXT and not kinds[feature].banned:
+            if _is_message(&kinds[feature]) and not kinds[feature].banned:
                 return state.reads_text
         return False
 
@@ -64,6 +64,10 @@ cdef class Suggestions(Derivation):
         return 0
 
 
+cdef inline bint _is_message(const Kind* kind) noexcept nogil:
+    return kind.role == Role.TEXT and kind.worded
+
+
 cdef bint _text_is_usual(const State* state) noexcept nogil:
     cdef const vector[Text]* texts
     cdef int slot = state.window.end, rows = 0, with_text = 0
@@ -73,7 +77,7 @@ cdef bint _text_is_usual(const State* state) noexcept nogil:
         rows += is_alive(&state.window, slot)
         texts = state.window.texts.row(slot)
         for place in range(texts.size()):
-            if state.schema.kinds[texts[0][place].feature].role == Role.TEXT:
+            if _is_message(&state.schema.kinds[texts[0][place].feature]):
                 with_text += 1
                 break
     return with_text > USUAL_SHARE * rows

@@ -44,7 +44,7 @@ cdef struct Kind:  # of one feature
     uint8_t from_past
     uint8_t both_classes
     int source  # the feature that it comes from, or NONE
-    int label  # the class that it speaks for, or NONE
+    int label  # the class that it speaks for, or else the number that it describes, or NONE
 
 
 cdef struct Zone:  # the model's time zone

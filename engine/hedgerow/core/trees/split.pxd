@@ -11,7 +11,7 @@ cdef inline bint may_test(const Kind* kind, int owner, int rarer) noexcept nogil
     Of two classes' shares of an id, the rarer one's is enough. Ids that are too many to have a
     code each count by their records alone, since a list of them would soon be stale.
     """
-    if kind.label == NONE or kind.idle:
+    if not kind.for_class or kind.idle:
         return not kind.idle and not (kind.tracked and kind.pooled)
     return kind.label == (owner if rarer == NONE else rarer) or rarer != NONE and kind.both_classes
 

@@ -130,7 +130,8 @@ cdef bint _propose(Draft* draft, int feature, int index) noexcept nogil:
 
 cdef inline bint _favours_own_class(const Draft* draft, int index) noexcept nogil:
     """What an id or a text says for a class cannot count against it, as a sort might make it."""
-    cdef int label = draft.kinds[draft.search.candidates[index].feature].label
+    cdef const Kind* kind = &draft.kinds[draft.search.candidates[index].feature]
+    cdef int label = kind.label if kind.for_class else NONE
     cdef const int64_t* table = &draft.search.tables[2 * index * draft.classes]
     return label == NONE or (table[0] * table[3] > table[1] * table[2]) == (label == draft.owner)
 
