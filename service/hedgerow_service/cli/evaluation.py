@@ -16,7 +16,7 @@ from hedgerow.results import Rejection
 from hedgerow.settings import Settings
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import STDIN, Roles
-from hedgerow_service.cli.flags import AsJson, DataFile, Layout, Query, Training, option, pairs
+from hedgerow_service.cli.flags import AsJson, DataFile, Layout, Query, Training, option
 from hedgerow_service.cli.quality import area, automation_table, confusions_table, with_promises
 from hedgerow_service.cli.stats import outcomes_table, show_causes
 from hedgerow_service.cli.terminal import percent, plain
@@ -41,7 +41,9 @@ def evaluate(
     file: DataFile,
     *,
     training: Training,
-    delay: Annotated[int, option("--delay", "Labels come this many rows late.", "N", min=0)] = 0,
+    lateness: Annotated[
+        str, option("--delay", "Labels come N rows late, or a time such as 7d.", "N")
+    ] = "0",
     query: Query,
     test_file: Annotated[
         str | None, option("--test", "After learning, score this labelled file instead.", "FILE")
@@ -55,10 +57,16 @@ def evaluate(
     from hedgerow.explain.why import marks_by_record
     from hedgerow_service.cli import plot
     from hedgerow_service.cli.confusions import FileConfusions
-    from hedgerow_service.cli.intake import compare_columns, open_file, show_kinds
+    from hedgerow_service.cli.intake import (
+        advise_on_history,
+        compare_columns,
+        open_file,
+        show_kinds,
+    )
     from hedgerow_service.cli.leakage import LeakageFinder
 
-    roles, settings = training.roles(), Settings.parse(pairs(training.settings, "--set"))
+    roles, settings = training.roles(), Settings.parse(training.asked())
+    delay = int(lateness) if lateness.isdecimal() else lateness
     alpha, strategy = settings.query(query.alpha, query.strategy)
     if picture:
         plot.check(picture)
@@ -68,6 +76,7 @@ def evaluate(
         Path(test_file).stat()  # A mistyped name should fail before the backtest.
     reader, pieces = open_file(file, layout.dialect(), roles, settings)
     show_kinds(reader.kinds)
+    pieces = advise_on_history(pieces, reader.kinds, settings, by_time=isinstance(delay, str))
     finder, mistakes = LeakageFinder(), FileConfusions()
 
     def watch(answered: "Answered", rebuilt: Any) -> None:
@@ -135,10 +144,11 @@ def _feed(
     return rejections.as_json()
 
 
-def _title(report: "Report", delay: int) -> str:
+def _title(report: "Report", delay: int | str) -> str:
     if report.tested:
         return f"{counted(report.rows, 'test row')}, classified after learning {report.learned:,}"
-    lateness = f"learned {counted(delay, 'row')} later" if delay else "then learned"
+    wait = delay if isinstance(delay, str) else counted(delay, "row")
+    lateness = f"learned {wait} later" if delay else "then learned"
     return f"{counted(report.rows, 'row')}, each classified and {lateness}"
 
 

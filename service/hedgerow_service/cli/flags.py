@@ -96,6 +96,18 @@ Texts = Annotated[
 Times = Annotated[
     list[str] | None, option("--time", "A feature that holds dates or times. Repeatable.", "COL")
 ]
+Entities = Annotated[
+    list[str] | None,
+    option("--entity", "Ids to know by their history, such as customers. Repeatable.", "COL"),
+]
+
+
+def new_settings(settings: Sequence[str] | None, entities: Sequence[str] | None) -> dict[str, str]:
+    """Read --set and --entity."""
+    given = pairs(settings, "--set")
+    if entities and "entity" in given:
+        raise InputError("give --entity or --set entity, but not both")
+    return given | ({"entity": "|".join(entities)} if entities else {})
 
 
 @dataclass
@@ -193,7 +205,11 @@ class Training:
     numeric: Numeric = None
     text: Texts = None
     time: Times = None
+    entity: Entities = None
     settings: Set = None
+
+    def asked(self) -> dict[str, str]:
+        return new_settings(self.settings, self.entity)
 
     def roles(self) -> Roles:
         if not self.target:
@@ -206,6 +222,7 @@ class Training:
             numeric=self.numeric or (),
             text=self.text or (),
             time=self.time or (),
+            entity=tuple(filter(None, self.asked().get("entity", "").split("|"))),
         )
 
 

@@ -6,17 +6,26 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from hedgerow.core import Rows
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
+from hedgerow.model import Model
 from hedgerow.results import Rejection
 from hedgerow.settings import Settings
-from hedgerow_service.cli.files.options import KINDS, Dialect, Roles
+from hedgerow_service.cli.files.options import KINDS, NOMINAL, TIME, Dialect, Roles
 from hedgerow_service.cli.files.packer import NOT_A_NUMBER, NOT_A_TIME, WHOLE_ROW
 from hedgerow_service.cli.files.reader import Piece, Reader
 from hedgerow_service.cli.files.source import Source
 from hedgerow_service.cli.terminal import note, some, warn
 
 _BAD_CELL = (NOT_A_NUMBER, NOT_A_TIME)
+_ENTITY_VALUES_MIN = 100
+_ENTITY_DISTINCT_SHARE = 0.9  # With more, the values are the rows' own ids.
+_DAY = 86_400
+_LATE_SHARE = 0.05
 _REJECTIONS_SHOWN = 10
 _REJECTIONS_KEPT = 1000
 
@@ -51,6 +60,38 @@ def show_kinds(kinds: Mapping[str, str]) -> None:
             note(f"{kind}: {some(names)}")
     if not kinds:
         warn("no column holds features, so only the classes' shares can be learned")
+
+
+def advise_on_history(
+    pieces: Iterator[Piece], kinds: Mapping[str, str], settings: Settings, by_time: bool = False
+) -> Iterator[Piece]:
+    """Judging by the first batch, suggest entities, or warn that the rows are out of order."""
+    first = next(pieces)
+    times = [name for name, kind in kinds.items() if kind == TIME]
+    ids = [name for name in kinds if kinds[name] == NOMINAL and _recurs(first.batch, name)]
+    if times and ids and not settings.entity:
+        flags = " ".join(f"--entity {shlex.quote(name)}" for name in ids)
+        note(f"For customers, terminals or the like, {flags} learns from each one's history.")
+    if settings.entity and len(times) > 1 and not settings.entity_time:
+        raise InputError(f"history goes by one time: add --set entity_time=COL, of {some(times)}")
+    time = settings.entity_time or next(iter(times), "")
+    if (settings.entity or by_time) and time in times and _is_unordered(first.batch, time):
+        warn(f"the rows are not in order of {time!r}, so later labels help earlier rows; sort them")
+    return itertools.chain([first], pieces)
+
+
+def _recurs(batch: Batch, name: str) -> bool:
+    column = batch.columns.get(name)
+    count = len(column.texts) if column else 0
+    return _ENTITY_VALUES_MIN <= count <= _ENTITY_DISTINCT_SHARE * batch.rows
+
+
+def _is_unordered(batch: Batch, time: str) -> bool:
+    reader = Model(declared={time: TIME}).view().frozen
+    times = reader.encode(Rows(batch), 0, batch.rows, False)[:, 0]
+    times = times[~np.isnan(times)]
+    is_reversed = len(times) > 1 and (np.diff(times) < 0).mean() > 0.9
+    return bool(is_reversed or (np.diff(times) < -_DAY).sum() > _LATE_SHARE * len(times))
 
 
 def compare_columns(

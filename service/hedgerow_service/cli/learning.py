@@ -22,7 +22,6 @@ from hedgerow_service.cli.flags import (
     Remote,
     Training,
     explicit_option,
-    pairs,
 )
 from hedgerow_service.cli.models import feature_kinds
 from hedgerow_service.cli.stats import outcomes_table
@@ -42,7 +41,7 @@ class Destination:
 
     def __init__(self, model: "Model", training: Training) -> None:
         self._model = model
-        self._asked = pairs(training.settings, "--set")
+        self._asked = training.asked()
         self._declared = training.roles().declared
         self.settings = Settings.parse(self._asked)
         self.kinds: dict[str, str] | None = None  # It is None until the model exists.
@@ -86,7 +85,7 @@ def learn(
     remote: Remote,
 ) -> None:
     """If it is interrupted, run it again: rows already learned are skipped."""
-    from hedgerow_service.cli.intake import Rejections, open_file, show_kinds
+    from hedgerow_service.cli.intake import Rejections, advise_on_history, open_file, show_kinds
 
     with remote.model(name) as model:
         roles, destination = training.roles(), Destination(model, training)
@@ -94,6 +93,7 @@ def learn(
             file, layout.dialect(), roles, destination.settings, destination.kinds
         )
         show_kinds(reader.kinds)
+        pieces = advise_on_history(pieces, reader.kinds, destination.settings)
         destination.create()
         new_rows = _new_rows(model, training, layout, again)
         progress = _Progress(model, Rejections(roles), new_rows)

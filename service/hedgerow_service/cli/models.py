@@ -15,6 +15,7 @@ from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import STDIN, TIME, Roles
 from hedgerow_service.cli.flags import (
     AsJson,
+    Entities,
     ModelName,
     ModelOrVersion,
     Nominal,
@@ -25,7 +26,7 @@ from hedgerow_service.cli.flags import (
     Times,
     Yes,
     explicit_option,
-    pairs,
+    new_settings,
 )
 from hedgerow_service.cli.terminal import class_list, plain, some
 from hedgerow_service.errors import AlreadyExistsError
@@ -51,13 +52,14 @@ def create(
     numeric: Numeric = None,
     text: Texts = None,
     time: Times = None,
+    entity: Entities = None,
     settings: Set = None,
     as_json: AsJson = False,
     remote: Remote,
 ) -> None:
     roles = Roles(nominal=nominal or (), numeric=numeric or (), text=text or (), time=time or ())
     with remote.model(name) as model:
-        info = model.create(pairs(settings, "--set"), roles.declared)
+        info = model.create(new_settings(settings, entity), roles.declared)
     if as_json:
         show_info(info, as_json)
     else:
@@ -96,6 +98,7 @@ def show_info(info: "ModelInfo", as_json: bool) -> None:
     for name, kind in feature_kinds(info).items():
         declared = ", declared" * (name in info.declared)
         banned = ", banned" * (name in banned_features(info))
+        kind = "entity" if name in info.settings.entities else kind
         table.add_row(plain(name), kind + declared + banned, plain(seen.get(name, "")))
     if table.rows:
         terminal.out.print("", table)

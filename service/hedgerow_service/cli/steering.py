@@ -17,6 +17,7 @@ from hedgerow_service.cli.flags import (
     Remote,
     Yes,
     explicit_option,
+    new_settings,
     pairs,
 )
 from hedgerow_service.cli.stats import actions_table
@@ -65,14 +66,20 @@ class Change:
         list[str] | None, explicit_option("--drop-feature", "Erase a feature's values.", "COL")
     ] = None
 
+    entity: Annotated[
+        list[str] | None,
+        explicit_option("--entity", "Name all the features that are to be entities.", "COL"),
+    ] = None
+
     def arguments(self) -> dict[str, Any]:
         if not any(dataclasses.astuple(self)):
             raise typer.BadParameter(
-                "give --set, --rename-class, --drop-class, --ban, --allow, --kind or --drop-feature"
+                "give --set, --rename-class, --drop-class, --ban, --allow, --kind, --drop-feature"
+                " or --entity"
             )
         renames = pairs(self.rename, "--rename-class")
         return {
-            "settings": pairs(self.settings, "--set"),
+            "settings": new_settings(self.settings, self.entity),
             "rename": {old: new.strip() for old, new in renames.items()},
             "drop": self.drop or (),
             "ban": self.ban or (),

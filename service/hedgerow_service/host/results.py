@@ -26,6 +26,7 @@ class Classified(NamedTuple):
     answers: Answers
     revision: str
     stale: bool  # as in `Current`; if the store was out of reach, ids were not kept either
+    view: View  # that answered
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class Handlers:
         if ask.explain:
             await host.reads.in_steps(name, replies.add_answers(reply, classified, ask))
         if ask.toward:
-            add = functools.partial(replies.add_toward, reply, current.view, classified, ask)
+            add = functools.partial(replies.add_toward, reply, classified.view, classified, ask)
             await host.reads.run(name, None, add)
         return reply
 

@@ -113,7 +113,9 @@ def add_toward(
     for row, answer in enumerate(reply.answers):
         proceed()
         if row not in rejected:
-            found = toward(view, table.features(row), ask.toward, alpha, list(ask.fixed))
+            found = toward(
+                view, table.features(row), ask.toward, alpha, list(ask.fixed), table.id(row)
+            )
             answer.toward.CopyFrom(mirror.encode(found, answers_pb2.Toward))
 
 

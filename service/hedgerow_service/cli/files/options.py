@@ -84,6 +84,7 @@ class Roles:
     numeric: Sequence[str] = ()
     text: Sequence[str] = ()
     time: Sequence[str] = ()
+    entity: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         flags: dict[str, str] = {}
@@ -93,7 +94,8 @@ class Roles:
 
     @property
     def declared(self) -> dict[str, str]:
-        return {name: kind for kind in KINDS for name in getattr(self, kind)}
+        by_kind = {name: kind for kind in KINDS for name in getattr(self, kind)}
+        return by_kind | dict.fromkeys(self.entity, NOMINAL)
 
     def named(self) -> list[tuple[str, str]]:
         """List each column that an option names, with that option's flag."""
@@ -105,6 +107,7 @@ class Roles:
             "--numeric": self.numeric,
             "--text": self.text,
             "--time": self.time,
+            "--entity": self.entity,
         }
         return [(flag, name) for flag, names in by_flag.items() for name in names if name]
 

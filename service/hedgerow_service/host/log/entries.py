@@ -34,6 +34,8 @@ class Kind(IntEnum):
     ACTION = 7  # changes nothing, and records something that was done outside the log
     LABEL_PENDING = 8  # as LABEL, but only of objects that still wait
     IMPORT = 9
+    OBSERVE_COLUMNS = 10  # objects that were classified with ids, for their entities' history
+    OBSERVE_OBJECTS = 11
 
 
 class Entry(NamedTuple):
@@ -52,7 +54,7 @@ class Entry(NamedTuple):
         return unpack(self.content)
 
     def batch(self) -> Batch:
-        if self.kind == Kind.LEARN_COLUMNS:
+        if self.kind in (Kind.LEARN_COLUMNS, Kind.OBSERVE_COLUMNS):
             return _read_columns(self.fields())
         rows = msgpack.Unpacker(io.BytesIO(self.content), ext_hook=read_integer)
         objects, labels, ids = zip(*rows, strict=True)
@@ -63,6 +65,13 @@ def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:
     if batch.objects:
         return _encode(Kind.LEARN_OBJECTS, request_id, unix_ms, _write_objects(batch))
     return _encode(Kind.LEARN_COLUMNS, request_id, unix_ms, _write_columns(batch))
+
+
+def observe(batch: Batch, unix_ms: int) -> bytes:
+    """It needs no request id, since the model observes each object's id only once."""
+    if batch.objects:
+        return _encode(Kind.OBSERVE_OBJECTS, "", unix_ms, _write_objects(batch))
+    return _encode(Kind.OBSERVE_COLUMNS, "", unix_ms, _write_columns(batch))
 
 
 def label(

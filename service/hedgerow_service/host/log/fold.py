@@ -192,6 +192,9 @@ class Fold:
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
                 batch = migrate.batch(self.model, entry.batch(), entry.learner)
                 return self.model.learn(batch, at, entry.request_id)
+            case Kind.OBSERVE_COLUMNS | Kind.OBSERVE_OBJECTS:
+                self.model.observe(entry.batch())
+                return ""
             case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:

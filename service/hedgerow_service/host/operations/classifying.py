@@ -7,9 +7,10 @@ from hedgerow_service import limits
 from hedgerow_service.errors import (
     UnavailableError,
 )
-from hedgerow_service.host.log import pending
+from hedgerow_service.host.log import entries, pending
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica.registry import Registry
+from hedgerow_service.host.replica.writes import Conditions
 from hedgerow_service.host.results import (
     Classified,
     Current,
@@ -34,9 +35,20 @@ class Classifying:
         *,
         current: Current | None = None,
     ) -> Classified:
-        """Answer from `current`, or else `peek`. Rows with an id are kept, with their answers."""
+        """Answer from `current`, or else `peek`. Rows with an id are kept, with their answers.
+
+        On a model with entities, such rows first go through the log, which gives them their order.
+        """
         limits.check("batch_rows_max", batch.rows, "rows")
         view, revision, stale, _ = current or await self._registry.peek(name, min_revision)
+        model, version = limits.split_version(name)
+        keep = batch.ids is not None and any(batch.ids)
+        if keep and view.settings.entity and not version:
+            view.settings.query(alpha, strategy)  # A question that is refused must leave no trace.
+            try:
+                view, revision, stale, _ = await self._observe(name, batch)
+            except UnavailableError:
+                keep, stale = False, True
         work = functools.partial(view.classify, batch, alpha, strategy)
         (values, cells), marks = batch_size(batch), batch.rows * len(view.classes)
         if (strategy or view.settings.strategy) == "adt":
@@ -46,10 +58,15 @@ class Classifying:
             answers = await self._runtime.compute(work)
         else:
             answers = await self._runtime.run(work, values, cells + marks)
-        if batch.ids is not None and any(batch.ids):
-            model, _ = limits.split_version(name)
+        if keep and batch.ids:
             try:
                 await self._pending.hold(model, batch.ids, answers, values + cells + marks)
             except UnavailableError:
                 stale = True
-        return Classified(answers, revision, stale)
+        return Classified(answers, revision, stale, view)
+
+    async def _observe(self, name: str, batch: Batch) -> Current:
+        write = functools.partial(entries.observe, batch, self._runtime.unix_ms())
+        entry = await self._runtime.run(write, *batch_size(batch))
+        written = await self._registry.submit(name, entry, Conditions()).reply()
+        return await self._registry.peek(name, written.revision)
