@@ -2,25 +2,40 @@
 
 import csv
 import random
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-COLUMNS = ["id", "paid_at", "terminal", "amount", "outcome"]
+COLUMNS = ["id", "paid_at", "card", "terminal", "amount", "outcome"]
 START = datetime.fromisoformat("2026-03-02T00:00Z")
+WEEKS = 8
+PAYMENTS = 12_000
+CARDS = 200
 TERMINALS = 150
 SKIMMED = (17, 42, 99)
 
 
-def payment(number: int, rng: random.Random) -> dict[str, object]:
-    paid_at = START + timedelta(minutes=10 * number)
-    terminal, amount = rng.randrange(TERMINALS), round(rng.expovariate(1 / 80), 2)
-    risky = terminal in SKIMMED or (paid_at.hour < 5 and amount > 200)
-    outcome = "fraud" if rng.random() < (0.7 if risky else 0.002) else "genuine"
-    values = f"P-{number}", paid_at.isoformat(), f"till-{terminal}", amount, outcome
-    return dict(zip(COLUMNS, values, strict=True))
+def payments(rng: random.Random) -> Iterator[tuple[datetime, int, int, float, bool]]:
+    """Fraud comes from skimmed terminals, from large sums for the card, and in small bursts."""
+    usual = [rng.uniform(10, 150) for _ in range(CARDS)]
+    for _ in range(PAYMENTS):
+        paid_at = START + timedelta(seconds=rng.randrange(WEEKS * 7 * 86_400 - 3600))
+        card, terminal, luck = rng.randrange(CARDS), rng.randrange(TERMINALS), rng.random()
+        amount = usual[card] * rng.uniform(0.5, 1.5) * (6 if luck < 0.01 else 1)
+        yield paid_at, card, terminal, amount, luck < 0.01 or (terminal in SKIMMED and luck < 0.7)
+        for _ in range(5 if luck > 0.998 else 0):
+            paid_at += timedelta(seconds=rng.randrange(30, 600))
+            yield paid_at, card, rng.randrange(TERMINALS), rng.uniform(1, 20), True
 
 
-def save(name: str, columns: list[str], rows: list[dict[str, object]]) -> None:
+def as_row(
+    number: int, paid_at: datetime, card: int, terminal: int, amount: float, fraud: bool
+) -> dict[str, str]:
+    ids = f"P-{number}", paid_at.isoformat(), f"card-{card}", f"till-{terminal}"
+    return dict(zip(COLUMNS, (*ids, f"{amount:.2f}", "fraud" if fraud else "genuine"), strict=True))
+
+
+def save(name: str, columns: list[str], rows: list[dict[str, str]]) -> None:
     with Path(name).open("w", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
@@ -29,9 +44,10 @@ def save(name: str, columns: list[str], rows: list[dict[str, object]]) -> None:
 
 
 if __name__ == "__main__":
-    rng = random.Random(1)
-    payments = [payment(number, rng) for number in range(1, 5001)]
-    week = payments[4000:]
-    save("settled.csv", COLUMNS, payments[:4000])
+    made = sorted(payments(random.Random(1)))
+    rows = [as_row(number, *one) for number, one in enumerate(made, 1)]
+    settled = sum(one[0] < START + timedelta(weeks=WEEKS - 1) for one in made)
+    week = rows[settled:]
+    save("settled.csv", COLUMNS, rows[:settled])
     save("week.csv", COLUMNS[:-1], week)
     save("confirmed.csv", ["id", "outcome"], [one for one in week if one["outcome"] == "fraud"])

@@ -69,7 +69,7 @@ def test_the_tutorial_works_as_written(hedgerow, folder, monkeypatch):
             assert client.list_models() == ["cards", "triage", "triage-copy"]
             assert client.model("triage").stats().window_rows == 5000 + 200 + 3 - 2
             assert not client.model("triage").review_queue()
-            assert client.model("cards").stats().window_rows == 5000
+            assert client.model("cards").stats().window_rows > 12_000
 
 
 def test_labelling_the_undisputed_brings_scores_back_to_the_true_rate(hedgerow, name):
@@ -80,9 +80,10 @@ def test_labelling_the_undisputed_brings_scores_back_to_the_true_rate(hedgerow, 
     run("python examples/payments.py", hedgerow)
     hedgerow("create", name)
     hedgerow("classify", name, "week.csv", "--id", "id")
-    hedgerow("label", name, "P-4001", "genuine")
+    week = [line.split(",")[0] for line in Path("week.csv").read_text().splitlines()[1:]]
+    hedgerow("label", name, week[0], "genuine")
     confirmed = hedgerow("label", name, "--file", "confirmed.csv", "--target", "outcome", "--json")
-    rate = confirmed.json["labelled"] / 1000
+    rate = confirmed.json["labelled"] / len(week)
     assert mean_score() > 10 * rate
     hedgerow("label", name, "--older-than", "0s", "--as", "genuine")
     assert rate / 2 < mean_score() < 2 * rate
