@@ -9,8 +9,20 @@ import grimp
 import hedgerow.core
 
 CORE = Path(__file__).parents[1] / "engine" / "hedgerow" / "core"
-BELOW_THE_CORE = {"errors", "limits", "names", "packing", "results", "settings", "times", "traits"}
+BELOW_THE_CORE = {
+    "errors",
+    "limits",
+    "lists",
+    "mail",
+    "names",
+    "packing",
+    "results",
+    "settings",
+    "times",
+    "traits",
+}
 OUTSIDE = {"collections", "cpython", "cython", "decimal", "libc", "libcpp", "numbers", "numpy"}
+OUTSIDE |= {"contextlib", "enum", "unicodedata2"}
 
 
 def imports_of_the_core():

@@ -13,6 +13,7 @@ from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 from hedgerow.core.inputs.spelling import as_mapping
 from hedgerow.data.batch import Batch
 from hedgerow.data.frames import batch_from_frame, cells, id_names, is_frame, is_table
+from hedgerow.encoder import encoded, pinned
 from hedgerow.errors import InputError
 from hedgerow.explain.answers import Answers
 from hedgerow.explain.toward import toward as find_way
@@ -27,7 +28,7 @@ from hedgerow.updates import update_from
 
 Features = Mapping[Any, Any] | NDArray[Any]
 
-_KINDS = ("nominal", "text", "time")  # the arguments that declare features
+_KINDS = ("nominal", "text", "time", "vector")  # the arguments that declare features
 
 
 class _Estimator:
@@ -56,6 +57,7 @@ class _Estimator:
         entity: Sequence[str] | str = Settings.entity,
         entity_time: str = Settings.entity_time,
         label_delay: str = Settings.label_delay,
+        encoder: str = Settings.encoder,
         listbb_p: int = Settings.listbb_p,
         alpha: float = Settings.alpha,
         strategy: str = Settings.strategy,
@@ -63,13 +65,14 @@ class _Estimator:
         nominal: Sequence[str] | None = None,
         text: Sequence[str] | None = None,
         time: Sequence[str] | None = None,
+        vector: Sequence[str] | None = None,
         seed: int = Settings.seed,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         vars(self).update(given)
         declared = _declared({kind: given.pop(kind) for kind in _KINDS})
         given |= {"class_weights": class_weights or {}, "multilabel": self._multilabel}
-        self._model = Model(Settings(**given), declared)
+        self._model = Model(pinned(Settings(**given)), declared)
         self._labels: dict[str, Any] = {}  # each class as the caller first wrote it
         self._by_code: list[Any] = []  # the same, for the model's classes in their order
         self._former: set[str] = set()  # names that classes had before an update
@@ -77,7 +80,7 @@ class _Estimator:
     def learn_many(self, X: Any, y: Any, ids: Any = None) -> Learned:  # noqa: N803
         """Learn a frame, a numpy array or a list of dicts. The result lists rejected rows."""
         labels = cells(y)
-        learned = self._model.learn(_batch(X, labels, ids))
+        learned = self._model.learn(self._encoded(_batch(X, labels, ids)))
         rejected = {rejection.row for rejection in learned.rejections}
         self._remember(label for row, label in enumerate(labels) if row not in rejected)
         if rejected:  # a pipeline throws the result away
@@ -104,7 +107,7 @@ class _Estimator:
         and that leaves the `fixed` features as they are. With an `id`, the object enters its
         entities' history, and is later learned by that id.
         """
-        features, name = as_mapping(x), "" if id is None else id_name(id)
+        features, name = as_mapping(self._one(x)), "" if id is None else id_name(id)
         if name:
             self._model.observe(Batch.from_objects([features], ids=[name]))
         view = self._model.view()
@@ -230,7 +233,7 @@ class _Estimator:
     def _answers(
         self, objects: Any, alpha: float | None, strategy: str | None, ids: Any = None
     ) -> Answers:
-        batch = _batch(objects, None, ids)
+        batch = self._encoded(_batch(objects, None, ids))
         self._model.observe(batch)
         answers = self._model.view().classify(batch, alpha, strategy)
         for rejection in answers.rejections:
@@ -244,6 +247,14 @@ class _Estimator:
             _warn([_absence(absent)], stacklevel=4)
         return answers
 
+    def _encoded(self, batch: Batch) -> Batch:
+        return encoded(self._model.view(), batch) if self._model.settings.encoder else batch
+
+    def _one(self, x: Features) -> Features:
+        if not self._model.settings.encoder:
+            return x
+        return self._encoded(Batch.from_objects([as_mapping(x)])).objects[0]
+
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self._by_code, figures, strict=True))
 
@@ -251,8 +262,8 @@ class _Estimator:
 class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[misc]  # learn_many
     """A classifier for objects that have one class each. Keyword arguments are its settings.
 
-    `nominal` names the features whose numbers are categories, `text` those that hold prose, and
-    `time` those whose numbers are Unix seconds.
+    `nominal` names the features whose numbers are categories, `text` those that hold prose,
+    `time` those whose numbers are Unix seconds, and `vector` those that hold embeddings.
     """
 
     _multilabel = False
@@ -263,7 +274,9 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
         """Learning an id again replaces its row. A bad object raises InputError."""
-        if self._model.learn_one(x, y, None if id is None else id_name(id)) > len(self._by_code):
+        if self._model.learn_one(self._one(x), y, None if id is None else id_name(id)) > len(
+            self._by_code
+        ):
             self._remember([y])
         if self._model.notices:
             _warn(self._model.take_notices())
@@ -271,14 +284,14 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
     def predict_one(self, x: Features, **kwargs: Any) -> Any:
         if self._model.settings.strategy == "adt":
             return self._labels.get(self.classify_one(x).best or "")
-        best = self._model.predict_one(x)
+        best = self._model.predict_one(self._one(x))
         if self._model.absent:
             _warn([_absence(self._model.absent)])
         return self._by_code[best] if best >= 0 else None
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         """The scores, which sum to 1."""
-        scores = self._model.score_one(x)
+        scores = self._model.score_one(self._one(x))
         total = sum(scores)
         return self._by_class(score / total for score in scores)
 
@@ -315,18 +328,18 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
 
     def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
         """`y` maps each class to whether it holds, as in river, or lists those that hold."""
-        self._model.learn_one(x, y, None if id is None else id_name(id))
+        self._model.learn_one(self._one(x), y, None if id is None else id_name(id))
         self._remember([y])
         _warn(self._model.take_notices())
 
     def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
-        chosen = self._model.choose_one(x)
+        chosen = self._model.choose_one(self._one(x))
         if self._model.absent:
             _warn([_absence(self._model.absent)])
         return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
-        scores = self._by_class(self._model.score_one(x))
+        scores = self._by_class(self._model.score_one(self._one(x)))
         scores = dict.fromkeys(self._labels.values(), 0.0) | scores
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
 

@@ -9,7 +9,7 @@ from hedgerow import limits
 from hedgerow.core import Frozen
 from hedgerow.core.inputs.spelling import kind_in
 
-KINDS = ("numeric", "nominal", "text", "time")
+KINDS = ("numeric", "nominal", "text", "time", "vector")
 
 # The gap between these two keeps a feature from changing back and forth.
 _MISFITS_TO_LEAVE = 0.08  # of a number's or a time's values, for it to become nominal
@@ -37,12 +37,14 @@ def judge(model: Frozen, feature: int) -> tuple[str | None, str]:
     ):
         return (
             "nominal",
-            f"feature {name!r} has texts such as {texts[-1]!r:.40} that are no {what}s, so it is now read as categories or words",
+            f"feature {name!r} has texts such as {texts[-1]!r:.40} that are no {what}s, so it is"
+            " now read as categories or words",
         )
     if texts:
         return (
             None,
-            f"feature {name!r} holds {what}s, so a value such as {texts[-1]!r:.40} counts as missing",
+            f"feature {name!r} holds {what}s, so a value such as {texts[-1]!r:.40} counts as"
+            " missing",
         )
     return None, _ambiguity(name, numbers) if what == "number" else ""
 

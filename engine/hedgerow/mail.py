@@ -4,6 +4,8 @@ import re
 
 from lxml import etree
 
+from hedgerow.limits import MESSAGE_LENGTH_MAX
+
 MARKUP_LENGTH_MAX = 1_000_000  # characters that are parsed; styles and pictures take up most
 
 _TAG = re.compile(
@@ -20,6 +22,13 @@ _INLINE = {
 }
 
 
+def cut_notice(feature: str) -> str:
+    return (
+        f"a text in feature {feature!r} was cut: only the first {MESSAGE_LENGTH_MAX:,} characters"
+        " are read (message_length_max)"
+    )
+
+
 def is_html(text: str) -> bool:
     """Plain text may have angle brackets, and Markdown may show markup as code."""
     return bool(_TAG.search(text)) and "```" not in text
@@ -27,7 +36,7 @@ def is_html(text: str) -> bool:
 
 def visible_text(html: str) -> str:
     """A line for each block. Quoted lines begin with `>`, as they do in plain mail."""
-    parser = etree.HTMLParser(target=_Lines(), encoding="utf-8", huge_tree=True)  # type: ignore[call-arg]
+    parser = etree.HTMLParser(target=_Lines(), encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
     parser.feed(html[:MARKUP_LENGTH_MAX].encode(errors="replace"))
     return str(parser.close())
 

@@ -10,6 +10,8 @@ from hedgerow.core import Learner, Rows, apply_update, transplant
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError, LimitError
 from hedgerow.kinds import KINDS, judge
+from hedgerow.lists import MEANING
+from hedgerow.mail import cut_notice
 from hedgerow.names import FILE_BATCH_PREFIX, name_fault, too_many
 from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
@@ -37,6 +39,8 @@ class Model(Learner):
         self.declared = _checked(
             {n: its for n, its in (declared or {}).items() if n not in entities}
         )
+        if self.settings.encoder:
+            self.declared = _checked(self.declared | {MEANING: "vector"})
         self.notices: list[str] = []  # that nobody has taken yet
         super().__init__(self.settings, self.declared)
 
@@ -62,6 +66,7 @@ class Model(Learner):
         outcomes, replaced = self.learn_rows(rows, *at)
         if self.settings.entity:
             self.notices += _entity_notices(self.view())
+        self._note_cuts(rows)
         learned = Learned(outcomes, rows.rejections(), replaced, self.take_notices())
         if request_id.startswith(FILE_BATCH_PREFIX) and learned.learned:
             self.file_batches = (*self.file_batches, request_id)[-_FILE_BATCHES_KEPT:]
@@ -71,6 +76,10 @@ class Model(Learner):
         """Enter the rows that have ids in their entities' history. An id counts only once."""
         if self.settings.entity and batch.ids:
             self.observe_rows(rows_with_ids(batch))
+
+    def _note_cuts(self, rows: Rows) -> None:
+        names = sorted({name for its in rows.cut_texts().values() for name in its})
+        self.notices += map(cut_notice, names)
 
     def take_notices(self) -> list[str]:
         notices, self.notices = self.notices, []
@@ -152,7 +161,7 @@ def _checked(kinds: Mapping[str, str]) -> dict[str, str]:
         if fault := name_fault(name):
             raise InputError(f"feature {name!r:.80}: {fault}")
         if kind not in KINDS:
-            kinds_known = "numeric, nominal, text or time"
+            kinds_known = "numeric, nominal, text, time or vector"
             raise InputError(f"feature {name!r} must be {kinds_known}, not {kind!r:.80}")
     return dict(sorted(kinds.items()))
 

@@ -22,6 +22,7 @@ _ROLES = {
     "nominal": ("plain", True),
     "text": ("text", True),
     "time": ("time", False),
+    "vector": ("vector", True),
 }
 
 

@@ -20,7 +20,7 @@ class Moment(NamedTuple):
 @dataclass(frozen=True)
 class Feature:
     name: str
-    kind: str  # "numeric", "nominal", "time" or "text"
+    kind: str  # "numeric", "nominal", "time", "text" or "vector"
     categories: tuple[str, ...] = ()
     low: float | None = None  # the range of every number learned so far
     high: float | None = None

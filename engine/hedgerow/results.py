@@ -58,6 +58,7 @@ class Novelty(IntEnum):
     OUT_OF_RANGE = 3
     MISSING_FEATURE = 4
     UNFAMILIAR = 5
+    CUT_TEXT = 6
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -71,7 +72,7 @@ _CHOICES = {
     "hours": ["local", "utc"],
     "evidence": ["served", "honest", "paper"],
 }
-_NAMING = ("timezone", "entity", "entity_time")  # Their values keep their case.
+_NAMING = ("timezone", "entity", "entity_time", "encoder")  # Their values keep their case.
 _ENTITIES_MAX = 8
 _RANGES = {
     "trees_per_class": (1, limits.TREES_PER_CLASS_MAX),
@@ -113,6 +114,7 @@ class Settings:
     entity: str = ""  # the features that name a customer or the like, with | between them
     entity_time: str = ""  # the time by which their history goes; by default the model's first
     label_delay: str = "0s"  # from an object's time until its label counts in that history
+    encoder: str = ""  # a hub's model or a folder; a model adds @ and a hash of its weights
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -134,6 +136,8 @@ class Settings:
         seconds_in(self.label_delay)
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")
+        if not isinstance(self.encoder, str) or len(self.encoder) > 1024:
+            raise InputError(f"encoder must name a hub's model or a folder: {self.encoder!r:.80}")
         self.query(self.alpha, self.strategy)
         object.__setattr__(self, "advisers", _checked_advisers(self.advisers))
         object.__setattr__(self, "class_weights", _checked_weights(self.class_weights))
@@ -183,6 +187,12 @@ class Settings:
         if chosen == Strategy.ADT and self.multilabel:
             raise InputError("strategy adt answers with one class, and this model is multilabel")
         return float(alpha), chosen
+
+
+def split_encoder(setting: str) -> tuple[str, str]:
+    """Where an encoder comes from, and the hash of its weights, or "" if none is recorded."""
+    recorded = re.fullmatch(r"(.*)@([0-9a-f]{16})", setting)
+    return (recorded[1], recorded[2]) if recorded else (setting, "")
 
 
 def _check_choice(what: str, value: object, choices: Iterable[str]) -> None:

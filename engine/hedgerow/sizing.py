@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from hedgerow import limits
-from hedgerow.core import ADVISER_TYPES, DERIVATIONS, row_bytes
+from hedgerow.core import ADVISER_TYPES, DERIVATIONS, advisers_for, row_bytes
 from hedgerow.data.batch import Batch
 from hedgerow.explain.features import own_features
 from hedgerow.settings import Settings
@@ -45,6 +45,7 @@ class Shape:
     text_bytes: int = 0
     worded: bool = False
     times: int = 0  # features that are declared as such
+    dimensions: tuple[int, ...] = ()  # of each vector feature
 
     @classmethod
     def of_batch(cls, batch: Batch) -> Self:
@@ -90,6 +91,11 @@ class Shape:
             {name: 64 * len(words[code]) for name, code in nominal.items() if not listed},
             worded="text" in declared or bool(model.kinds["worded"].any()),
             times=declared.count("time"),
+            dimensions=tuple(
+                int((model.categories(code) or [limits.DIMENSIONS_MAX])[0])
+                for code in own.values()
+                if model.role_of(code) == "vector"
+            ),
         )
 
     def __add__(self, other: "Shape") -> "Shape":
@@ -108,6 +114,7 @@ class Shape:
             self.text_bytes + other.text_bytes,
             self.worded or other.worded,
             self.times + other.times,
+            self.dimensions + other.dimensions,
         )
 
 
@@ -136,6 +143,7 @@ class _Layout:
             worded=shape.worded and bool(settings.consulted),
             advised=bool(settings.consulted),
             entities=len(settings.entities),
+            dimensions=shape.dimensions,
         )
         derived = sum(kind.most_features(extent) for kind, *_ in DERIVATIONS.values())
         derived = min(derived, limits.DERIVED_FEATURES_MAX)
@@ -153,6 +161,7 @@ class _Layout:
         events, rows = min(rows * self._trees, limits.EVENTS_KEPT), min(rows, self.capacity)
         texts = sum(count > limits.CATEGORIES_MAX for count in self._categories) + shape.worded
         texts += len(settings.entities)
+        texts += len(shape.dimensions)
         each_row = _ROW_BYTES + 12 * features + self._classes + 8 * self._trees
         return (
             _EMPTY_BYTES
@@ -179,7 +188,8 @@ class _Layout:
         )
 
     def _component_bytes(self, rows: int, objects: int) -> int:
-        kinds = [ADVISER_TYPES[name] for name in self._settings.consulted]
+        names = advisers_for(self._settings, bool(self._shape.dimensions))
+        kinds = [ADVISER_TYPES[name] for name in names]
         kinds += [kind for kind, *_ in DERIVATIONS.values()]
         return sum(
             kind.most_bytes(self._extent._replace(rows=rows, objects=objects)) for kind in kinds

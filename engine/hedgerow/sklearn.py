@@ -26,13 +26,13 @@ from hedgerow.settings import Settings
 __all__ = ["Classifier"]
 
 _CELLS_AT_ONCE = 1 << 20  # A sparse matrix is made dense this many cells at a time.
-_KINDS = ("nominal", "text", "time")
+_KINDS = ("nominal", "text", "time", "vector")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The keyword arguments are those of `HedgerowClassifier`, and `model_` is one once fitted.
 
-    `nominal`, `text` and `time` list columns by name or by position.
+    `nominal`, `text`, `time` and `vector` list columns by name or by position.
     """
 
     def __init__(
@@ -56,6 +56,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         entity: Sequence[str] | str = Settings.entity,
         entity_time: str = Settings.entity_time,
         label_delay: str = Settings.label_delay,
+        encoder: str = Settings.encoder,
         listbb_p: int = Settings.listbb_p,
         alpha: float = Settings.alpha,
         strategy: str = Settings.strategy,
@@ -63,6 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         nominal: Sequence[str | int] | None = None,
         text: Sequence[str | int] | None = None,
         time: Sequence[str | int] | None = None,
+        vector: Sequence[str | int] | None = None,
         seed: int = Settings.seed,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})

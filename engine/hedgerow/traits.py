@@ -9,10 +9,11 @@ class Role(IntEnum):
     PLAIN = 0
     TIME = 1
     TEXT = 2
-    DERIVED = 3
+    VECTOR = 3
+    DERIVED = 4
 
 
-ROLE_NAMES = ("plain", "time", "text")  # of the users' own features
+ROLE_NAMES = ("plain", "time", "text", "vector")  # of the users' own features
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Extent(NamedTuple):
     advised: bool
     entities: int = 0  # features that are entities
     objects: int = 0  # that it has seen, in or out of the window
+    dimensions: tuple[int, ...] = ()  # of each vector feature
 
     @property
     def most_categories(self) -> int:

@@ -11,9 +11,10 @@ from hedgerow.core.inputs.spelling import number_in
 from hedgerow.errors import InputError
 from hedgerow.explain.features import own_features
 from hedgerow.kinds import KINDS
+from hedgerow.lists import MEANING
 from hedgerow.names import canonical, members, name_fault
 from hedgerow.reports import Update
-from hedgerow.settings import Settings
+from hedgerow.settings import Settings, split_encoder
 
 # A change to one of these grows every tree again.
 _SHAPING = (
@@ -112,10 +113,29 @@ def plan(model: Frozen, settings: Settings, update: Update) -> Steps:
     new = Settings.parse(vars(settings) | dict(update.settings))
     if new.multilabel != settings.multilabel:
         raise InputError("multilabel cannot be changed, since it decides what each label meant")
+    if new.encoder != settings.encoder and not _same_weights(new.encoder, settings.encoder):
+        raise InputError("encoder cannot be changed, since the window's vectors come from it")
     steps = Steps(new, settings)
     _plan_classes(model, update, steps)
     _plan_features(model, update, steps)
+    if new.encoder:
+        _check_meaning(model, update)
     return steps
+
+
+def _same_weights(first: str, second: str) -> bool:
+    return split_encoder(first)[1] == split_encoder(second)[1] != ""
+
+
+def _check_meaning(model: Frozen, update: Update) -> None:
+    """An encoder's vectors hold what all of an object's texts said."""
+    codes, kinds = own_features(model), model.kinds
+    if MEANING in (*update.kinds, *update.drop_features):
+        raise InputError(f"feature {MEANING!r} is the encoder's, so it can only be banned")
+    is_banned = MEANING in update.ban or kinds["banned"][codes[MEANING]]
+    for name in *update.ban, *update.drop_features:
+        if kinds["worded"][codes[name]] and not is_banned:
+            raise InputError(f"{MEANING!r} holds what {name!r} said, so it must be banned too")
 
 
 def _plan_classes(model: Frozen, update: Update, steps: Steps) -> None:
@@ -169,6 +189,8 @@ def _plan_features(model: Frozen, update: Update, steps: Steps) -> None:
             raise InputError(f"feature {name!r} must be one of {', '.join(KINDS)}: {kind!r:.80}")
         if kind in ("numeric", "time"):
             _require_readable(model, codes[name], kind)
+        if kind and (kind == "vector") != (model.role_of(codes[name]) == "vector"):
+            raise InputError(f"feature {name!r} cannot become a vector, or cease to be one")
         steps.kinds[name] = kind
 
 

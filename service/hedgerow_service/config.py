@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class ServerConfig:
     tls_client_ca: Path | None = None
     tokens_file: Path | None = None
     allow_unauthenticated: bool = False
+    encoder: Sequence[str] | None = None
     memory_budget_mb: int = limits.MEMORY_BUDGET_DEFAULT >> 20
     pending_ttl_seconds: float = limits.PENDING_TTL_SECONDS_DEFAULT
     drain_seconds: float = 20

@@ -22,7 +22,7 @@ BAD_ROWS = [
     ({"size": -(10**400)}, "new", "", "size", "infinite"),
     ({"shade": -math.inf}, "new", "", "shade", "infinite"),
     ({"unheard": math.inf}, "new", "", "unheard", "infinite"),
-    ({"size": [1]}, "new", "", "size", "a list is not"),
+    ({"size": [[1]]}, "new", "", "size", "a list may hold only"),
     ({"size": 1j}, "new", "", "size", "a complex is not"),
     ({LONG: 1}, "new", "", LONG, "name_length_max"),
     ({"": 1}, "new", "", "", "empty"),

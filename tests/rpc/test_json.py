@@ -48,7 +48,7 @@ def test_long_integers_stay_apart_as_categories(server, client, name):
 
 
 def test_a_bad_row_stops_no_other(server, name):
-    values = 1, [1], {"y": 1}, None, 10**400, 2
+    values = 1, [[1]], {"y": 1}, None, 10**400, 2
     objects = [{"features": {"x": value, "y": 1}, "classes": ["a"]} for value in values]
     reply = post(server, "Learn", {"model": name, "objects": objects})[1]["acknowledgement"]
     assert [(one["row"], one["field"]) for one in reply["rejections"]] == [

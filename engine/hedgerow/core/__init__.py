@@ -26,7 +26,7 @@ from hedgerow.core.trees.criteria import (
 )
 from hedgerow.core.trees.geometry import Complexes, covered, separate, widen_star
 from hedgerow.core.trees.grow import grow_table
-from hedgerow.core.voices.table import ADVISER_TYPES
+from hedgerow.core.voices.table import ADVISER_TYPES, advisers_for
 
 __all__ = [
     "ADVISER_TYPES",
@@ -48,6 +48,7 @@ __all__ = [
     "Frozen",
     "Learner",
     "Rows",
+    "advisers_for",
     "apply_update",
     "clues_in",
     "code_length",

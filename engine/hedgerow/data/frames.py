@@ -148,6 +148,6 @@ def _from_cells(name: str, values: Sequence[object]) -> Column:
     for fault in batch.unreadable:
         raise InputError(
             f"column {name!r:.80} holds a {type(values[fault.row]).__name__} in row {fault.row},"
-            " which is not a number, text, a boolean or a time; drop the column or convert it"
+            f" which cannot be read ({fault.cause}); drop the column or convert it"
         )
     return batch.columns.get("", Column())

@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.core import CHOSEN, FOR, NONE, Frozen, Rows, write_receipt
+from hedgerow.core import CHOSEN, FOR, NONE, Frozen, Rows, advisers_for, write_receipt
 from hedgerow.explain import advice
 from hedgerow.explain.regions import number_text
 from hedgerow.explain.render import class_text
 from hedgerow.explain.why import Absent, Reasons, Said, marks_by_record
+from hedgerow.mail import cut_notice
 from hedgerow.results import Answer, Explanation, Flag, Mark, Novelty, Verdict
 from hedgerow.settings import Settings
 
 MARKS_LISTED = 20  # with more classes, an answer leaves out the marks that do not matter
+_BY_PRECEDENT = ("precedents", "class_means", "neighbours")
 _RUNNERS_UP = 5
 _SPELLINGS_KEPT = 4096
 _ABSENCES_FLAGGED = 3
@@ -53,7 +55,9 @@ class Answers:
         self._predictions, self.best, self._novel = predicted
         self._unknown_names: dict[str, Flag] = {}
         self.classes = model.class_names
-        self.rejections = rows.rejections()
+        self.rejections, self._cut = rows.rejections(), rows.cut_texts()
+        if self._cut:
+            self._novel[list(self._cut)] = True
 
     @property
     def verdicts(self) -> NDArray[np.uint8]:
@@ -122,6 +126,7 @@ class Answers:
             *map(self._unknown_name, unknown),
             *map(self._odd, odd, odd.values()),
             *self._gaps(row),
+            *(_flag(name, Novelty.CUT_TEXT, cut_notice(name)) for name in self._cut.get(row, ())),
         )
 
     def _gaps(self, row: int) -> Iterator[Flag]:
@@ -190,8 +195,10 @@ class Answers:
             cause = "of its class weight"
         elif (leads := ours["voices"] - theirs["voices"])[0] < 0:
             weights = self._model.voice_weights[1:, 0]
-            adviser = self._settings.consulted[(leads[1 : 1 + len(weights)] * weights).argmax()]
-            cause = f"its {'precedents' if adviser == 'precedents' else 'clues'} favour it"
+            adviser = advisers_for(self._settings, True)[
+                (leads[1:][: len(weights)] * weights).argmax()
+            ]
+            cause = f"its {'precedents' if adviser in _BY_PRECEDENT else 'clues'} favour it"
         elif ours["estimates"][0] < theirs["estimates"][0]:
             cause = "the latest labels here favour it"
         elif self._settings.trees_per_class > 1:

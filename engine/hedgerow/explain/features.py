@@ -25,6 +25,8 @@ def describe_features(model: Frozen) -> tuple[Feature, ...]:
             features.append(Feature(name, kind, (), low, high, banned))
         elif role == Role.TEXT and not kinds["worded"][code]:
             features.append(Feature(name, "nominal", banned=banned))  # It is an entity.
+        elif role == Role.VECTOR:
+            features.append(Feature(name, "vector", banned=banned))
         elif role == Role.TEXT or (kinds["worded"][code] and 2 * len(named) > present):
             features.append(Feature(name, "text", banned=banned))
         else:

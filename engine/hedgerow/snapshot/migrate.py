@@ -27,6 +27,7 @@ _SETTINGS_2 = {
     "entity": "",
     "entity_time": "",
     "label_delay": "0s",
+    "encoder": "",
 }
 _VOICES_2 = ("trees", "scorecard", "precedents")
 _COUNTERS_2 = {

@@ -51,13 +51,16 @@ def read_schema(head: Mapping[str, Any]) -> Schema:
     require(all(_is_valid(schema, code) for code in range(len(roles))), "a feature is malformed")
     for name, kind in dict(head["declared"] or {}).items():
         nominal = name in own and features.index(name) in categories
-        require(name in own and nominal == (kind in ("nominal", "text")), "a kind has changed")
+        require(name in own and nominal == (kind not in ("numeric", "time")), "a kind has changed")
     return schema
 
 
 def _is_valid(schema: Schema, code: int) -> bool:
     kind, role, categories = schema.kinds[code], schema.roles[code], schema.categories.get(code)
     if role in ROLE_NAMES:
+        if role == "vector":  # Its one category is its number of dimensions.
+            sizes = [[], *([str(n)] for n in range(2, limits.DIMENSIONS_MAX + 1))]
+            return categories in sizes and not (kind["worded"] or kind["tracked"])
         if categories is not None:
             return role != "time"
         return role != "text" and not (kind["worded"] or kind["tracked"] or kind["pooled"])

@@ -53,6 +53,7 @@ def evaluate(
     layout: Layout,
 ) -> None:
     """Each row is classified before it is learned."""
+    from hedgerow.encoder import encoded, pinned
     from hedgerow.evaluate import Backtest
     from hedgerow.explain.why import marks_by_record
     from hedgerow_service.cli import plot
@@ -84,7 +85,7 @@ def evaluate(
         mistakes.add_answers(answered)
 
     backtest = Backtest(
-        settings,
+        pinned(settings),
         delay,
         query.alpha,
         query.strategy,
@@ -92,12 +93,22 @@ def evaluate(
         time.perf_counter,
         watch,
     )
-    rejections = _feed("Backtesting", backtest.feed, pieces, reader.source, roles, finder, mistakes)
+
+    def with_vectors(batch: "Batch") -> "Batch":
+        return encoded(backtest.model.view(), batch) if settings.encoder else batch
+
+    def feed(batch: "Batch") -> Sequence[Rejection]:
+        return backtest.feed(with_vectors(batch))
+
+    def test(batch: "Batch") -> Sequence[Rejection]:
+        return backtest.test(with_vectors(batch))
+
+    rejections = _feed("Backtesting", feed, pieces, reader.source, roles, finder, mistakes)
     about_files = {"kinds": reader.kinds} | rejections
     if test_file:
         mistakes.begin_test()
         tests, pieces = open_file(test_file, layout.dialect(), roles, settings, reader.kinds)
-        rejections = _feed("Testing", backtest.test, pieces, tests.source, roles, finder, mistakes)
+        rejections = _feed("Testing", test, pieces, tests.source, roles, finder, mistakes)
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()

@@ -194,6 +194,11 @@ class Layout(Notation):
         )
 
 
+Vectors = Annotated[
+    list[str] | None, option("--vector", "A feature that holds embeddings. Repeatable.", "COL")
+]
+
+
 @dataclass
 class Training:
     target: Annotated[str, option("--target", "The column that holds the class.", "COL")]
@@ -206,6 +211,7 @@ class Training:
     text: Texts = None
     time: Times = None
     entity: Entities = None
+    vector: Vectors = None
     settings: Set = None
 
     def asked(self) -> dict[str, str]:
@@ -223,6 +229,7 @@ class Training:
             text=self.text or (),
             time=self.time or (),
             entity=tuple(filter(None, self.asked().get("entity", "").split("|"))),
+            vector=self.vector or (),
         )
 
 

@@ -12,6 +12,7 @@ from hedgerow.core import Rows
 from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain.render import counted
+from hedgerow.lists import MEANING
 from hedgerow.model import Model
 from hedgerow.results import Rejection
 from hedgerow.settings import Settings
@@ -100,7 +101,7 @@ def compare_columns(
     """Warn where a file to be answered has other columns than the model learned from."""
     if unknown := [name for name in read if name not in known]:
         warn(f"the model has never seen {some(unknown)}; check the spelling, or --ignore")
-    if absent := [name for name in known if name not in read and name not in banned]:
+    if absent := [name for name in known if name not in read and name not in (*banned, MEANING)]:
         warn(f"the file lacks {some(absent)}, taken as missing")
 
 

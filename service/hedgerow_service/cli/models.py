@@ -24,6 +24,7 @@ from hedgerow_service.cli.flags import (
     Set,
     Texts,
     Times,
+    Vectors,
     Yes,
     explicit_option,
     new_settings,
@@ -53,11 +54,18 @@ def create(
     text: Texts = None,
     time: Times = None,
     entity: Entities = None,
+    vector: Vectors = None,
     settings: Set = None,
     as_json: AsJson = False,
     remote: Remote,
 ) -> None:
-    roles = Roles(nominal=nominal or (), numeric=numeric or (), text=text or (), time=time or ())
+    roles = Roles(
+        nominal=nominal or (),
+        numeric=numeric or (),
+        text=text or (),
+        time=time or (),
+        vector=vector or (),
+    )
     with remote.model(name) as model:
         info = model.create(new_settings(settings, entity), roles.declared)
     if as_json:

@@ -41,6 +41,10 @@ def serve(
     allow_unauthenticated: Annotated[
         bool, option("--allow-unauthenticated", "Listen beyond loopback, open to anyone.")
     ] = False,
+    encoder: Annotated[
+        list[str] | None,
+        option("--encoder", "Offer models this sentence encoder. Repeatable.", "ID|DIR"),
+    ] = None,
     memory_budget_mb: Annotated[
         int, option("--memory-budget-mb", "Idle models are unloaded above this.", "N")
     ] = ServerConfig.memory_budget_mb,

@@ -1,8 +1,10 @@
 """Puts one server's parts together. All are used on the event loop that started the host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from hedgerow.encoder import Encoder
 from hedgerow_service import limits
+from hedgerow_service.host.encoders import Encoders
 from hedgerow_service.host.log import pending
 from hedgerow_service.host.operations.classifying import Classifying
 from hedgerow_service.host.operations.concepts import Concepts
@@ -38,6 +40,7 @@ class Host:
         *,
         memory_budget: int = limits.MEMORY_BUDGET_DEFAULT,
         pending_ttl_seconds: float = limits.PENDING_TTL_SECONDS_DEFAULT,
+        encoders: Sequence[Encoder] = (),
         on_store_call: Callable[[str, float, bool], None] | None = None,
         runtime: Callable[[Store], Runtime] = Runtime,
     ) -> None:
@@ -47,9 +50,10 @@ class Host:
         self.registry = registry = Registry(shared, memory_budget)
         self.reads = reads = Reads(shared)
         area = pending.PendingArea(shared, pending_ttl_seconds)
+        self.encoders = Encoders(shared, encoders)
         self.steering = Steering(shared, registry, reads)
         self.models = Models(shared, registry, reads, self.steering)
-        self.learning = Learning(shared, registry, area)
+        self.learning = Learning(shared, registry, area, self.encoders)
         self.forgetting = Forgetting(shared, registry, area)
         self.classifying = Classifying(shared, registry, reads, area)
         self.review = Review(shared, registry, reads)

@@ -8,6 +8,7 @@ from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.explain.regions import memberships
 from hedgerow.limits import EVENTS_KEPT
+from hedgerow.lists import MEANING, VECTOR_PREFIX
 from hedgerow.names import canonical
 from hedgerow.reports import ClassStats, Complex, Concept, Event, Suspect, TreeNode
 from hedgerow.settings import Strategy
@@ -210,6 +211,7 @@ def form(view: View, _query: Query, _proceed: Proceed) -> Json:
         "features": [
             vars(feature) | {"categories": feature.categories[:CATEGORIES_SUGGESTED]}
             for feature in view.features
+            if feature.name != MEANING
         ],
     }
 
@@ -280,4 +282,5 @@ def _values(features: Mapping[str, Any], times: Collection[str] = ()) -> list[tu
             return value
         return iso_text(value) if name in times else canonical(value)
 
-    return [(name, text(name, value)) for name, value in sorted(features.items())]
+    shown = [(name, text(name, value)) for name, value in sorted(features.items())]
+    return [(name, its) for name, its in shown if not its.startswith(VECTOR_PREFIX)]

@@ -56,7 +56,8 @@ class Handlers:
     async def create_model(self, call: Call, ask: pb.CreateModelRequest) -> pb.CreateModelResponse:
         kinds = mirror.enum_names(FeatureKind.DESCRIPTOR)
         declared = {name: kinds.get(kind, "") for name, kind in sorted(ask.declared.items())}
-        current = await self._host.models.create(ask.model, Settings.parse(ask.settings), declared)
+        settings = self._host.encoders.pinned(Settings.parse(ask.settings))
+        current = await self._host.models.create(ask.model, settings, declared)
         return pb.CreateModelResponse(
             model=await self._in_thread(replies.model, ask.model, current)
         )
@@ -104,6 +105,7 @@ class Handlers:
         batch = await self._batch(call, ask, labelled=False)
         if batch.ids is not None and any(batch.ids):
             call.grant.require(Role.WRITE, name)
+        batch = await host.encoders.encoded(current.view, batch)
         alpha, strategy = ask.alpha if ask.HasField("alpha") else None, ask.strategy or None
         classified = await host.classifying.classify(name, batch, alpha, strategy, current=current)
         write = functools.partial(replies.answers, classified, ask)

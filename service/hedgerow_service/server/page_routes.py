@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
+from hedgerow.data.batch import Batch
 from hedgerow.errors import InputError
 from hedgerow.view import View
 from hedgerow_service import limits
@@ -115,6 +116,9 @@ class PageRoutes:
     async def _answer(self, request: web.Request) -> web.Response:
         name, current = await self._read(request)
         question = await self._body(request)
+        if isinstance(features := question.get("features"), dict):
+            batch = await self._host.encoders.encoded(current.view, Batch.from_objects([features]))
+            question["features"] = batch.objects[0]
         return await self._reply(name, lambda _: panels.answer(current.view, question))
 
     async def _review(self, request: web.Request) -> web.Response:

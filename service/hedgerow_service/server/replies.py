@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sized
 from hedgerow.explain import render
 from hedgerow.explain.render import factored_text
 from hedgerow.explain.toward import toward
+from hedgerow.lists import MEANING
 from hedgerow.reports import Version
 from hedgerow.results import Learned
 from hedgerow.view import View
@@ -125,7 +126,8 @@ def review_queue(queue: Queue) -> pb.GetReviewQueueResponse:
         message = reply.pending.add(
             best=one.best, doubt=one.doubt, unix_ms=one.classified_unix_ms, score=one.score
         )
-        write_object(message.object, one.features, one.id, one.classes)
+        sent = {name: value for name, value in one.features.items() if name != MEANING}
+        write_object(message.object, sent, one.id, one.classes)
     return reply
 
 

@@ -12,7 +12,9 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from hedgerow.encoder import Encoder
 from hedgerow_service import limits
+from hedgerow_service.config import usable_cpus
 from hedgerow_service.errors import InputError
 from hedgerow_service.host import Host
 from hedgerow_service.server import ports
@@ -48,6 +50,8 @@ _PROBE_DRAIN_SECONDS = 1
 @contextlib.asynccontextmanager
 async def serving(site: Site) -> AsyncIterator[None]:
     config, credentials = site.config, site.credentials
+    threads = max(1, usable_cpus() // config.workers)
+    encoders = [Encoder(source, threads) for source in config.encoder or ()]
     store = open_store(
         config.store,
         password=credentials.store_password,
@@ -61,6 +65,7 @@ async def serving(site: Site) -> AsyncIterator[None]:
         metrics = Metrics()
     host = Host(
         store,
+        encoders=encoders,
         memory_budget=(config.memory_budget_mb << 20) // config.workers,
         pending_ttl_seconds=config.pending_ttl_seconds,
         on_store_call=metrics.observe_store if metrics else None,

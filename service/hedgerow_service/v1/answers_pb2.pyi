@@ -84,6 +84,7 @@ class _NoveltyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Novelty.Value
     NOVELTY_OUT_OF_RANGE: _Novelty.ValueType  # 3
     NOVELTY_MISSING_FEATURE: _Novelty.ValueType  # 4
     NOVELTY_UNFAMILIAR: _Novelty.ValueType  # 5
+    NOVELTY_CUT_TEXT: _Novelty.ValueType  # 6
 
 class Novelty(_Novelty, metaclass=_NoveltyEnumTypeWrapper):
     """How a value lies outside what the model has seen."""
@@ -94,6 +95,7 @@ NOVELTY_UNSEEN_CATEGORY: Novelty.ValueType  # 2
 NOVELTY_OUT_OF_RANGE: Novelty.ValueType  # 3
 NOVELTY_MISSING_FEATURE: Novelty.ValueType  # 4
 NOVELTY_UNFAMILIAR: Novelty.ValueType  # 5
+NOVELTY_CUT_TEXT: Novelty.ValueType  # 6
 Global___Novelty: _TypeAlias = Novelty  # noqa: Y015
 
 @_typing.final

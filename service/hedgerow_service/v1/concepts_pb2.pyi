@@ -33,6 +33,8 @@ class _FeatureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeatureKi
     """An instant, sent as ISO 8601 text or as Unix seconds or milliseconds."""
     FEATURE_KIND_TEXT: _FeatureKind.ValueType  # 4
     """Free text, such as a message."""
+    FEATURE_KIND_VECTOR: _FeatureKind.ValueType  # 5
+    """An embedding, sent as a list of numbers. It must be declared."""
 
 class FeatureKind(_FeatureKind, metaclass=_FeatureKindEnumTypeWrapper):
     """Unless it is declared, a feature takes its kind from its values."""
@@ -44,6 +46,8 @@ FEATURE_KIND_TIME: FeatureKind.ValueType  # 3
 """An instant, sent as ISO 8601 text or as Unix seconds or milliseconds."""
 FEATURE_KIND_TEXT: FeatureKind.ValueType  # 4
 """Free text, such as a message."""
+FEATURE_KIND_VECTOR: FeatureKind.ValueType  # 5
+"""An embedding, sent as a list of numbers. It must be declared."""
 Global___FeatureKind: _TypeAlias = FeatureKind  # noqa: Y015
 
 @_typing.final

@@ -54,7 +54,8 @@ class Object(_message.Message):
     @_builtins.property
     def features(self) -> _struct_pb2.Struct:
         """Feature name to number, string or boolean. Null, NaN, "" and an absent name all mean missing,
-        and order never matters. A list or a nested map rejects the object. A time is ISO 8601 text.
+        and order never matters. A time is ISO 8601 text. A list is a vector or some tags, and a
+        nested map rejects the object.
         """
 
     @_builtins.property
@@ -136,7 +137,8 @@ Global___PackedObjects: _TypeAlias = PackedObjects  # noqa: Y015
 class Column(_message.Message):
     """One feature's cells. A cell with neither a number nor a text is missing. A boolean has both
     (1 and "true"), so that it suits a feature of either kind. So has a time (Unix seconds and
-    ISO 8601), and an integer beyond 2^53 (rounded, and its exact digits).
+    ISO 8601), and an integer beyond 2^53 (rounded, and its exact digits). A vector is a text:
+    its numbers with commas between, or "#vector:" and then a byte each, scaled to 80 ± 45.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

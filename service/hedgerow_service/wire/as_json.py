@@ -10,6 +10,8 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from hedgerow.errors import InputError
+from hedgerow.limits import DIMENSIONS_MAX
+from hedgerow.lists import list_text
 from hedgerow.names import canonical
 from hedgerow_service.wire.objects import is_long_integer
 
@@ -53,8 +55,17 @@ def _prepare_features(fields: dict[str, object], features: dict[str, object]) ->
     # Parsing into a message rounds numbers, so long integers are also given as digits.
     if long := {name: str(value) for name, value in features.items() if is_long_integer(value)}:
         fields.setdefault("integers", long)
-    # A nested value only gets its row rejected, so its contents need not be converted.
-    features |= {name: type(one)() for name, one in features.items() if type(one) in (list, dict)}
+    features |= {name: _flat(one) for name, one in features.items() if type(one) in (list, dict)}
+
+
+def _flat(nested: object) -> object:
+    """A list becomes its text here, at far less cost. What only rejects its row is left empty."""
+    if not isinstance(nested, list):
+        return {}
+    try:
+        return list_text(nested)
+    except TypeError:
+        return [{} if type(one) in (list, dict) else one for one in nested[: DIMENSIONS_MAX + 1]]
 
 
 def _spell_names(fields: object) -> None:

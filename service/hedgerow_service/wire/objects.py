@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec
 
 import numpy as np
+from google.protobuf.struct_pb2 import ListValue
 from numpy.typing import NDArray
 
 from hedgerow.core.inputs.spelling import EXACT_INTEGER_MAX, plain_value
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError, LimitError
-from hedgerow.limits import FEATURES_MAX
+from hedgerow.limits import DIMENSIONS_MAX, FEATURES_MAX
 from hedgerow.names import class_names
 from hedgerow.results import Rejection
 from hedgerow_service.v1 import objects_pb2 as pb
@@ -21,6 +22,7 @@ from hedgerow_service.wire import mirror
 
 _P = ParamSpec("_P")
 _DIGITS = re.compile(r"-?[0-9]{1,309}")
+_PLAIN = ("number_value", "string_value", "bool_value")
 _ON_WIRE: dict[type[np.generic], np.dtype[Any]] = {
     np.dtype(name).type: np.dtype(name) for name in ("?", "u1", "<i4", "<i8", "<f4", "<f8")
 }
@@ -81,7 +83,7 @@ def is_long_integer(value: object) -> bool:
 
 
 def read_features(message: pb.Object) -> dict[str, object]:
-    """A list or a nested map is passed on as one, for the engine to reject by name."""
+    """A nested map, or a list that cannot be read, is passed on for the engine to reject."""
     features: dict[str, object] = {}
     fields = message.features.fields
     _check_width(len(fields))
@@ -94,14 +96,29 @@ def read_features(message: pb.Object) -> dict[str, object]:
             features[name] = text
         elif (kind := value.WhichOneof("kind")) == "bool_value":
             features[name] = value.bool_value
-        elif kind in ("list_value", "struct_value"):
-            features[name] = [] if kind == "list_value" else {}
+        elif kind == "list_value":
+            features[name] = _read_list(value.list_value)
+        elif kind == "struct_value":
+            features[name] = {}
     if message.integers:
         for name, digits in message.integers.items():
             if not _DIGITS.fullmatch(digits) or features.get(name) != float(digits):
                 raise InputError(f"integers[{name!r:.80}] is not the digits of that feature")
             features[name] = int(digits)
     return features
+
+
+def _read_list(message: ListValue) -> object:
+    items: list[object] = []
+    for item in message.values[: DIMENSIONS_MAX + 1]:
+        kind = item.WhichOneof("kind") or "null_value"
+        items.append(
+            getattr(item, kind) if kind in _PLAIN else None if kind == "null_value" else {}
+        )
+    try:
+        return plain_value(items)
+    except TypeError:
+        return items
 
 
 def _check_width(features: int) -> None:

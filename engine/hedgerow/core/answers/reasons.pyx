@@ -1,7 +1,7 @@
 """What the advisers went by: an object's clues and precedents, and a class's telling words."""
 
 from cython.operator cimport dereference
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint16_t, uint64_t
 from libcpp.algorithm cimport partial_sort
 from libcpp.string cimport string
@@ -9,9 +9,10 @@ from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from hedgerow.core.answers.predict cimport take_in_hand
+from hedgerow.core.features.derivation cimport derive
 from hedgerow.core.inputs.rows cimport Rows, to_text
-from hedgerow.core.inputs.texts cimport text_of
+from hedgerow.core.inputs.schema cimport encode
+from hedgerow.core.inputs.texts cimport read_texts, text_of
 from hedgerow.core.inputs.words cimport Shape, Term
 from hedgerow.core.model.frozen cimport Frozen
 from hedgerow.core.model.row cimport Row
@@ -24,6 +25,7 @@ from hedgerow.core.voices.precedents cimport (
 from hedgerow.core.voices.scorecard cimport (
     OPENING_WORDS, Card, Input, Scorecard, Sums, list_inputs, list_terms, short_key, weights_of
 )
+from hedgerow.core.voices.vectors cimport Direction, VectorAdviser
 
 from hedgerow.core.answers.function_words import FUNCTION_WORDS
 
@@ -31,6 +33,7 @@ cdef const double TEXT_DISTANCE = 6  # in deviations, between two texts that sha
 cdef const size_t COMPARED_BYTES = 1000  # of each text
 cdef const int SHORTLIST = 32  # rows whose texts are compared in full,
 cdef const int SHORTLIST_TERMS = 2000  # or fewer, once they have had so many terms
+cdef const size_t CLUE_WORDS = 64
 cdef const int OWN_ROWS = 200  # of a class, whose words are looked at
 cdef const int OTHER_ROWS = 400  # of the other classes, to compare them with
 cdef const size_t TELLING_BYTES = 3000  # of each text
@@ -42,6 +45,7 @@ ctypedef pair[double, int] Candidate  # a distance, and a slot negated so that t
 
 
 cdef struct Word:  # of one feature
+    uint64_t key
     int feature
     int start
     int end
@@ -57,7 +61,7 @@ cdef struct Use:  # of a word, in some rows
 
 
 def clues_in(Frozen model not None, Rows rows not None, int row, vector[double] contrast):
-    """The weight of each word, by feature and word, and of each value, by feature and None.
+    """The weight of the heaviest words, by feature and word, and of values, by feature and None.
 
     A weight is a sum over the classes, each taken by its `contrast`.
     """
@@ -75,6 +79,7 @@ def clues_in(Frozen model not None, Rows rows not None, int row, vector[double] 
     list_inputs(card, state, its.values.data(), &its.texts, &sums)
     _weigh_words(card, &sums, contrast, &words)
     found = {}
+    _keep_heaviest(&words)
     for word in words:
         key = word.feature, to_text(_spelling(state, &its, &word)).lower()
         found[key] = found.get(key, 0) + word.weight
@@ -82,6 +87,25 @@ def clues_in(Frozen model not None, Rows rows not None, int row, vector[double] 
         key = sums.sources[place], None
         found[key] = found.get(key, 0) + _weight(card, &sums.inputs[place], contrast)
     return found
+
+
+cdef int _keep_heaviest(vector[Word]* words) except -1 nogil:
+    """Add up each word's places, and keep the words that weigh most, for or against."""
+    cdef unordered_map[uint64_t, Word] by_key
+    cdef vector[pair[double, uint64_t]] ranked
+    cdef pair[uint64_t, Word] entry
+    cdef size_t place
+    cdef Word word
+    for word in words[0]:
+        if not by_key.insert(pair[uint64_t, Word](word.key, word)).second:
+            by_key[word.key].weight += word.weight
+    for entry in by_key:
+        ranked.push_back(pair[double, uint64_t](-fabs(entry.second.weight), entry.first))
+    words.resize(min(ranked.size(), CLUE_WORDS))
+    partial_sort(ranked.begin(), ranked.begin() + words.size(), ranked.end())
+    for place in range(words.size()):
+        words[0][place] = by_key[ranked[place].second]
+    return 0
 
 
 def telling_words(Frozen model not None, int label):
@@ -195,7 +219,8 @@ cdef int _weigh_words(
         if term.shape == Shape.RUN_OF_LETTERS:
             of_letters += weight
         elif term.shape == Shape.ONE_WORD:
-            words.push_back(Word(sums.sources[place], term.start, term.end, weight + of_letters))
+            weight += of_letters
+            words.push_back(Word(term.key, sums.sources[place], term.start, term.end, weight))
             of_letters = 0
         else:
             words[0][words.size() - 2].weight += weight / 2
@@ -234,13 +259,20 @@ cdef const Kept* _precedents_of(Frozen model) noexcept:
 
 
 cdef int _take(const State* state, Rows rows, int index, Row* row) except -1:
+    """Read a row as the advisers see it, without asking them."""
     if not 0 <= index < rows.count:
         raise IndexError(index)
-    return take_in_hand(state, rows, index, row)
+    row.values.resize(state.schema.kinds.size())
+    cdef int found = encode(&state.schema, rows, index, row.values.data())
+    read_texts(state, rows, index, found, row.values.data(), &row.texts)
+    return derive(state, row, False)
 
 
 def nearest_rows(Frozen model not None, Rows rows not None, int row, size_t count):
-    """The distances and slots of the nearest precedents. Unlike the vote, this heeds text too."""
+    """The distances and slots of the nearest precedents. Unlike the vote, this heeds text too.
+
+    For an object with a vector, they are the nearest in that, and a distance is 1 less the cosine.
+    """
     cdef const State* state = &model.state
     cdef const Card* card = _card_of(model)
     cdef const Kept* kept = _precedents_of(model)
@@ -250,9 +282,13 @@ def nearest_rows(Frozen model not None, Rows rows not None, int row, size_t coun
     cdef size_t place
     cdef Sums sums
     cdef Row its
+    _take(state, rows, row, &its)
+    for adviser in model.advisers:
+        if isinstance(adviser, VectorAdviser) and _find_by_cosine(adviser, state, &its, &found):
+            _keep_nearest(&found, count)
+            return [(one.first, -one.second) for one in found]
     if kept == NULL:
         return []
-    _take(state, rows, row, &its)
     with nogil:
         sums.explaining = False
         if card != NULL:
@@ -268,6 +304,21 @@ def nearest_rows(Frozen model not None, Rows rows not None, int row, size_t coun
             found.clear()
         _keep_nearest(&found, count)
     return [(one.first, -one.second) for one in found]
+
+
+cdef bint _find_by_cosine(
+    VectorAdviser adviser, const State* state, Row* row, vector[Candidate]* found
+) except -1:
+    cdef vector[Direction] directions
+    cdef float cosine
+    cdef int slot
+    with nogil:
+        adviser.list_directions(state, &row.texts, &directions)
+        for slot in range(state.window.oldest, 0 if directions.empty() else state.window.end):
+            cosine = adviser.likeness(state, &directions, slot)
+            if cosine:
+                found.push_back(Candidate(max(0.0, 1 - cosine), -slot))
+    return not found.empty()
 
 
 cdef void _keep_nearest(vector[Candidate]* found, size_t count) noexcept nogil:

@@ -6,7 +6,7 @@ of traits in `features/table.py`.
 
 from hedgerow.core.constants cimport DERIVED_FEATURES_MAX, FEATURES_MAX
 from hedgerow.core.inputs.schema cimport add_name
-from hedgerow.core.inputs.structs cimport new_kind
+from hedgerow.core.inputs.structs cimport keeps_texts, new_kind
 from hedgerow.core.support.bits cimport NONE
 
 
@@ -116,9 +116,10 @@ cdef int settle_kinds(State* state) except -1 nogil:
     schema.has_texts = False
     for feature in range(<int>schema.kinds.size()):
         kind = &schema.kinds[feature]
-        kind.idle = kind.banned or kind.role == Role.TEXT
+        kind.idle = kind.banned or keeps_texts(kind)
         if kind.for_class and kind.label == NONE:
             kind.idle = True
+        schema.has_texts |= kind.role == Role.VECTOR
         schema.has_texts |= kind.worded | kind.tracked | (kind.role == Role.TIME)
     for derivation in state.derivations:
         active = (<Derivation>derivation).is_active(state)

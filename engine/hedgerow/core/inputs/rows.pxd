@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from hedgerow.core.answers.structs cimport Prediction
@@ -30,7 +31,7 @@ cdef struct Column:  # a cell in every row
 
 cdef enum Problem:
     INFINITE, TEXT_FOR_NUMBER, NOT_A_TIME, BAD_FEATURE, TOO_MANY_FEATURES, TOO_WIDE
-    NO_LABEL, SEVERAL_LABELS, BAD_CLASS, TOO_MANY_CLASSES
+    NO_LABEL, SEVERAL_LABELS, BAD_CLASS, TOO_MANY_CLASSES, NOT_A_VECTOR, UNDECLARED_VECTOR
 
 
 cdef struct Fault:
@@ -57,6 +58,7 @@ cdef class Rows:
     cdef vector[vector[Prediction]] served  # the answers that rows were given; empty if none was
     cdef vector[uint8_t] unreadable  # the row was at fault before it met a model
     cdef vector[Fault] faults  # that a model found
+    cdef vector[pair[int, int]] cut  # the row and column of each text of which it read only a part
 
     cdef dict _columns_by_name
     cdef list _last_names  # of the latest object, in its order

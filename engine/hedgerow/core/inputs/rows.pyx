@@ -89,6 +89,13 @@ cdef class Rows:
             found[fault.row] = Rejection(fault.row, field[:300], cause)
         return [found[row] for row in sorted(found)]
 
+    def cut_texts(self):
+        """For each row that has any, the features whose texts were too long to be read in full."""
+        found = {}
+        for row, column in sorted(set(self.cut)):
+            found.setdefault(row, []).append(to_text(self.names[column].text))
+        return found
+
     def features(self, int row):
         """A row as an object that reads as the same row."""
         cdef const Cell* cells
@@ -198,6 +205,7 @@ cdef class Rows:
         self.ids.clear()
         self.unreadable.clear()
         self.faults.clear()
+        self.cut.clear()
         if self._rejections:
             self._rejections = {}
         return 0
@@ -406,6 +414,11 @@ cdef tuple describe_fault(Rows rows, Fault fault):
             f"the feature is a time, and {rows._spellings[fault.name]!r:.60} is neither ISO 8601,"
             " such as 2024-03-01T09:30:00Z, nor a Unix time in the years 1-9999"
         )
+    if fault.problem == Problem.NOT_A_VECTOR:
+        size = fault.name or "two or more"
+        return field, f"the feature is a vector, so it takes a list of {size} finite numbers"
+    if fault.problem == Problem.UNDECLARED_VECTOR:
+        return field, "the value is a vector, and the feature was not declared as one"
     if fault.problem == Problem.BAD_FEATURE:
         return field, name_fault(field)
     if fault.problem == Problem.TOO_WIDE:

@@ -42,6 +42,8 @@ cdef int add_name(Names* names, const string& text) except -1 nogil
 cdef int rename(Names* names, int code, const string& text) except -1 nogil
 cdef int add_feature(Schema* schema, const string& name, bint nominal, int role) except -1 nogil
 
+cdef int dimensions_of(const Schema* schema, int feature) noexcept nogil
+
 cdef int encode(const Schema* schema, Rows rows, int row, double* values) except -1 nogil
 cdef int encode_labelled(
     const Schema* schema, bint multilabel, int room, Rows rows, int row, double* values

@@ -7,6 +7,7 @@ and a row that is at fault adds none.
 from cython.operator cimport dereference, preincrement
 from libc.math cimport NAN, isfinite, isinf
 from libc.stdint cimport int64_t
+from libc.stdlib cimport strtol
 from libcpp.atomic cimport atomic
 from libcpp.map cimport map
 from libcpp.set cimport set
@@ -15,12 +16,16 @@ from libcpp.utility cimport pair
 
 from hedgerow.core.constants cimport CLASSES_MAX, FEATURES_MAX, Role
 from hedgerow.core.inputs.rows cimport Cell, Fault, Problem, is_present, to_text
-from hedgerow.core.inputs.spelling cimport Form, Meaning, is_time, unix_seconds, write_numeral
+from hedgerow.core.inputs.spelling cimport (
+    Form, Meaning, dimensions_in, is_time, unix_seconds, write_numeral
+)
 from hedgerow.core.inputs.structs cimport Kind, new_kind
 from hedgerow.core.inputs.zone cimport instant_of
 from hedgerow.core.support.bits cimport NONE, bit
 
 from hedgerow.core.inputs.spelling import FIRST_SECOND, LAST_SECOND
+
+from hedgerow.lists import read_vector
 
 # An alias that begins with this is found by any text that spells the number after it.
 NUMBER_ALIAS = "\0"
@@ -121,8 +126,15 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
             problem = _read_number(schema, rows, cell, &kinds[feature], &values[feature])
             if problem != NONE and _is_allowed_misfit(rows, cell, &kinds[feature]):
                 problem, found = NONE, found | MISFIT
-            elif cell.text != NONE and not kinds[feature].local and kinds[feature].role == Role.TIME:
-                found |= NEW_CATEGORY * (rows.texts[cell.text].meaning.form == Form.LOCAL_TIME)
+            elif cell.text != NONE and kinds[feature].role == Role.TIME:
+                if not kinds[feature].local:
+                    found |= NEW_CATEGORY * (rows.texts[cell.text].meaning.form == Form.LOCAL_TIME)
+        elif feature != NONE and kinds[feature].role == Role.VECTOR:
+            problem = _read_vector(rows, cell, dimensions_of(schema, feature))
+            if problem == NONE and is_present(rows, cell) and not dimensions_of(schema, feature):
+                found |= NEW_CATEGORY
+        elif feature != NONE and _is_vector(rows, cell):
+            problem = Problem.UNDECLARED_VECTOR
         elif feature != NONE and kinds[feature].role == Role.TEXT:
             continue
         elif not is_present(rows, cell):
@@ -142,7 +154,39 @@ cdef int encode(const Schema* schema, Rows rows, int row, double* values) except
                 faulty, first_problem = cell, problem
     if faulty == NULL:
         return found
-    return _fault(rows, row, <Problem>first_problem, faulty.column, faulty.text)
+    code = faulty.text
+    if first_problem == Problem.NOT_A_VECTOR:
+        code = dimensions_of(schema, code_of(features, &names[faulty.column]))
+    return _fault(rows, row, <Problem>first_problem, faulty.column, code)
+
+
+cdef int dimensions_of(const Schema* schema, int feature) noexcept nogil:
+    """A vector feature's one category is its size, which its first value settles. Before, 0."""
+    cdef const Names* names = schema.categories.row(feature)
+    return 0 if names.texts.empty() else strtol(names.texts[0].c_str(), NULL, 10)
+
+
+cdef inline bint _is_vector(Rows rows, const Cell* cell) noexcept nogil:
+    return cell.text != NONE and rows.texts[cell.text].meaning.form == Form.PACKED_VECTOR
+
+
+cdef int _read_vector(Rows rows, const Cell* cell, int dimensions) except -2 nogil:
+    """Pack a vector whose numbers are written out. Return any `Problem`."""
+    if not is_present(rows, cell):
+        return NONE
+    if cell.text == NONE:
+        return Problem.NOT_A_VECTOR
+    cdef Name* name = &rows.texts[cell.text]
+    if name.meaning.form == Form.GAP:
+        name.meaning.form = Form.BLANK
+        return NONE
+    if name.meaning.form != Form.PACKED_VECTOR:
+        with gil:
+            packed = read_vector(to_text(name.text))
+            if not packed:
+                return Problem.NOT_A_VECTOR
+            name.text, name.meaning.form = packed.encode(), Form.PACKED_VECTOR
+    return Problem.NOT_A_VECTOR if 0 != dimensions != dimensions_in(name.text) else NONE
 
 
 cdef inline bint _is_allowed_misfit(Rows rows, const Cell* cell, const Kind* kind) noexcept nogil:
@@ -207,6 +251,8 @@ cdef int _check_new_names(const Schema* schema, int room, Rows rows, int row) ex
     for feature in new.features:
         if not rows.names[feature.second.column].valid:
             return _fault(rows, row, Problem.BAD_FEATURE, feature.second.column, NONE)
+        if _is_vector(rows, &feature.second):
+            return _fault(rows, row, Problem.UNDECLARED_VECTOR, feature.second.column, NONE)
     if schema.kinds.size() + new.features.size() > FEATURES_MAX:
         return _fault(rows, row, Problem.TOO_MANY_FEATURES, feature.second.column, NONE)
     if <int>new.features.size() > room:

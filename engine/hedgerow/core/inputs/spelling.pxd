@@ -10,8 +10,14 @@ cdef enum Form:  # what a text spells
     PADDED  # a number with a leading zero, or with more digits than a double holds
     LONG_INTEGER  # sent as a number, with more digits than a double is sure to hold
     BOOLEAN
+    PACKED_VECTOR
     INSTANT
     LOCAL_TIME  # it states no offset, so its number is as if it were in UTC
+
+
+cdef enum:  # as in `hedgerow.lists`
+    VECTOR_START = 8  # the bytes of the prefix
+    VECTOR_ZERO = 80
 
 
 cdef struct Meaning:
@@ -25,6 +31,7 @@ cdef inline bint is_time(Form form) noexcept nogil:
 
 
 cdef Meaning meaning_of(const string& category) except *
+cdef int dimensions_in(const string& text) noexcept nogil
 cdef bint is_surely_tidy(const string& text) noexcept nogil
 cdef double unix_seconds(double number) noexcept nogil
 cdef int write_numeral(double number, string* text) except -1 nogil

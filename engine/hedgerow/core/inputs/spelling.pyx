@@ -6,8 +6,10 @@ taken: as a category, or as the number or the time that it spells.
 
 from libc.math cimport NAN, fabs, floor
 from libc.stdint cimport int64_t
-from libc.string cimport strchr
+from libc.string cimport memcmp, strchr
 from libcpp.string cimport to_string
+
+from hedgerow.core.constants cimport DIMENSIONS_MAX
 
 import numbers
 from decimal import Decimal
@@ -15,6 +17,7 @@ from decimal import Decimal
 import numpy as np
 
 from hedgerow.errors import InputError
+from hedgerow.lists import VECTOR_PREFIX, list_text
 from hedgerow.names import canonical, category_name, is_missing
 
 EXACT_INTEGER_MAX = 2.0**53 - 1  # past it, a double stands for more than one integer
@@ -36,6 +39,8 @@ cdef dict WORDS = {
     )
     for word in words
 }
+cdef string PREFIX = VECTOR_PREFIX.encode()
+cdef object LISTS = (list, tuple, set, frozenset, np.ndarray)
 cdef bytes MINUS_SIGN = "\N{MINUS SIGN}".encode()
 cdef object FLOATS = (float, np.floating)
 cdef object INTEGERS = (int, np.integer, numbers.Integral)
@@ -49,7 +54,7 @@ cdef string _bytes(str text) except *:
 cpdef object plain_value(value):
     """A float, int, str or bool, or None if it is missing. TypeError if it can be none of those.
 
-    A time becomes ISO 8601 text, and a duration seconds.
+    A time becomes ISO 8601 text, a duration seconds, and a list the text of `hedgerow.lists`.
     """
     if value is None or isinstance(value, (str, bool)):
         return value
@@ -67,13 +72,15 @@ cpdef object plain_value(value):
         if not np.isnat(value) and np.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as"):
             value = value.astype("M8[us]")  # or its item would be an integer
         return plain_value(value.item())
+    if isinstance(value, LISTS):
+        return list_text(value)
     if not hasattr(value, "__len__") and is_missing(value):
         return None
     if hasattr(value, "isoformat") and not hasattr(value, "microseconds"):
         return value.isoformat()
     if hasattr(value, "total_seconds"):  # pandas rounds that in its own way
         return ((value.days * 86400 + value.seconds) * 10**6 + value.microseconds) / 10**6
-    raise TypeError(f"a {type(value).__name__} is not a number, text, a boolean or a time")
+    raise TypeError(f"a {type(value).__name__} is not a number, text, a boolean, a time or a list")
 
 
 cdef object _exact(value):
@@ -128,6 +135,8 @@ cdef Meaning meaning_of(const string& category) except *:
     cdef Meaning time = _time(category)
     if time.number == time.number:
         return time
+    if dimensions_in(category):
+        return Meaning(Form.PACKED_VECTOR, NAN, 0)
     cdef bytes text = category
     if text.startswith(MINUS_SIGN):
         text = b"-" + text[len(MINUS_SIGN):]
@@ -152,6 +161,17 @@ cdef bint _is_code(const string& text) noexcept nogil:
         digits += c"0" <= at[0] <= c"9"
         at += 1
     return digits > 1 and at == text.c_str() + text.size()
+
+
+cdef int dimensions_in(const string& text) noexcept nogil:
+    """0 unless it is a vector as `hedgerow.lists` packs one."""
+    cdef int place, dimensions = <int>min(text.size(), <size_t>1 << 30) - VECTOR_START
+    if not 1 < dimensions <= DIMENSIONS_MAX or memcmp(text.data(), PREFIX.data(), VECTOR_START):
+        return 0
+    for place in range(VECTOR_START, VECTOR_START + dimensions):
+        if not c" " < text[place] <= c"~":
+            return 0
+    return dimensions
 
 
 cdef bint is_surely_tidy(const string& text) noexcept nogil:

@@ -58,7 +58,7 @@ cdef struct Schema:
     Pages[Names] categories  # by feature
     vector[Kind] kinds
     vector[int] derived  # the features whose role is DERIVED
-    bint has_texts  # some feature is worded, tracked or a time
+    bint has_texts  # some feature is worded, tracked, a vector or a time
     Zone zone
 
 
@@ -74,10 +74,15 @@ cdef struct Range:  # of one feature, over all that was ever learned
     int64_t next_doubt  # the rows learned before which its kind is not judged again
 
 
+cdef inline bint keeps_texts(const Kind* kind) noexcept nogil:
+    """Whether each row keeps the feature's value as a text, for which no code ever stands."""
+    return kind.role == Role.TEXT or kind.role == Role.VECTOR
+
+
 cdef inline Kind new_kind(bint nominal, int role) noexcept nogil:
     cdef Kind kind
     memset(&kind, 0, sizeof(Kind))
     kind.role, kind.nominal, kind.source, kind.label = role, nominal, NONE, NONE
-    kind.worded = kind.idle = role == Role.TEXT
+    kind.worded, kind.idle = role == Role.TEXT, keeps_texts(&kind)
     kind.informs = role == Role.PLAIN  # A time never recurs, though its hour does.
     return kind

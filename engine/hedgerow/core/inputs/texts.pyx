@@ -1,14 +1,15 @@
-"""What a row keeps as text: messages, ids, stated offsets, and words in place of numbers."""
+"""A row's texts: messages, vectors, ids, stated offsets, and words in place of numbers."""
 
 from libc.stdlib cimport strtol
 from libc.string cimport memcpy
 from libcpp.string cimport to_string
+from libcpp.utility cimport pair
 
 from hedgerow.core.constants cimport TEXT_LENGTH_MAX, Role
 from hedgerow.core.inputs.rows cimport Cell, Name, is_present, to_text
 from hedgerow.core.inputs.schema cimport MISFIT, UNNAMED, code_of
 from hedgerow.core.inputs.spelling cimport Form
-from hedgerow.core.inputs.structs cimport Kind, Names
+from hedgerow.core.inputs.structs cimport Kind, Names, keeps_texts
 from hedgerow.core.inputs.words cimport hash_text, take_message
 from hedgerow.core.inputs.zone cimport offset_at
 from hedgerow.core.support.bits cimport NONE, mix
@@ -27,6 +28,7 @@ cdef int read_texts(
     cdef const Kind* kind
     cdef string message
     cdef Cell cell
+    cdef bint mail
     cdef int count, feature
     texts.clear()
     if not state.schema.has_texts and not found & MISFIT:
@@ -40,8 +42,10 @@ cdef int read_texts(
         if not kind.nominal:
             if cell.text != NONE:
                 _keep_spelling(state, feature, values[feature], &rows.texts[cell.text], texts)
-        elif kind.role == Role.TEXT or ((kind.worded or kind.tracked) and values[feature] == UNNAMED):
-            take_message(rows.category(&cell).text, state.options.mail and kind.worded, &message)
+        elif keeps_texts(kind) or (kind.worded or kind.tracked) and values[feature] == UNNAMED:
+            mail = state.options.mail and kind.worded
+            if take_message(rows.category(&cell).text, mail, &message):
+                rows.cut.push_back(pair[int, int](row, cell.column))
             put_text(texts, feature, message)
     return 0
 
@@ -87,7 +91,7 @@ cdef const string* text_of(
         if texts[0][place].feature == feature:
             return &texts[0][place].text
     cdef const Names* categories = state.schema.categories.row(feature)
-    if state.schema.kinds[feature].role == Role.TEXT:
+    if keeps_texts(&state.schema.kinds[feature]):
         return NULL
     if 0 <= values[feature] < categories.texts.size():
         return &categories.texts[<size_t>values[feature]]
@@ -140,7 +144,7 @@ cdef uint64_t hash_row(const State* state, Values values, const vector[Text]* te
     for feature in range(state.window.values.width()):
         if kinds[feature].banned or kinds[feature].role in (Role.TIME, Role.DERIVED):
             continue
-        if kinds[feature].worded or kinds[feature].tracked:
+        if kinds[feature].worded or kinds[feature].tracked or kinds[feature].role == Role.VECTOR:
             text = text_of(state, values, texts, feature)
             total += 0 if text == NULL else hash_text(text[0], feature)
         elif values[feature] == values[feature]:

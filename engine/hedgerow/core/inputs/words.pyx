@@ -1,7 +1,6 @@
 """Cut text into terms: words, pairs of words, and runs of four letters."""
 
 from libc.stdint cimport uint32_t
-from libc.string cimport memchr
 
 from hedgerow.core.constants cimport MESSAGE_LENGTH_MAX
 from hedgerow.core.inputs.quotes cimport is_quoted, starts_earlier_message
@@ -63,7 +62,7 @@ cdef int take_message(const string& text, bint mail, string* message) except -1 
     cdef const string* seen = &text
     cdef string visible
     cdef bint cut = False
-    if mail and memchr(text.data(), c"<", text.size()) != NULL:
+    if mail and text.find(<char>c"<") < text.size():
         with gil:
             written = text.decode("utf-8", "surrogatepass")
             if is_html(written):
@@ -97,6 +96,24 @@ cdef int count_words(const string& text) except -1 nogil:
         unspaced += 2 * (code >= 0x3040 and _page(False, code // PAGE)[code % PAGE].kind == SIGN)
         last = code
     return words + unspaced // UNSPACED_LETTERS
+
+
+def word_count(str text):
+    return count_words(text.encode("utf-8", "surrogatepass"))
+
+
+def reply_in(str text):
+    """A message without its markup and, unless it has nothing else, without what it quotes."""
+    cdef string message, reply
+    cdef size_t line = 0, end
+    take_message(text.encode("utf-8", "surrogatepass"), True, &message)
+    while line < message.size() and (reply.empty() or not starts_earlier_message(message, line)):
+        end = min(message.size(), message.find(<char>c"\n", line)) + 1
+        if not is_quoted(message, line):
+            reply.append(message, line, end - line)
+        line = end
+    own, whole = reply.decode("utf-8", "replace"), message.decode("utf-8", "replace")
+    return own.strip() or whole.strip()
 
 
 cdef int find_terms(

@@ -10,6 +10,7 @@ cdef class Learner:
     cdef Notices notices
     cdef Rows _one  # filled again for each call about one object
     cdef public object _view  # for a subclass to keep until the model next changes
+    cdef bint _has_vectors
     cdef bint _changing
 
     cdef int configure(self, settings) except -1

@@ -30,8 +30,9 @@ from hedgerow.core.voices.teach cimport unlearn
 
 from hedgerow.core.features.table import DERIVATIONS, TRAITS
 from hedgerow.core.inputs.rows import raise_first
-from hedgerow.core.voices.table import ADVISER_TYPES
+from hedgerow.core.voices.table import ADVISER_TYPES, advisers_for
 from hedgerow.times import zone_table
+from hedgerow.traits import ROLE_NAMES
 
 cdef const size_t NAME_BYTES_KEPT = 1048576  # between calls about one object
 cdef const size_t BYTES_AROUND_NAME = 96  # in a table, and in the map that finds it
@@ -43,7 +44,7 @@ cdef class Learner:
 
     def __init__(self, settings, declared):
         cdef Model* model = &self.model
-        self.advisers = ()
+        self.advisers, self._has_vectors = (), "vector" in declared.values()
         self.derivations = tuple([
             kind(name, tuple(traits), TRAITS.index(traits[0]))
             for name, (kind, *traits) in DERIVATIONS.items()
@@ -60,8 +61,8 @@ cdef class Learner:
             add_feature(&model.schema, to_bytes(name), True, Role.TEXT)
             model.schema.kinds.back().worded, model.schema.kinds.back().tracked = False, True
         for name, kind in sorted(declared.items()):
-            role = {"time": Role.TIME, "text": Role.TEXT}.get(kind, Role.PLAIN)
-            add_feature(&model.schema, to_bytes(name), kind in ("nominal", "text"), role)
+            role = ROLE_NAMES.index(kind) if kind in ROLE_NAMES else Role.PLAIN
+            add_feature(&model.schema, to_bytes(name), kind not in ("numeric", "time"), role)
         for derivation in self.derivations:
             (<Component>derivation).reset(model)
         extend_derived(model)
@@ -104,6 +105,8 @@ cdef class Learner:
         self.end_change()
         if outcome == Outcome.REJECTED:
             raise_first(self._one.rejections())
+        if not self._one.cut.empty():
+            self._note_cuts(self._one)
         return self.model.classes.size()
 
     cdef int follow_up(self) except -1 nogil:
@@ -124,6 +127,9 @@ cdef class Learner:
             self._follow_up(pooled, row_limit, doubted, stale)
             self.begin_change()
         return 0
+
+    def _note_cuts(self, rows):
+        pass
 
     def _follow_up(self, pooled, row_limit, doubted, record_is_stale):
         pass
@@ -207,7 +213,7 @@ cdef class Learner:
         model.schema.zone.starts, model.schema.zone.offsets = zone_table(settings.timezone)
         for derivation in self.derivations:
             (<Derivation>derivation).configure(settings)
-        names = settings.consulted
+        names = advisers_for(settings, self._has_vectors)
         changed = names != tuple([adviser.name for adviser in self.advisers])
         if changed:
             self.advisers = tuple([ADVISER_TYPES[name](name, at) for at, name in enumerate(names)])

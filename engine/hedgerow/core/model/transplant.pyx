@@ -86,6 +86,7 @@ def take_place(Learner learner not None, Learner relearned not None):
     erase_rules(&new.timeline)
     learner.model = relearned.model
     learner.advisers, learner.derivations = relearned.advisers, relearned.derivations
+    learner._has_vectors = relearned._has_vectors
     learner.model.last.valid = False
     fit_hashes(&learner.model)
     learner.end_change()

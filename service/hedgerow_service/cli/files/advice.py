@@ -161,7 +161,7 @@ def _unread_quantities(sample: list[str]) -> tuple[str, str]:
     if all(_DURATION.fullmatch(text[:80]) for text in sample):
         return "durations", "write them as seconds"
     if all(_SEVERAL_NUMBERS.fullmatch(text[:80].rstrip("|.-")) for text in sample):
-        return "several numbers a row", "give each of them a column with a name of its own"
+        return "several numbers a row", "give each a name of its own, or add --vector"
     if unit := _shared_unit(sample):
         return "numbers with a unit", _add_currency(unit)
     if all(_WITH_UNIT.fullmatch(text[:80]) for text in sample):

@@ -9,6 +9,7 @@ from hedgerow.core import Learner, Rows
 from hedgerow.core.inputs.spelling import time_in
 from hedgerow.data.batch import Batch
 from hedgerow.explain.features import describe_features
+from hedgerow.lists import VECTOR_PREFIX, read_vector
 from hedgerow.settings import Settings
 from hedgerow_service.cli.files import cells, notation, times
 from hedgerow_service.cli.files.numbers import Numbers
@@ -19,6 +20,7 @@ CODE_DIGITS_MIN = 5  # With fewer, a leading zero may only pad an hour, a month 
 
 _SAMPLE_CELLS = 200
 _DIGIT_DATES_MIN = 5  # Fewer different numbers could all look like 20240301 by chance.
+_DIMENSIONS_MIN = 16
 _REFERENCE_MIN = 1000
 _REFERENCE = r"[\pL#][\pL_#/-]*\d[\w/-]*|\d{4,}[-_/]?\pL[\w/-]*"
 _WORDS = r"(?s)\D+|.*(\pL{2,}\PL+){2}\pL{2,}.*"
@@ -73,6 +75,13 @@ def are_deliberate(odd: pa.Array, rows: int, found: Numbers | None) -> NDArray[n
     if deliberate.sum() < MANY_VALUES or notation.are_few(deliberate.sum(), rows):
         deliberate[:] = False
     return deliberate | _are_references(odd, found) if found else deliberate
+
+
+def are_vectors(column: pa.Array) -> bool:
+    """Whether the cells list equally many measurements, and more than anybody would name."""
+    sample = sample_of(column)[:MANY_VALUES]
+    sizes = {len(read_vector(text)) - len(VECTOR_PREFIX) for text in sample}
+    return len(sizes) == 1 and sizes.pop() >= _DIMENSIONS_MIN and "." in "".join(sample)
 
 
 def is_text(column: pa.Array, advisers: str) -> bool:

@@ -15,7 +15,8 @@ NUMERIC = "numeric"
 NOMINAL = "nominal"
 TIME = "time"
 TEXT = "text"
-KINDS = (NUMERIC, NOMINAL, TIME, TEXT)
+VECTOR = "vector"
+KINDS = (NUMERIC, NOMINAL, TIME, TEXT, VECTOR)
 
 _OUTPUT_SUFFIXES = ("", ".csv", ".txt", ".jsonl", ".ndjson", ".json")
 
@@ -85,6 +86,7 @@ class Roles:
     text: Sequence[str] = ()
     time: Sequence[str] = ()
     entity: Sequence[str] = ()
+    vector: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         flags: dict[str, str] = {}
@@ -108,6 +110,7 @@ class Roles:
             "--text": self.text,
             "--time": self.time,
             "--entity": self.entity,
+            "--vector": self.vector,
         }
         return [(flag, name) for flag, names in by_flag.items() for name in names if name]
 

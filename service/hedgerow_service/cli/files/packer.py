@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.core.inputs.spelling import number_in
 from hedgerow.data.batch import NO_TEXT, Batch, Column, Labels
 from hedgerow.errors import InputError
+from hedgerow.lists import read_vector
 from hedgerow.names import category_name, tidy
 from hedgerow.results import Rejection
 from hedgerow.settings import Settings
@@ -22,6 +23,7 @@ from hedgerow_service.cli.files.options import (
     NUMERIC,
     TEXT,
     TIME,
+    VECTOR,
     Dialect,
     Roles,
 )
@@ -121,6 +123,12 @@ class Packer:
             self._needs_option(name, str(error), error.costs_few_rows)
             is_unread = kind == TIME and not error.costs_few_rows
             return given or (NOMINAL if is_unread else kind or NUMERIC)
+        if not given and kind == NOMINAL and self._roles.target and kinds.are_vectors(column):
+            flag = shlex.quote(name)
+            self._needs_option(
+                name,
+                f"column {name!r} holds vectors; start with --vector {flag} or --ignore {flag}",
+            )
         if not given and kind == NOMINAL and kinds.is_text(column, self._advisers):
             kind = TEXT
         if kind and self._roles.target and given in (None, TIME):  # Advice is about learning.
@@ -149,6 +157,9 @@ class Packer:
             feature, unreadable = Column(found.values), found.unreadable
         elif kind == TIME:
             feature, unreadable = self._times(name, column, table)
+        elif kind == VECTOR:  # Packing here makes the request a tenth of the size.
+            codes, texts = cells.distinct(column)
+            return Column(None, codes, [read_vector(text) or text for text in texts])
         else:
             return Column(None, *cells.categories(column))
         if len(unreadable):

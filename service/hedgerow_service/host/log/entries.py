@@ -61,10 +61,12 @@ class Entry(NamedTuple):
         return Batch.from_objects(objects, labels, ids if any(ids) else None)
 
 
-def learn(batch: Batch, request_id: str, unix_ms: int) -> bytes:
-    if batch.objects:
-        return _encode(Kind.LEARN_OBJECTS, request_id, unix_ms, _write_objects(batch))
-    return _encode(Kind.LEARN_COLUMNS, request_id, unix_ms, _write_columns(batch))
+def learn(batch: Batch, request_id: str, unix_ms: int, sent: Batch | None = None) -> bytes:
+    """`sent` is the batch before an encoder added vectors, which a retry may not repeat exactly."""
+    kind = Kind.LEARN_OBJECTS if batch.objects else Kind.LEARN_COLUMNS
+    write = _write_objects if batch.objects else _write_columns
+    repeated = None if sent is None or sent is batch else write(sent)
+    return _encode(kind, request_id, unix_ms, write(batch), repeated=repeated)
 
 
 def observe(batch: Batch, unix_ms: int) -> bytes:
@@ -136,10 +138,11 @@ def _encode(
     held: Sequence[bytes | None] = (),
     forgotten: int | None = None,
     saved_as: str = "",
+    repeated: bytes | None = None,
 ) -> bytes:
     check_request_id(request_id)
     check_size(len(content))
-    fingerprint = _fingerprint(kind, content) if request_id else b""
+    fingerprint = _fingerprint(kind, repeated or content) if request_id else b""
     return seal(kind, request_id, unix_ms, fingerprint, content, held, forgotten, saved_as)
 
 

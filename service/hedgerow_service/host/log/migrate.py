@@ -3,6 +3,7 @@
 A record is converted as it is read. Whatever is written next has the present format.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,12 @@ def entry(data: bytes) -> list[Any]:
 
 def batch(model: Model, rows: Batch, learner: int) -> Batch:
     """An entry's rows, as the model must learn them now to get what that learner got."""
+    if learner < 3 and rows.objects:  # A list rejected its row then, as a map still does.
+        objects = [
+            {name: {} if isinstance(value, list | tuple) else value for name, value in one.items()}
+            for one in rows.objects
+        ]
+        rows = dataclasses.replace(rows, objects=objects)
     return first_release_batch(model, rows) if learner == 1 else rows
 
 

@@ -1,5 +1,6 @@
 """Learning labelled rows."""
 
+import contextlib
 import functools
 from collections.abc import AsyncGenerator, AsyncIterable
 
@@ -9,6 +10,8 @@ from hedgerow.results import Learned
 from hedgerow.settings import Settings
 from hedgerow.sizing import Shape
 from hedgerow_service import limits
+from hedgerow_service.errors import NotFoundError
+from hedgerow_service.host.encoders import Encoders
 from hedgerow_service.host.log import entries, pending
 from hedgerow_service.host.operations.labels import learned_ids
 from hedgerow_service.host.replica.registry import Registry
@@ -21,7 +24,10 @@ from hedgerow_service.host.runtime import Runtime, batch_size
 
 
 class Learning:
-    def __init__(self, runtime: Runtime, registry: Registry, area: pending.PendingArea) -> None:
+    def __init__(
+        self, runtime: Runtime, registry: Registry, area: pending.PendingArea, encoders: Encoders
+    ) -> None:
+        self._encoders = encoders
         self._runtime, self._registry, self._pending = runtime, registry, area
 
     async def learn(
@@ -49,15 +55,22 @@ class Learning:
     async def _begin_learning(self, request: LearnRequest, follows: Write | None) -> Write:
         name, batch, request_id, known = request
         limits.check("batch_rows_max", batch.rows, "rows")
+        sent, encoder = batch, ""
+        if self._encoders.offered:
+            with contextlib.suppress(NotFoundError):  # The write makes a model with no encoder.
+                view = (await self._registry.peek(name)).view
+                batch, encoder = await self._encoders.encoded(view, sent), view.settings.encoder
         now, size = self._runtime.unix_ms(), batch_size(batch)
         entry, shape = await self._runtime.run(
-            lambda: (entries.learn(batch, request_id, now), Shape.of_batch(batch)), *size
+            lambda: (entries.learn(batch, request_id, now, sent), Shape.of_batch(batch)), *size
         )
         reply_if_all_rejected = functools.partial(
             self._runtime.run, lambda: _all_rejected(batch), *size
         )
         conditions = Conditions.of(request_id, known)._replace(
-            shape=shape, reply_if_all_rejected=reply_if_all_rejected
+            shape=shape,
+            reply_if_all_rejected=reply_if_all_rejected,
+            check_settings=functools.partial(self._encoders.check, encoder),
         )
         return self._registry.submit(name, entry, conditions, follows)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hedgerow.model import Model
 from hedgerow.results import Learned
+from hedgerow.settings import Settings
 from hedgerow_service.errors import (
     DamagedError,
     HedgerowError,
@@ -207,6 +208,10 @@ class Replica:
                 return reply
             begun = await checkpoints.begin_history(self._runtime, self._name, fold, False)
             self._created = fold if begun and not self._fold else None
+
+    def present_settings(self) -> Settings:
+        assert self.published
+        return self.published.view.settings
 
     def memory_check(self) -> Callable[[Conditions], None]:
         """Checks the next writes in turn, each on top of all that are not yet applied."""

@@ -66,6 +66,7 @@ class Conditions(NamedTuple):
     known: str | None = None  # the incarnation that the caller knows, as in `Learning.learn`
     shape: Shape | None = None  # of the rows that it adds
     settings: Settings | None = None  # that it gives the model
+    check_settings: Callable[[Settings], None] | None = None  # given those that the model has
     erases: bool = False  # it may leave forgotten rows in the log
     # For a write that creates a missing model: its reply if a new one would learn nothing of it.
     reply_if_all_rejected: Callable[[], Awaitable[Learned | None]] | None = None
@@ -118,6 +119,7 @@ class Follower(Protocol):
     """What an appender needs of the replica that applies its writes."""
 
     async def find_history(self, conditions: Conditions, recheck: bool) -> str | Learned: ...
+    def present_settings(self) -> Settings: ...
     def memory_check(self) -> Callable[[Conditions], None]: ...
     def appended(self, before: Head, writes: Sequence[Write]) -> None: ...
 
@@ -208,6 +210,8 @@ class Appender:
                 break
             try:
                 _check_previous_write(write)
+                if write.conditions.check_settings:
+                    write.conditions.check_settings(self._follower.present_settings())
                 check_memory(write.conditions)
             except HedgerowError as error:
                 del self._queue[len(group)]

@@ -109,6 +109,7 @@ function addField({ name, kind }) {
 
 function hint({ kind, categories, low, high }) {
   if (kind === "text") return "any text";
+  if (kind === "vector") return "0.12, -0.5, …";
   if (kind === "time") return `${new Date(high == null ? Date.now() : 1000 * high).toISOString().slice(0, 16)}Z`;
   if (low == null) return categories.slice(0, 3).join(", ");
   return [low, high].map((number) => Number(number.toPrecision(6))).join(" to ");
