@@ -194,3 +194,9 @@ def test_a_cut_text_is_announced():
         [flag.kind for flag in one.flags] for one in model.classify_many([long, {"body": "word"}])
     ]
     assert kinds == [["cut_text"], []]
+
+
+def test_a_rare_class_does_not_take_the_others_objects():
+    model, rng = taught(), np.random.default_rng(2)
+    model.learn_many(objects(CENTRES[5] + rng.normal(size=(3, 48))), ["rare"] * 3)
+    assert model.predict_many(objects(points(300, seed=7)[0])).count("rare") <= 3

@@ -60,6 +60,7 @@ cdef extern from "simd.h" nogil:
 
 cdef enum:
     VOTERS = 10
+    YOUNG_ROWS = 10
     SKETCH = 128  # bytes
     SHORTLIST = 64
     SEARCHED = 16384  # of the newest rows, and as many of the others, so that the time is bounded
@@ -67,6 +68,7 @@ cdef enum:
 
 cdef const double UNIT = 4096  # the length that a vector has in a sum
 cdef const float MEAN_SHARPNESS = 25  # logits for a cosine of 1
+cdef const float HEAD_START = 7  # in logits; half of it is left at YOUNG_ROWS
 cdef const float VOTE_SHARPNESS = 15
 cdef const float PRIOR_VOTES = 0.2  # spread over the classes, where the nearest row has 1
 
@@ -279,6 +281,7 @@ cdef class ClassMeans(VectorAdviser):
                         * its.scale / sums[0]
                     )
             chances[label] = MEAN_SHARPNESS * cosines / directions.size()
+            chances[label] += _head_start(state, label)
         to_chances(state, chances, chances)
         return Reply.ANSWERED
 
@@ -333,9 +336,11 @@ cdef class Neighbours(VectorAdviser):
         for label in range(classes):
             chances[label] = PRIOR_VOTES / (2 if state.options.multilabel else classes)
         for voter in search.found:
-            vote = exp(VOTE_SHARPNESS * (search.found[0].first - voter.first))
-            labels, total = state.window.labels.row(-voter.second), total + vote
+            labels = state.window.labels.row(-voter.second)
             label = first_member(labels, words)
+            vote = VOTE_SHARPNESS * (search.found[0].first - voter.first)
+            vote = exp(vote if state.options.multilabel else vote + _head_start(state, label))
+            total += vote
             while label != NONE:
                 chances[label] += vote
                 label = next_member(labels, words, label)
@@ -381,6 +386,12 @@ cdef class Neighbours(VectorAdviser):
         partial_sort(rows.begin(), rows.begin() + count, rows.end())
         rows.resize(count)
         return 0
+
+
+cdef inline float _head_start(const State* state, int label) noexcept nogil:
+    """Logits for a class of few rows, which the other voices have yet to learn and would veto."""
+    cdef float rows = state.classes[label].rows / <float>YOUNG_ROWS
+    return HEAD_START / (1 + rows * rows) if rows else 0
 
 
 cdef void _sketch(const vector[Direction]* directions, int8_t* sketch) noexcept nogil:
