@@ -250,6 +250,18 @@ class Automation:
 
 
 @dataclass(frozen=True)
+class OverrideStats:
+    """An override, and how it fares on the window's latest 5,000 rows, whenever those came."""
+
+    name: str
+    condition: str
+    class_name: str
+    rows: int  # that were looked at
+    hits: int  # those that it answers
+    right: int  # those of them that have its class
+
+
+@dataclass(frozen=True)
 class Stats:
     totals: Tally
     recent: Tally  # the last 1,000 to 1,100 objects
@@ -265,6 +277,7 @@ class Stats:
     automation: Sequence[Automation]
     promised_alpha: float | None  # bounds wrong yeses and missed classes, under evidence=served
     confusions: Sequence[Confusion]  # the commonest among the window's latest 5,000 rows
+    overrides: Sequence[OverrideStats]  # Every other figure is of the model beneath them.
 
 
 @dataclass(frozen=True)
@@ -278,6 +291,8 @@ class Update:
     allow: tuple[str, ...] = ()  # features that were banned
     kinds: Mapping[str, str] = field(default_factory=dict)  # features, each with its new kind
     drop_features: tuple[str, ...] = ()
+    overrides: Mapping[str, str] = field(default_factory=dict)  # "CONDITION => CLASS", by name
+    drop_overrides: tuple[str, ...] = ()
 
     @property
     def erases(self) -> bool:

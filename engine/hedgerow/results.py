@@ -182,6 +182,7 @@ class Answer:
     clues: tuple[Clue, ...] = ()  # under `explain`
     precedents: tuple[Precedent, ...] = ()  # under `explain`; nearest first
     toward: Toward | None = None  # on request
+    override: str = ""  # the name of the override that gave the best class, if one did
 
     def __getitem__(self, name: object) -> Mark:
         return self.marks[canonical(name)]

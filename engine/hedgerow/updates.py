@@ -13,6 +13,8 @@ from hedgerow.explain.features import own_features
 from hedgerow.kinds import KINDS
 from hedgerow.lists import MEANING
 from hedgerow.names import canonical, members, name_fault
+from hedgerow.overrides.changes import plan_overrides, with_renamed_features
+from hedgerow.overrides.override import Override
 from hedgerow.reports import Update
 from hedgerow.settings import Settings, split_encoder
 
@@ -49,6 +51,11 @@ class Steps:
     renamed: list[tuple[str, str]] = field(default_factory=list)
     removed: list[tuple[str, str | None]] = field(default_factory=list)  # each with its heir
     banned: list[tuple[int, bool]] = field(default_factory=list)  # by feature
+    overrides: tuple[Override, ...] = ()  # Their features are named as before the update.
+
+    @property
+    def overrides_after(self) -> tuple[Override, ...]:
+        return with_renamed_features(self.overrides, dict(self.renamed))
 
     @property
     def _changed(self) -> set[str]:
@@ -83,9 +90,12 @@ def update_from(
     allow: object,
     kinds: Mapping[Any, str] | None,
     drop_features: object,
+    overrides: Mapping[str, str] | None,
+    drop_overrides: object,
 ) -> Update:
     """Read the arguments of `update` and `trial`, in process and in the client."""
-    for what, pairs in ("settings", settings), ("rename", rename), ("kinds", kinds):
+    mappings = {"settings": settings, "rename": rename, "kinds": kinds, "overrides": overrides}
+    for what, pairs in mappings.items():
         if not isinstance(pairs, Mapping | None):
             raise InputError(f"{what} must be a mapping, not a {type(pairs).__name__}")
     return Update(
@@ -96,6 +106,8 @@ def update_from(
         tuple(map(str, _names(allow))),
         {str(name): str(kind) for name, kind in (kinds or {}).items()},
         tuple(map(str, _names(drop_features))),
+        {str(name): str(text) for name, text in (overrides or {}).items()},
+        tuple(map(str, _names(drop_overrides))),
     )
 
 
@@ -107,7 +119,7 @@ def _setting_text(name: str, value: object) -> str:
     return value if isinstance(value, str) else Settings.parse({name: value}).as_text()[name]
 
 
-def plan(model: Frozen, settings: Settings, update: Update) -> Steps:
+def plan(model: Frozen, settings: Settings, overrides: Sequence[Override], update: Update) -> Steps:
     if update == Update():
         raise InputError("the update changes nothing: give a setting, a class or a feature")
     new = Settings.parse(vars(settings) | dict(update.settings))
@@ -120,6 +132,7 @@ def plan(model: Frozen, settings: Settings, update: Update) -> Steps:
     _plan_features(model, update, steps)
     if new.encoder:
         _check_meaning(model, update)
+    steps.overrides = plan_overrides(model, overrides, update, settings, new)
     return steps
 
 

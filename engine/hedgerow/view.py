@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,10 @@ from hedgerow.explain.features import describe_features
 from hedgerow.explain.regions import members_of
 from hedgerow.explain.rules import ClassTree
 from hedgerow.names import known_class
-from hedgerow.reports import Concept, Event, Feature, Stats, Tally, TreeNode, Update
+from hedgerow.overrides.answers import OverriddenAnswers
+from hedgerow.overrides.matching import Matcher
+from hedgerow.overrides.override import Override
+from hedgerow.reports import Concept, Event, Feature, OverrideStats, Stats, Tally, TreeNode, Update
 from hedgerow.results import Answer, Verdict
 from hedgerow.settings import Settings, Strategy
 from hedgerow.snapshot import write
@@ -41,9 +46,10 @@ class View:
         settings: Settings,
         declared: Mapping[str, str],
         file_batches: tuple[str, ...],
+        overrides: tuple[Override, ...],
     ) -> None:
         self.frozen, self.settings, self.declared = frozen, settings, declared
-        self.file_batches = file_batches
+        self.file_batches, self.overrides = file_batches, overrides
         self.learned, self.last_event = frozen.learned, frozen.last_event
         self._built_tree: ConceptTree | None = None
 
@@ -58,7 +64,10 @@ class View:
     @functools.cached_property
     def digest(self) -> str:
         """Equal for equal states. It leaves out ids, and when things happened."""
-        return write.digest(self.frozen, self.settings)
+        digest = write.digest(self.frozen, self.settings)
+        if not self.overrides:
+            return digest
+        return hashlib.sha256(msgpack.packb((digest, self.overrides))).hexdigest()
 
     @property
     def totals(self) -> Tally:
@@ -66,7 +75,8 @@ class View:
 
     def to_parts(self) -> dict[str, bytes]:
         parts = write.parts(self.frozen, self.settings, self.declared)
-        return parts | {"file_batches": seal(self.file_batches)} if self.file_batches else parts
+        optional = {"file_batches": self.file_batches, "overrides": self.overrides}
+        return parts | {name: seal(its) for name, its in optional.items() if its}
 
     def to_bytes(self) -> bytes:
         return seal_parts(self.to_parts())
@@ -79,7 +89,12 @@ class View:
         predicted = self.frozen.predict(rows, alpha, chosen)
         if chosen == Strategy.ADT:
             self._ask_concept_tree(rows, *predicted[:2])
-        return Answers(self.frozen, self._marker, rows, predicted, self.settings, alpha, batch.ids)
+        answers = Answers(
+            self.frozen, self._marker, rows, predicted, self.settings, alpha, batch.ids
+        )
+        if self.overrides and (hits := self._matcher.in_rows(rows)).any():
+            return OverriddenAnswers(answers, self.overrides, hits)
+        return answers
 
     def classify_one(
         self,
@@ -110,7 +125,7 @@ class View:
 
     def check(self, update: Update) -> Settings:
         """The settings that an update would leave. Raises InputError if it would be refused."""
-        return updates.plan(self.frozen, self.settings, update).settings
+        return updates.plan(self.frozen, self.settings, self.overrides, update).settings
 
     def window(self, chosen: list[int] | None = None) -> Iterator[Batch]:
         """The rows in some slots, or else all of them oldest first, with their labels and ids."""
@@ -131,11 +146,19 @@ class View:
         return self._concept_tree.root()
 
     def stats(self) -> Stats:
-        return stats.stats(self.frozen, self.settings, self._trees())
+        return stats.stats(self.frozen, self.settings, self._trees(), self._override_stats)
 
     def events(self, after: int = 0, cause: str | None = None) -> list[Event]:
         """The events numbered above `after`, as far as the history still has them."""
         return stats.events(self.frozen, after, cause)
+
+    @functools.cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.frozen, self.overrides, self.settings.multilabel)
+
+    @functools.cached_property
+    def _override_stats(self) -> list[OverrideStats]:
+        return self._matcher.stats()
 
     @functools.cached_property
     def _marker(self) -> Marker:

@@ -101,6 +101,10 @@ class Answers:
         doubt: NDArray[np.float64] = closeness + undecided
         return doubt
 
+    def likeliest(self, row: int) -> list[int]:
+        """Every class, by falling score."""
+        return list((-self.scores[row]).argsort(kind="stable").tolist())
+
     def absent_columns(self) -> list[str]:
         """The features that every learned object had, and no row of this batch has."""
         found = self._model.always_present(self._rows) if len(self) else []

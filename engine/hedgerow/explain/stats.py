@@ -1,6 +1,6 @@
 """A model's counters and history as reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from hedgerow.reports import (
     Coverage,
     Event,
     Moment,
+    OverrideStats,
     Period,
     Rebuilds,
     Rule,
@@ -37,7 +38,12 @@ def totals(model: Frozen) -> Tally:
     return Tally(*model.totals[0].item())
 
 
-def stats(model: Frozen, settings: Settings, trees: Iterable[ClassTree]) -> Stats:
+def stats(
+    model: Frozen,
+    settings: Settings,
+    trees: Iterable[ClassTree],
+    overrides: Sequence[OverrideStats],
+) -> Stats:
     counters, learned, now = model.counters[0], model.learned, model.totals.view(np.int64)
     sums = counters["conformal_hits"].tolist(), counters["conformal_sizes"].tolist()
     answers = int(counters["level_answers"])
@@ -73,6 +79,7 @@ def stats(model: Frozen, settings: Settings, trees: Iterable[ClassTree]) -> Stat
         ],
         promised_alpha=settings.alpha if marks_by_record(settings) else None,
         confusions=latest.confusions(),
+        overrides=overrides,
     )
 
 

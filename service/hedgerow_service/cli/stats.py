@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hedgerow.explain.render import class_text, counted
-from hedgerow.reports import Action, ClassStats, Period, Stats
+from hedgerow.reports import Action, ClassStats, OverrideStats, Period, Stats
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.flags import AsJson, ModelOrVersion, Remote, option
 from hedgerow_service.cli.quality import area, automation_table, confusions_table, with_promises
@@ -93,6 +93,13 @@ def show(model: "Model", live: bool, as_json: bool) -> None:
         for part in *overall, *by_class, _classes(stats.classes):
             if part.rows:
                 terminal.out.print("", part)
+        if stats.overrides:
+            terminal.out.print("", _overrides(stats.overrides))
+            terminal.say(
+                f"Hits are among the latest {counted(stats.overrides[0].rows, 'row')}."
+                " All other figures are of the model without its overrides.",
+                "dim",
+            )
         _show_rebuilds(stats)
     if screen.actions:
         terminal.out.print("", actions_table(screen.actions[-_ACTIONS_SHOWN:]))
@@ -125,6 +132,14 @@ def _class_quality(classes: Sequence[ClassStats]) -> Table:
         its = one.quality
         figures = percent(its.precision), percent(its.recall), area(its.average_precision)
         table.add_row(plain(class_text(one.name)), f"{its.members:,}", *figures)
+    return table
+
+
+def _overrides(overrides: Sequence[OverrideStats]) -> Table:
+    table = terminal.table("override", "class", ">hits", ">right", "condition")
+    for one in overrides:
+        names = plain(one.name), plain(class_text(one.class_name))
+        table.add_row(*names, f"{one.hits:,}", f"{one.right:,}", plain(one.condition))
     return table
 
 

@@ -1,6 +1,7 @@
 """`hedgerow update`, `trial`, `save`, `versions` and `rollback`."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -22,7 +23,7 @@ from hedgerow_service.cli.flags import (
 )
 from hedgerow_service.cli.stats import actions_table
 from hedgerow_service.cli.terminal import local_time, plain
-from hedgerow_service.errors import NotFoundError
+from hedgerow_service.errors import InputError, NotFoundError
 
 VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="The version's name.")]
 
@@ -65,6 +66,15 @@ class Change:
     drop_features: Annotated[
         list[str] | None, explicit_option("--drop-feature", "Erase a feature's values.", "COL")
     ] = None
+    overrides: Annotated[
+        list[str] | None,
+        explicit_option(
+            "--override", "Answer by your own rule: 'NAME: CONDITION => CLASS'.", "RULE"
+        ),
+    ] = None
+    drop_overrides: Annotated[
+        list[str] | None, explicit_option("--drop-override", "Remove an override.", "NAME")
+    ] = None
 
     entity: Annotated[
         list[str] | None,
@@ -74,8 +84,8 @@ class Change:
     def arguments(self) -> dict[str, Any]:
         if not any(dataclasses.astuple(self)):
             raise typer.BadParameter(
-                "give --set, --rename-class, --drop-class, --ban, --allow, --kind, --drop-feature"
-                " or --entity"
+                "give --set, --rename-class, --drop-class, --ban, --allow, --kind,"
+                " --drop-feature, --entity, --override or --drop-override"
             )
         renames = pairs(self.rename, "--rename-class")
         return {
@@ -86,7 +96,22 @@ class Change:
             "allow": self.allow or (),
             "kinds": {name: kind.strip() for name, kind in pairs(self.kinds, "--kind").items()},
             "drop_features": self.drop_features or (),
+            "overrides": _named_overrides(self.overrides or []),
+            "drop_overrides": self.drop_overrides or (),
         }
+
+
+def _named_overrides(texts: list[str]) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        # A colon between digits or after a quote is part of a condition that has no name.
+        named = re.fullmatch(r'([^:"]+):(?!(?<=\d:)\d\d)(.*)', text, re.DOTALL)
+        if not named or not (name := named[1].strip()):
+            raise InputError(f"--override takes 'NAME: CONDITION => CLASS', not {text!r:.80}")
+        if name in found:
+            raise InputError(f"--override was given {name!r:.80} twice")
+        found[name] = named[2].strip()
+    return found
 
 
 def update(name: ModelName, *, change: Change, as_json: AsJson = False, remote: Remote) -> None:

@@ -359,10 +359,14 @@ class AsyncModel:
         allow: Names = (),
         kinds: Mapping[str, str] | None = None,
         drop_features: Names = (),
+        overrides: Mapping[str, str] | None = None,
+        drop_overrides: Names = (),
         request_id: str | None = None,
     ) -> Updated:
-        """Change settings; rename, merge or drop classes; ban, allow, retype or drop features."""
-        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
+        """Change settings, classes, features or overrides, each "CONDITION => CLASS" by name."""
+        update = update_from(
+            settings, rename, drop, ban, allow, kinds, drop_features, overrides, drop_overrides
+        )
         reply = await self._call_with_id(
             "UpdateModel", request_id, update=mirror.encode(update, Update)
         )
@@ -380,9 +384,13 @@ class AsyncModel:
         allow: Names = (),
         kinds: Mapping[str, str] | None = None,
         drop_features: Names = (),
+        overrides: Mapping[str, str] | None = None,
+        drop_overrides: Names = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
-        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
+        update = update_from(
+            settings, rename, drop, ban, allow, kinds, drop_features, overrides, drop_overrides
+        )
         return mirror.decode(
             (await self._read("TrialUpdate", update=mirror.encode(update, Update))).trial, Trial
         )

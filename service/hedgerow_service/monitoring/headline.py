@@ -31,6 +31,8 @@ def headline(answer: Answer) -> Headline:
     """Only a class with a yes is called an answer."""
     if answer.best is None:
         return Headline([Part("No answer: the model has learned nothing yet.", "doubt")])
+    if answer.override:
+        return _overridden(answer, answer.best)
     sure = [name for name in answer.classes if name in answer.yes]
     possible = [name for name in answer.classes if name not in sure]
     if sure:
@@ -47,6 +49,20 @@ def headline(answer: Answer) -> Headline:
     if possible:
         parts.append(Part(f"; also possible: {_listed(possible)}", "doubt"))
     return Headline(parts, named, bool(sure))
+
+
+def _overridden(answer: Answer, best: str) -> Headline:
+    parts = [
+        Part("Override: ", "plain"),
+        Part(class_text(best), "answer"),
+        Part(f" (by the rule named {answer.override}, not by evidence)", "plain"),
+    ]
+    sure = [name for name in answer.classes[1:] if name in answer.yes]
+    if sure:
+        parts += [Part("; also: ", "plain"), Part(_listed(sure), "answer")]
+    if possible := [name for name in answer.classes[1:] if name not in sure]:
+        parts.append(Part(f"; also possible: {_listed(possible)}", "doubt"))
+    return Headline(parts, [best, *sure], True)
 
 
 def rule_verdict(explanation: Explanation) -> str:

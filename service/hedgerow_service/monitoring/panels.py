@@ -67,6 +67,7 @@ def overview(view: View, query: Query, proceed: Proceed) -> Json:
         "promised_alpha": stats.promised_alpha,
         "automation": list(map(asdict, stats.automation)),
         "confusions": list(map(asdict, stats.confusions)),
+        "overrides": list(map(asdict, stats.overrides)),
         "causes": CAUSES,
         "classes": [_class(one) for one in stats.classes],
         "chart": chart(stats, alarms, query.get("axis") == "time", query.get("span") == "long"),
@@ -239,7 +240,7 @@ def review(view: View, waiting: Sequence[Pending], proceed: Proceed) -> Json:
     for row, one in enumerate(waiting):
         proceed()
         given = answers.answer(row, explain=True)
-        ranked = (-answers.scores[row]).argsort(kind="stable")[:CLASS_KEYS]
+        ranked = answers.likeliest(row)[:CLASS_KEYS]
         objects.append(
             {
                 "id": one.id,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/answers.proto\x12\x0bhedgerow.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xef\x01\n\x06\x41nswer\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x65st\x18\x02 \x01(\t\x12 \n\x05marks\x18\x03 \x03(\x0b\x32\x11.hedgerow.v1.Mark\x12 \n\x05\x66lags\x18\x04 \x03(\x0b\x32\x11.hedgerow.v1.Flag\x12\x0f\n\x07omitted\x18\x05 \x01(\r\x12 \n\x05\x63lues\x18\x06 \x03(\x0b\x32\x11.hedgerow.v1.Clue\x12*\n\nprecedents\x18\x07 \x03(\x0b\x32\x16.hedgerow.v1.Precedent\x12#\n\x06toward\x18\x08 \x01(\x0b\x32\x13.hedgerow.v1.Toward\"5\n\x04\x43lue\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x01\":\n\tPrecedent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12\x10\n\x08\x64istance\x18\x03 \x01(\x01\"\x8c\x01\n\x06Toward\x12\x12\n\nclass_name\x18\x01 \x01(\t\x12\x10\n\x08possible\x18\x02 \x01(\x08\x12 \n\x05\x65\x64its\x18\x03 \x03(\x0b\x32\x11.hedgerow.v1.Edit\x12\x0b\n\x03why\x18\x04 \x01(\t\x12-\n\x0b\x65xplanation\x18\x05 \x01(\x0b\x32\x18.hedgerow.v1.Explanation\"n\n\x04\x45\x64it\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12#\n\x03was\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12\"\n\x02to\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0c\n\x04text\x18\x04 \x01(\t\"\xb9\x01\n\x04Mark\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04mark\x18\x02 \x01(\x0e\x32\x14.hedgerow.v1.Verdict\x12\x0f\n\x07p_value\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12#\n\x06reason\x18\x05 \x01(\x0e\x32\x13.hedgerow.v1.Reason\x12\x0b\n\x03why\x18\x06 \x01(\t\x12-\n\x0b\x65xplanation\x18\x07 \x01(\x0b\x32\x18.hedgerow.v1.Explanation\"\xea\x01\n\x0b\x45xplanation\x12*\n\nconditions\x18\x01 \x03(\x0b\x32\x16.hedgerow.v1.Condition\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0f\n\x07members\x18\x03 \x01(\x04\x12\x12\n\nfresh_rows\x18\x04 \x01(\x04\x12\x15\n\rfresh_members\x18\x05 \x01(\x04\x12\x16\n\x0esupporting_ids\x18\x06 \x03(\t\x12\x15\n\rexception_ids\x18\x07 \x03(\t\x12%\n\x07verdict\x18\x08 \x01(\x0e\x32\x14.hedgerow.v1.Verdict\x12\x0f\n\x07p_value\x18\t \x01(\x01\"\xb5\x01\n\tCondition\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x12\n\x05\x61\x62ove\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x61t_most\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\'\n\x06one_of\x18\x04 \x01(\x0b\x32\x17.hedgerow.v1.Categories\x12\x0f\n\x07none_of\x18\x05 \x03(\t\x12\x0f\n\x07missing\x18\x06 \x01(\x08\x12\x0c\n\x04text\x18\x07 \x01(\tB\x08\n\x06_aboveB\n\n\x08_at_most\"\x1c\n\nCategories\x12\x0e\n\x06values\x18\x01 \x03(\t\"L\n\x04\x46lag\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.hedgerow.v1.Novelty\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xe7\x01\n\rPackedAnswers\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x65st\x18\x02 \x01(\x0c\x12\x10\n\x08verdicts\x18\x03 \x01(\x0c\x12\r\n\x05log_p\x18\x04 \x01(\x0c\x12\x0e\n\x06scores\x18\x05 \x01(\x0c\x12\x0e\n\x06\x63hosen\x18\x06 \x01(\x0c\x12\x34\n\x05\x66lags\x18\x07 \x03(\x0b\x32%.hedgerow.v1.PackedAnswers.FlagsEntry\x1a@\n\nFlagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hedgerow.v1.Flags:\x02\x38\x01\")\n\x05\x46lags\x12 \n\x05\x66lags\x18\x01 \x03(\x0b\x32\x11.hedgerow.v1.Flag*X\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x0f\n\x0bVERDICT_YES\x10\x01\x12\x0e\n\nVERDICT_NO\x10\x02\x12\x13\n\x0fVERDICT_UNKNOWN\x10\x03*\xa5\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17REASON_TOO_FEW_EXAMPLES\x10\x01\x12\x19\n\x15REASON_MIXED_EVIDENCE\x10\x02\x12\x1a\n\x16REASON_DRIFT_SUSPECTED\x10\x03\x12\x18\n\x14REASON_MISSING_VALUE\x10\x04\x12\x15\n\x11REASON_UNFAMILIAR\x10\x05*\xc1\x01\n\x07Novelty\x12\x17\n\x13NOVELTY_UNSPECIFIED\x10\x00\x12\x1b\n\x17NOVELTY_UNKNOWN_FEATURE\x10\x01\x12\x1b\n\x17NOVELTY_UNSEEN_CATEGORY\x10\x02\x12\x18\n\x14NOVELTY_OUT_OF_RANGE\x10\x03\x12\x1b\n\x17NOVELTY_MISSING_FEATURE\x10\x04\x12\x16\n\x12NOVELTY_UNFAMILIAR\x10\x05\x12\x14\n\x10NOVELTY_CUT_TEXT\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/answers.proto\x12\x0bhedgerow.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x81\x02\n\x06\x41nswer\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x65st\x18\x02 \x01(\t\x12 \n\x05marks\x18\x03 \x03(\x0b\x32\x11.hedgerow.v1.Mark\x12 \n\x05\x66lags\x18\x04 \x03(\x0b\x32\x11.hedgerow.v1.Flag\x12\x0f\n\x07omitted\x18\x05 \x01(\r\x12 \n\x05\x63lues\x18\x06 \x03(\x0b\x32\x11.hedgerow.v1.Clue\x12*\n\nprecedents\x18\x07 \x03(\x0b\x32\x16.hedgerow.v1.Precedent\x12#\n\x06toward\x18\x08 \x01(\x0b\x32\x13.hedgerow.v1.Toward\x12\x10\n\x08override\x18\t \x01(\t\"5\n\x04\x43lue\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x01\":\n\tPrecedent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63lasses\x18\x02 \x03(\t\x12\x10\n\x08\x64istance\x18\x03 \x01(\x01\"\x8c\x01\n\x06Toward\x12\x12\n\nclass_name\x18\x01 \x01(\t\x12\x10\n\x08possible\x18\x02 \x01(\x08\x12 \n\x05\x65\x64its\x18\x03 \x03(\x0b\x32\x11.hedgerow.v1.Edit\x12\x0b\n\x03why\x18\x04 \x01(\t\x12-\n\x0b\x65xplanation\x18\x05 \x01(\x0b\x32\x18.hedgerow.v1.Explanation\"n\n\x04\x45\x64it\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12#\n\x03was\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12\"\n\x02to\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0c\n\x04text\x18\x04 \x01(\t\"\xb9\x01\n\x04Mark\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04mark\x18\x02 \x01(\x0e\x32\x14.hedgerow.v1.Verdict\x12\x0f\n\x07p_value\x18\x03 \x01(\x01\x12\r\n\x05score\x18\x04 \x01(\x01\x12#\n\x06reason\x18\x05 \x01(\x0e\x32\x13.hedgerow.v1.Reason\x12\x0b\n\x03why\x18\x06 \x01(\t\x12-\n\x0b\x65xplanation\x18\x07 \x01(\x0b\x32\x18.hedgerow.v1.Explanation\"\xea\x01\n\x0b\x45xplanation\x12*\n\nconditions\x18\x01 \x03(\x0b\x32\x16.hedgerow.v1.Condition\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0f\n\x07members\x18\x03 \x01(\x04\x12\x12\n\nfresh_rows\x18\x04 \x01(\x04\x12\x15\n\rfresh_members\x18\x05 \x01(\x04\x12\x16\n\x0esupporting_ids\x18\x06 \x03(\t\x12\x15\n\rexception_ids\x18\x07 \x03(\t\x12%\n\x07verdict\x18\x08 \x01(\x0e\x32\x14.hedgerow.v1.Verdict\x12\x0f\n\x07p_value\x18\t \x01(\x01\"\xb5\x01\n\tCondition\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\x12\n\x05\x61\x62ove\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x61t_most\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\'\n\x06one_of\x18\x04 \x01(\x0b\x32\x17.hedgerow.v1.Categories\x12\x0f\n\x07none_of\x18\x05 \x03(\t\x12\x0f\n\x07missing\x18\x06 \x01(\x08\x12\x0c\n\x04text\x18\x07 \x01(\tB\x08\n\x06_aboveB\n\n\x08_at_most\"\x1c\n\nCategories\x12\x0e\n\x06values\x18\x01 \x03(\t\"L\n\x04\x46lag\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.hedgerow.v1.Novelty\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xe7\x01\n\rPackedAnswers\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x65st\x18\x02 \x01(\x0c\x12\x10\n\x08verdicts\x18\x03 \x01(\x0c\x12\r\n\x05log_p\x18\x04 \x01(\x0c\x12\x0e\n\x06scores\x18\x05 \x01(\x0c\x12\x0e\n\x06\x63hosen\x18\x06 \x01(\x0c\x12\x34\n\x05\x66lags\x18\x07 \x03(\x0b\x32%.hedgerow.v1.PackedAnswers.FlagsEntry\x1a@\n\nFlagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.hedgerow.v1.Flags:\x02\x38\x01\")\n\x05\x46lags\x12 \n\x05\x66lags\x18\x01 \x03(\x0b\x32\x11.hedgerow.v1.Flag*X\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x0f\n\x0bVERDICT_YES\x10\x01\x12\x0e\n\nVERDICT_NO\x10\x02\x12\x13\n\x0fVERDICT_UNKNOWN\x10\x03*\xa5\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17REASON_TOO_FEW_EXAMPLES\x10\x01\x12\x19\n\x15REASON_MIXED_EVIDENCE\x10\x02\x12\x1a\n\x16REASON_DRIFT_SUSPECTED\x10\x03\x12\x18\n\x14REASON_MISSING_VALUE\x10\x04\x12\x15\n\x11REASON_UNFAMILIAR\x10\x05*\xc1\x01\n\x07Novelty\x12\x17\n\x13NOVELTY_UNSPECIFIED\x10\x00\x12\x1b\n\x17NOVELTY_UNKNOWN_FEATURE\x10\x01\x12\x1b\n\x17NOVELTY_UNSEEN_CATEGORY\x10\x02\x12\x18\n\x14NOVELTY_OUT_OF_RANGE\x10\x03\x12\x1b\n\x17NOVELTY_MISSING_FEATURE\x10\x04\x12\x16\n\x12NOVELTY_UNFAMILIAR\x10\x05\x12\x14\n\x10NOVELTY_CUT_TEXT\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,36 +34,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PACKEDANSWERS_FLAGSENTRY']._loaded_options = None
   _globals['_PACKEDANSWERS_FLAGSENTRY']._serialized_options = b'8\001'
-  _globals['_VERDICT']._serialized_start=1678
-  _globals['_VERDICT']._serialized_end=1766
-  _globals['_REASON']._serialized_start=1769
-  _globals['_REASON']._serialized_end=1934
-  _globals['_NOVELTY']._serialized_start=1937
-  _globals['_NOVELTY']._serialized_end=2130
+  _globals['_VERDICT']._serialized_start=1696
+  _globals['_VERDICT']._serialized_end=1784
+  _globals['_REASON']._serialized_start=1787
+  _globals['_REASON']._serialized_end=1952
+  _globals['_NOVELTY']._serialized_start=1955
+  _globals['_NOVELTY']._serialized_end=2148
   _globals['_ANSWER']._serialized_start=73
-  _globals['_ANSWER']._serialized_end=312
-  _globals['_CLUE']._serialized_start=314
-  _globals['_CLUE']._serialized_end=367
-  _globals['_PRECEDENT']._serialized_start=369
-  _globals['_PRECEDENT']._serialized_end=427
-  _globals['_TOWARD']._serialized_start=430
-  _globals['_TOWARD']._serialized_end=570
-  _globals['_EDIT']._serialized_start=572
-  _globals['_EDIT']._serialized_end=682
-  _globals['_MARK']._serialized_start=685
-  _globals['_MARK']._serialized_end=870
-  _globals['_EXPLANATION']._serialized_start=873
-  _globals['_EXPLANATION']._serialized_end=1107
-  _globals['_CONDITION']._serialized_start=1110
-  _globals['_CONDITION']._serialized_end=1291
-  _globals['_CATEGORIES']._serialized_start=1293
-  _globals['_CATEGORIES']._serialized_end=1321
-  _globals['_FLAG']._serialized_start=1323
-  _globals['_FLAG']._serialized_end=1399
-  _globals['_PACKEDANSWERS']._serialized_start=1402
-  _globals['_PACKEDANSWERS']._serialized_end=1633
-  _globals['_PACKEDANSWERS_FLAGSENTRY']._serialized_start=1569
-  _globals['_PACKEDANSWERS_FLAGSENTRY']._serialized_end=1633
-  _globals['_FLAGS']._serialized_start=1635
-  _globals['_FLAGS']._serialized_end=1676
+  _globals['_ANSWER']._serialized_end=330
+  _globals['_CLUE']._serialized_start=332
+  _globals['_CLUE']._serialized_end=385
+  _globals['_PRECEDENT']._serialized_start=387
+  _globals['_PRECEDENT']._serialized_end=445
+  _globals['_TOWARD']._serialized_start=448
+  _globals['_TOWARD']._serialized_end=588
+  _globals['_EDIT']._serialized_start=590
+  _globals['_EDIT']._serialized_end=700
+  _globals['_MARK']._serialized_start=703
+  _globals['_MARK']._serialized_end=888
+  _globals['_EXPLANATION']._serialized_start=891
+  _globals['_EXPLANATION']._serialized_end=1125
+  _globals['_CONDITION']._serialized_start=1128
+  _globals['_CONDITION']._serialized_end=1309
+  _globals['_CATEGORIES']._serialized_start=1311
+  _globals['_CATEGORIES']._serialized_end=1339
+  _globals['_FLAG']._serialized_start=1341
+  _globals['_FLAG']._serialized_end=1417
+  _globals['_PACKEDANSWERS']._serialized_start=1420
+  _globals['_PACKEDANSWERS']._serialized_end=1651
+  _globals['_PACKEDANSWERS_FLAGSENTRY']._serialized_start=1587
+  _globals['_PACKEDANSWERS_FLAGSENTRY']._serialized_end=1651
+  _globals['_FLAGS']._serialized_start=1653
+  _globals['_FLAGS']._serialized_end=1694
 # @@protoc_insertion_point(module_scope)

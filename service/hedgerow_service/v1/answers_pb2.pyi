@@ -112,10 +112,15 @@ class Answer(_message.Message):
     CLUES_FIELD_NUMBER: _builtins.int
     PRECEDENTS_FIELD_NUMBER: _builtins.int
     TOWARD_FIELD_NUMBER: _builtins.int
+    OVERRIDE_FIELD_NUMBER: _builtins.int
     best: _builtins.str
     """The top-scoring class. Empty before anything is learned, and for a rejected object."""
     omitted: _builtins.int
     """Marks left out, as happens with many classes unless `all_marks` is set."""
+    override: _builtins.str
+    """The name of the override that gave the best class, if one did. That class's mark is then a
+    yes with a p-value of 1, of which alpha promises nothing.
+    """
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The set that the strategy chose, best score first. It may be empty."""
@@ -149,10 +154,11 @@ class Answer(_message.Message):
         clues: _abc.Iterable[Global___Clue] | None = ...,
         precedents: _abc.Iterable[Global___Precedent] | None = ...,
         toward: Global___Toward | None = ...,
+        override: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["toward", b"toward"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "classes", b"classes", "clues", b"clues", "flags", b"flags", "marks", b"marks", "omitted", b"omitted", "precedents", b"precedents", "toward", b"toward"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "classes", b"classes", "clues", b"clues", "flags", b"flags", "marks", b"marks", "omitted", b"omitted", "override", b"override", "precedents", b"precedents", "toward", b"toward"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

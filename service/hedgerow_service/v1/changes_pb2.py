@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from hedgerow_service.v1 import stats_pb2 as hedgerow_dot_v1_dot_stats__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/changes.proto\x12\x0bhedgerow.v1\x1a\x17hedgerow/v1/stats.proto\"\xec\x02\n\x06Update\x12\x33\n\x08settings\x18\x01 \x03(\x0b\x32!.hedgerow.v1.Update.SettingsEntry\x12/\n\x06rename\x18\x02 \x03(\x0b\x32\x1f.hedgerow.v1.Update.RenameEntry\x12\x0c\n\x04\x64rop\x18\x03 \x03(\t\x12\x0b\n\x03\x62\x61n\x18\x04 \x03(\t\x12\r\n\x05\x61llow\x18\x05 \x03(\t\x12-\n\x05kinds\x18\x06 \x03(\x0b\x32\x1e.hedgerow.v1.Update.KindsEntry\x12\x15\n\rdrop_features\x18\x07 \x03(\t\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bRenameEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nKindsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf5\x01\n\x05Trial\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12)\n\x08\x61\x63\x63uracy\x18\x02 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12)\n\x08log_loss\x18\x03 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12)\n\x08yes_rate\x18\x04 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12.\n\ryes_precision\x18\x05 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12-\n\x0crebuild_rate\x18\x06 \x01(\x0b\x32\x17.hedgerow.v1.Difference\"?\n\nDifference\x12\x0f\n\x07present\x18\x01 \x01(\x01\x12\x10\n\x08proposed\x18\x02 \x01(\x01\x12\x0e\n\x06margin\x18\x03 \x01(\x01\"W\n\x07Version\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0f\n\x07unix_ms\x18\x03 \x01(\x03\x12\x0f\n\x07learned\x18\x04 \x01(\x04\x12\n\n\x02\x62y\x18\x05 \x01(\t\"b\n\x06\x41\x63tion\x12\x1f\n\x02\x61t\x18\x01 \x01(\x0b\x32\x13.hedgerow.v1.Moment\x12\x0f\n\x07learned\x18\x02 \x01(\x04\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\n\n\x02\x62y\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19hedgerow/v1/changes.proto\x12\x0bhedgerow.v1\x1a\x17hedgerow/v1/stats.proto\"\xed\x03\n\x06Update\x12\x33\n\x08settings\x18\x01 \x03(\x0b\x32!.hedgerow.v1.Update.SettingsEntry\x12/\n\x06rename\x18\x02 \x03(\x0b\x32\x1f.hedgerow.v1.Update.RenameEntry\x12\x0c\n\x04\x64rop\x18\x03 \x03(\t\x12\x0b\n\x03\x62\x61n\x18\x04 \x03(\t\x12\r\n\x05\x61llow\x18\x05 \x03(\t\x12-\n\x05kinds\x18\x06 \x03(\x0b\x32\x1e.hedgerow.v1.Update.KindsEntry\x12\x15\n\rdrop_features\x18\x07 \x03(\t\x12\x35\n\toverrides\x18\x08 \x03(\x0b\x32\".hedgerow.v1.Update.OverridesEntry\x12\x16\n\x0e\x64rop_overrides\x18\t \x03(\t\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bRenameEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nKindsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x30\n\x0eOverridesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf5\x01\n\x05Trial\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12)\n\x08\x61\x63\x63uracy\x18\x02 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12)\n\x08log_loss\x18\x03 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12)\n\x08yes_rate\x18\x04 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12.\n\ryes_precision\x18\x05 \x01(\x0b\x32\x17.hedgerow.v1.Difference\x12-\n\x0crebuild_rate\x18\x06 \x01(\x0b\x32\x17.hedgerow.v1.Difference\"?\n\nDifference\x12\x0f\n\x07present\x18\x01 \x01(\x01\x12\x10\n\x08proposed\x18\x02 \x01(\x01\x12\x0e\n\x06margin\x18\x03 \x01(\x01\"W\n\x07Version\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0f\n\x07unix_ms\x18\x03 \x01(\x03\x12\x0f\n\x07learned\x18\x04 \x01(\x04\x12\n\n\x02\x62y\x18\x05 \x01(\t\"b\n\x06\x41\x63tion\x12\x1f\n\x02\x61t\x18\x01 \x01(\x0b\x32\x13.hedgerow.v1.Moment\x12\x0f\n\x07learned\x18\x02 \x01(\x04\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\n\n\x02\x62y\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,20 +38,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPDATE_RENAMEENTRY']._serialized_options = b'8\001'
   _globals['_UPDATE_KINDSENTRY']._loaded_options = None
   _globals['_UPDATE_KINDSENTRY']._serialized_options = b'8\001'
+  _globals['_UPDATE_OVERRIDESENTRY']._loaded_options = None
+  _globals['_UPDATE_OVERRIDESENTRY']._serialized_options = b'8\001'
   _globals['_UPDATE']._serialized_start=68
-  _globals['_UPDATE']._serialized_end=432
-  _globals['_UPDATE_SETTINGSENTRY']._serialized_start=292
-  _globals['_UPDATE_SETTINGSENTRY']._serialized_end=339
-  _globals['_UPDATE_RENAMEENTRY']._serialized_start=341
-  _globals['_UPDATE_RENAMEENTRY']._serialized_end=386
-  _globals['_UPDATE_KINDSENTRY']._serialized_start=388
-  _globals['_UPDATE_KINDSENTRY']._serialized_end=432
-  _globals['_TRIAL']._serialized_start=435
-  _globals['_TRIAL']._serialized_end=680
-  _globals['_DIFFERENCE']._serialized_start=682
-  _globals['_DIFFERENCE']._serialized_end=745
-  _globals['_VERSION']._serialized_start=747
-  _globals['_VERSION']._serialized_end=834
-  _globals['_ACTION']._serialized_start=836
-  _globals['_ACTION']._serialized_end=934
+  _globals['_UPDATE']._serialized_end=561
+  _globals['_UPDATE_SETTINGSENTRY']._serialized_start=371
+  _globals['_UPDATE_SETTINGSENTRY']._serialized_end=418
+  _globals['_UPDATE_RENAMEENTRY']._serialized_start=420
+  _globals['_UPDATE_RENAMEENTRY']._serialized_end=465
+  _globals['_UPDATE_KINDSENTRY']._serialized_start=467
+  _globals['_UPDATE_KINDSENTRY']._serialized_end=511
+  _globals['_UPDATE_OVERRIDESENTRY']._serialized_start=513
+  _globals['_UPDATE_OVERRIDESENTRY']._serialized_end=561
+  _globals['_TRIAL']._serialized_start=564
+  _globals['_TRIAL']._serialized_end=809
+  _globals['_DIFFERENCE']._serialized_start=811
+  _globals['_DIFFERENCE']._serialized_end=874
+  _globals['_VERSION']._serialized_start=876
+  _globals['_VERSION']._serialized_end=963
+  _globals['_ACTION']._serialized_start=965
+  _globals['_ACTION']._serialized_end=1063
 # @@protoc_insertion_point(module_scope)

@@ -85,6 +85,26 @@ class Update(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class OverridesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SETTINGS_FIELD_NUMBER: _builtins.int
     RENAME_FIELD_NUMBER: _builtins.int
     DROP_FIELD_NUMBER: _builtins.int
@@ -92,6 +112,8 @@ class Update(_message.Message):
     ALLOW_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     DROP_FEATURES_FIELD_NUMBER: _builtins.int
+    OVERRIDES_FIELD_NUMBER: _builtins.int
+    DROP_OVERRIDES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """As in CreateModel. The others stay as they are."""
@@ -122,6 +144,14 @@ class Update(_message.Message):
     def drop_features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Features whose values are to leave the window, which is learned again."""
 
+    @_builtins.property
+    def overrides(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Overrides to add or replace, by name, each as "CONDITION => CLASS"."""
+
+    @_builtins.property
+    def drop_overrides(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of overrides to remove."""
+
     def __init__(
         self,
         *,
@@ -132,10 +162,12 @@ class Update(_message.Message):
         allow: _abc.Iterable[_builtins.str] | None = ...,
         kinds: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         drop_features: _abc.Iterable[_builtins.str] | None = ...,
+        overrides: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        drop_overrides: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "ban", b"ban", "drop", b"drop", "drop_features", b"drop_features", "kinds", b"kinds", "rename", b"rename", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "ban", b"ban", "drop", b"drop", "drop_features", b"drop_features", "drop_overrides", b"drop_overrides", "kinds", b"kinds", "overrides", b"overrides", "rename", b"rename", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -117,6 +117,7 @@ class Stats(_message.Message):
     AUTOMATION_FIELD_NUMBER: _builtins.int
     PROMISED_ALPHA_FIELD_NUMBER: _builtins.int
     CONFUSIONS_FIELD_NUMBER: _builtins.int
+    OVERRIDES_FIELD_NUMBER: _builtins.int
     window_rows: _builtins.int
     forgotten: _builtins.int
     features: _builtins.int
@@ -152,6 +153,10 @@ class Stats(_message.Message):
     def confusions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Confusion]:
         """The commonest among the window's latest 5,000 rows."""
 
+    @_builtins.property
+    def overrides(self) -> _containers.RepeatedCompositeFieldContainer[Global___OverrideStats]:
+        """In the order in which they are tried. Every other figure is of the model beneath them."""
+
     def __init__(
         self,
         *,
@@ -169,16 +174,54 @@ class Stats(_message.Message):
         automation: _abc.Iterable[Global___Automation] | None = ...,
         promised_alpha: _builtins.float | None = ...,
         confusions: _abc.Iterable[Global___Confusion] | None = ...,
+        overrides: _abc.Iterable[Global___OverrideStats] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha", "promised_alpha", b"promised_alpha", "recent", b"recent", "totals", b"totals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha", "automation", b"automation", "by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "confusions", b"confusions", "events", b"events", "features", b"features", "forgotten", b"forgotten", "promised_alpha", b"promised_alpha", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha", "automation", b"automation", "by_objects", b"by_objects", "by_time", b"by_time", "classes", b"classes", "conformal", b"conformal", "conformal_alpha", b"conformal_alpha", "confusions", b"confusions", "events", b"events", "features", b"features", "forgotten", b"forgotten", "overrides", b"overrides", "promised_alpha", b"promised_alpha", "recent", b"recent", "totals", b"totals", "window_rows", b"window_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__promised_alpha: _TypeAlias = _typing.Literal["promised_alpha"]  # noqa: Y015
     _WhichOneofArgType__promised_alpha: _TypeAlias = _typing.Literal["_promised_alpha", b"_promised_alpha"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__promised_alpha) -> _WhichOneofReturnType__promised_alpha | None: ...
 
 Global___Stats: _TypeAlias = Stats  # noqa: Y015
+
+@_typing.final
+class OverrideStats(_message.Message):
+    """An override, and how it fares on the window's latest 5,000 rows, whenever those came."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    CLASS_NAME_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    HITS_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    condition: _builtins.str
+    class_name: _builtins.str
+    rows: _builtins.int
+    """The rows that were looked at, those that it answers, and those of them that have its class."""
+    hits: _builtins.int
+    right: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        condition: _builtins.str = ...,
+        class_name: _builtins.str = ...,
+        rows: _builtins.int = ...,
+        hits: _builtins.int = ...,
+        right: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["class_name", b"class_name", "condition", b"condition", "hits", b"hits", "name", b"name", "right", b"right", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OverrideStats: _TypeAlias = OverrideStats  # noqa: Y015
 
 @_typing.final
 class Confusion(_message.Message):

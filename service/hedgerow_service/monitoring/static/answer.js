@@ -8,7 +8,7 @@ export function answerParts({ headline: line, best, marks, flags, omitted, clues
     el("span", el("span.badge", { "data-mark": mark }, mark), " ", el("small", reason)),
     el("span", score.toFixed(2), meter(score)),
     pValue(p),
-    el("span", el("code", why), el("small.rule-verdict", `The rule alone: ${alone}`)),
+    el("span", el("code", why), alone && el("small.rule-verdict", `The rule alone: ${alone}`)),
   ]);
   return [
     headline(line),

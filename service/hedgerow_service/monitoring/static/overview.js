@@ -42,6 +42,8 @@ export function showOverview(model) {
   fill(byId("class-quality"), classQuality(model.classes));
   fill(byId("automation"), automation(model.automation));
   fill(byId("confusions"), confusions(model.confusions));
+  byId("override-card").hidden = !model.overrides.length;
+  fill(byId("overrides"), overrides(model.overrides));
   fill(byId("classes"), classes(model));
   const causes = Object.entries({ ...model.causes, "no change": "a search for a better test found none" });
   fill(byId("cause-meanings"), causes.map(([cause, meaning]) => [el("dt", cause), el("dd", meaning)]));
@@ -93,6 +95,11 @@ function confusions(pairs) {
   if (!pairs.length) return el("p.muted", "No class was taken for another.");
   return table(["class", "was taken for", "objects", "of the class", "such as"], pairs.map(({ label, answered, rows, share, ids }) =>
     [className(label), className(answered), count(rows), percent(share), el("span", joined(ids.map(prose)))]));
+}
+
+function overrides(all) {
+  return table(["override", "class", "hits", "right", "condition"], all.map(({ name, class_name: answered, hits, right, condition }) =>
+    [prose(name), className(answered), count(hits), count(right), el("code", condition)]));
 }
 
 function classes(model) {
