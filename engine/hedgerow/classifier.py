@@ -145,9 +145,13 @@ class _Estimator:
         allow: Any = (),
         kinds: Mapping[Any, str] | None = None,
         drop_features: Any = (),
+        overrides: Mapping[str, str] | None = None,
+        drop_overrides: Any = (),
     ) -> None:
-        """Change settings; rename, merge or drop classes; ban, allow, retype or drop features."""
-        update = update_from(settings, rename, drop, ban, allow, kinds, drop_features)
+        """Change settings, classes, features or overrides, each "CONDITION => CLASS" by name."""
+        update = update_from(
+            settings, rename, drop, ban, allow, kinds, drop_features, overrides, drop_overrides
+        )
         self._model.update(update)
         vars(self).update(_arguments(self._model.settings))
         if update.kinds or update.drop_features:
@@ -168,11 +172,15 @@ class _Estimator:
         allow: Any = (),
         kinds: Mapping[Any, str] | None = None,
         drop_features: Any = (),
+        overrides: Mapping[str, str] | None = None,
+        drop_overrides: Any = (),
     ) -> Trial:
         """Backtest an update on the model's own window, and change nothing."""
         return trial(
             self._model.view(),
-            update_from(settings, rename, drop, ban, allow, kinds, drop_features),
+            update_from(
+                settings, rename, drop, ban, allow, kinds, drop_features, overrides, drop_overrides
+            ),
             lambda: None,
         )
 
@@ -255,6 +263,11 @@ class _Estimator:
             return x
         return self._encoded(Batch.from_objects([as_mapping(x)])).objects[0]
 
+    def _scores(self, x: Features) -> list[float]:
+        if self._model.overrides:
+            return list(self._answers([x], None, None).scores[0].tolist())
+        return self._model.score_one(self._one(x))
+
     def _by_class(self, figures: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self._by_code, figures, strict=True))
 
@@ -284,6 +297,8 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
     def predict_one(self, x: Features, **kwargs: Any) -> Any:
         if self._model.settings.strategy == "adt":
             return self._labels.get(self.classify_one(x).best or "")
+        if self._model.overrides:
+            return [*self._by_code, None][self._predictions([x]).best[0]]
         best = self._model.predict_one(self._one(x))
         if self._model.absent:
             _warn([_absence(self._model.absent)])
@@ -291,7 +306,7 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         """The scores, which sum to 1."""
-        scores = self._model.score_one(self._one(x))
+        scores = self._scores(x)
         total = sum(scores)
         return self._by_class(score / total for score in scores)
 
@@ -334,12 +349,14 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
 
     def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
         chosen = self._model.choose_one(self._one(x))
+        if self._model.overrides:
+            chosen = self._answers([x], None, None).chosen[0].tolist()
         if self._model.absent:
             _warn([_absence(self._model.absent)])
         return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
-        scores = self._by_class(self._model.score_one(self._one(x)))
+        scores = self._by_class(self._scores(x))
         scores = dict.fromkeys(self._labels.values(), 0.0) | scores
         return {label: {False: 1 - score, True: score} for label, score in scores.items()}
 

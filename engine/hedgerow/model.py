@@ -13,6 +13,7 @@ from hedgerow.kinds import KINDS, judge
 from hedgerow.lists import MEANING
 from hedgerow.mail import cut_notice
 from hedgerow.names import FILE_BATCH_PREFIX, name_fault, too_many
+from hedgerow.overrides.override import Override, read_overrides
 from hedgerow.reports import Moment, Update
 from hedgerow.results import Learned
 from hedgerow.settings import Settings
@@ -30,6 +31,7 @@ class Model(Learner):
 
     _view: View | None
     file_batches: tuple[str, ...] = ()  # These request ids say which files' rows it has learned.
+    overrides: tuple[Override, ...] = ()
 
     def __init__(
         self, settings: Settings | None = None, declared: Mapping[str, str] | None = None
@@ -49,6 +51,7 @@ class Model(Learner):
         """Damage raises SnapshotError, here and in `from_bytes`."""
         model = read.load(parts, cls)
         model.file_batches = read.file_batches(parts)
+        model.overrides = read_overrides(parts, model.class_names)
         return model
 
     @classmethod
@@ -57,7 +60,9 @@ class Model(Learner):
 
     def view(self) -> View:
         if self._view is None:
-            self._view = View(self.freeze(), self.settings, self.declared, self.file_batches)
+            self._view = View(
+                self.freeze(), self.settings, self.declared, self.file_batches, self.overrides
+            )
         return self._view
 
     def learn(self, batch: Batch, at: Moment = _NO_MOMENT, request_id: str = "") -> Learned:
@@ -87,8 +92,8 @@ class Model(Learner):
 
     def update(self, update: Update, at: Moment = _NO_MOMENT) -> None:
         """All of it is made or, with an InputError, none."""
-        steps = updates.plan(self.freeze(), self.settings, update)
-        self.settings = steps.settings_in_place
+        steps = updates.plan(self.freeze(), self.settings, self.overrides, update)
+        self.settings, self.overrides = steps.settings_in_place, steps.overrides_after
         apply_update(self, self.settings, steps, at)
         if steps.relearned:
             declared = {**self.declared, **steps.kinds}

@@ -19,7 +19,7 @@ from tests.monitoring.support import halves
 
 def stats(totals, recent=None, periods=()):
     history = {100: periods}, {10: periods}
-    return Stats(totals, recent or totals, 0, 0, 0, 0, [], 0.05, [], *history, [], 0.05, [])
+    return Stats(totals, recent or totals, 0, 0, 0, 0, [], 0.05, [], *history, [], 0.05, [], [])
 
 
 def event(learned, name, cause="growth", dropped=0, unix_ms=0):

@@ -182,7 +182,7 @@ class _Preview:
                 if best.mark == "yes"
                 else Text(plain(f"guess: {class_text(best.name)}"), "yellow"),
                 Text(best.mark, terminal.MARK_STYLES[best.mark]),
-                terminal.p_value(best.p_value),
+                "override" if answer.override else terminal.p_value(best.p_value),
                 plain(class_list(answer.classes)),
                 *[plain(best.why)] * self._question.explain,
                 *[plain(toward_text(answer.toward))] * bool(self._question.toward),

@@ -39,6 +39,8 @@ def write_answer(message: pb.Answer, answer: Answer) -> None:
     if answer.flags:
         write_flags(message, answer.flags)
     message.omitted = answer.omitted
+    if answer.override:
+        message.override = answer.override
     for clue in answer.clues:
         message.clues.append(mirror.encode(clue, pb.Clue))
     for precedent in answer.precedents:
@@ -60,6 +62,7 @@ def read_answer(message: pb.Answer, revision: str, stale: bool) -> Answer:
         tuple([mirror.decode(clue, Clue) for clue in message.clues]),
         tuple([mirror.decode(precedent, Precedent) for precedent in message.precedents]),
         mirror.decode(message.toward, Toward) if message.HasField("toward") else None,
+        message.override,
     )
 
 

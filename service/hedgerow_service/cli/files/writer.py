@@ -39,6 +39,8 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         asked["precedents"] = [dataclasses.asdict(one) for one in answer.precedents]
     if answer.toward:
         asked["toward"] = dataclasses.asdict(answer.toward)
+    if answer.override:
+        asked["override"] = answer.override
     return {
         "best": answer.best,
         "classes": answer.classes,

@@ -282,4 +282,6 @@ def _describe(update: Update) -> str:
     parts += [f"allow {name}" for name in update.allow]
     parts += [f"read {name} as {kind}" for name, kind in update.kinds.items()]
     parts += [f"drop feature {name}" for name in update.drop_features]
+    parts += [f"drop override {name}" for name in update.drop_overrides]
+    parts += [f"override {name}: {text}" for name, text in update.overrides.items()]
     return ", ".join(parts)
