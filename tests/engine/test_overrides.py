@@ -19,6 +19,7 @@ from hedgerow.reports import Update
 from hedgerow.settings import Settings
 from hedgerow.snapshot.format import seal
 from hedgerow.times import iso_text
+from tests.engine import test_history as history
 
 MESSAGES = {"billing": "my invoice is wrong", "tech": "an issue with the app", "legal": "lawsuit"}
 LAWSUIT = {"suit": 'message contains "lawsuit" or tier is vip => legal'}
@@ -109,6 +110,22 @@ def test_every_rule_that_concepts_prints_selects_the_rows_of_its_region():
     printed += assert_rules_select_their_regions(Model.from_bytes(saved()).view())
     forms = " more}", ":59", "is after", "up to", "or missing", "is missing", " < size", "is not"
     assert [form for form in (*forms, "text suggests") if form not in printed] == []
+
+
+def test_a_rule_about_an_entitys_history_can_be_pinned():
+    learner = history.trained(1500)
+    assert "times the card's usual" in assert_rules_select_their_regions(learner.view())
+    spree = "amount is over 3 and at most 900 times the card's usual"
+    lately = "the card's last was at most 100 hours ago and card's count in the last month > 1"
+    pins = {"spree": f"{spree} and {lately} => fraud", "stolen": "card is card-7 => fraud"}
+    learner.update(Update(overrides=pins))
+    asked = [("card-0", 5.0), ("card-0", 1.0), ("card-7", 3.6), ("new", 500.0)]
+    answers = [learner.view().classify_one(history.payment(376, *its)) for its in asked]
+    assert [answer.override for answer in answers] == ["spree", "", "stolen", ""]
+    assert all(one.hits for one in learner.view().stats().overrides)
+    for update in Update({"entity": ""}), Update(drop_features=("at",)), Update(ban=("amount",)):
+        with pytest.raises(InputError, match="override 'spree' needs"):
+            learner.update(update)
 
 
 @pytest.mark.parametrize(

@@ -64,10 +64,18 @@ def _lost(
     for name in key.source, key.number:
         if name in changed:
             return f"feature {name!r}"
+    if (key.source in before.entities) != (key.source in after.entities) and key.traits:
+        return "the setting entity"
+    if key.number in after.entities:
+        return f"feature {key.number!r}"
+    if key.traits and key.source in before.entities:
+        clocks = [before.entity_time] if before.entity_time else _with_role(model, "time")[:1]
+        if changed & {*clocks}:
+            return f"feature {clocks[0]!r}"
     if key.class_name in gone:
         return f"class {key.class_name!r}"
     if key.traits and not key.source:  # It is derived from all the texts together.
-        texts = [n for at, n in enumerate(model.feature_names) if model.role_of(at) == "text"]
+        texts = [name for name in _with_role(model, "text") if name not in before.entities]
         if texts and changed >= {*texts}:
             return f"feature {texts[0]!r}"
         if {*before.consulted} - {*after.consulted}:
@@ -75,6 +83,10 @@ def _lost(
         if before.words != after.words:
             return "the setting words"
     return ""
+
+
+def _with_role(model: Frozen, role: str) -> list[str]:
+    return [name for at, name in enumerate(model.feature_names) if model.role_of(at) == role]
 
 
 def with_renamed_features(

@@ -51,7 +51,7 @@ class Vocabulary:
         self.phrases = {
             column: phrase.rpartition("\0")[::2]
             for column in range(len(self.keys))
-            if (phrase := _phrase(model, column))
+            if (phrase := model.phrase(column, "\0"))
         }
 
     @functools.cached_property
@@ -64,10 +64,6 @@ class Vocabulary:
             for rule in tree.concept.complexes
             for condition in rule.region
         }
-
-
-def _phrase(model: Frozen, column: int) -> str | None:
-    return model.phrase(column, "\0") if hasattr(model, "phrase") else None
 
 
 def parse(name: str, text: str, vocabulary: Vocabulary, classes: Collection[str]) -> Override:
@@ -284,6 +280,8 @@ class _Parser:
         self._fail(f"the model has no feature {name!r:.80}{_hint(name, columns)}")
 
     def _add(self, operator: str, column: int, *operands: float | str) -> None:
+        if self._model.role_of(column) == "vector":
+            self._fail(f"{self._model.feature_names[column]!r} is a vector, which no rule can test")
         self._steps.append(Step(operator, self._vocabulary.keys[column], operands))
 
     def _add_range(self, column: int, low: float, high: float) -> None:
