@@ -122,7 +122,7 @@ class Model(Learner):
             self.notices.append(
                 f"{_SHRUNK} {row_limit:,} objects; raise window_bytes, or drop features"
             )
-        kinds = {}
+        kinds: dict[str, str] = {}
         for feature in doubted:
             frozen = self.view().frozen
             kind, notice = (

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -105,7 +106,7 @@ def _rewrites(
 
     def as_time(value: Any) -> object:
         """A number that is no Unix time becomes a text that is none either, and so missing."""
-        return value if isinstance(value, str) or -6e10 < value < 2.5e14 else f"{value}?"
+        return _finite(value) if isinstance(value, str) or -6e10 < value < 2.5e14 else f"{value}?"
 
     rewrites: dict[str, Callable[[Any], object]] = {}
     frozen, moved = view.frozen, settings.timezone != view.settings.timezone
@@ -121,7 +122,17 @@ def _rewrites(
             rewrites[name] = local if is_local else instant
         elif kind == "time":
             rewrites[name] = as_time
+        elif kind == "numeric":
+            rewrites[name] = _finite
     return rewrites
+
+
+def _finite(value: Any) -> object:
+    """A text such as `inf` becomes missing, since as a number it would reject its row."""
+    try:
+        return None if math.isinf(float(value)) else value
+    except ValueError:
+        return value
 
 
 def _rewritten(

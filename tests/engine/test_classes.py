@@ -6,8 +6,8 @@ import pytest
 from hedgerow.data.batch import Batch
 from hedgerow.explain.answers import MARKS_LISTED
 from hedgerow.model import Model
-from tests.data import stream
 from hedgerow.results import Verdict
+from tests.data import stream
 from tests.engine.support import audit, best, fed, table, taught
 
 

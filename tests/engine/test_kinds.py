@@ -75,6 +75,14 @@ def test_a_kind_changes_at_the_same_row_however_rows_are_batched_or_stored(name,
     assert model.view().digest == taught(batch.objects, labels, ids).view().digest
 
 
+@pytest.mark.parametrize("kind", ["numeric", "time"])
+def test_a_word_that_spells_infinity_is_missing_once_its_feature_holds_numbers(kind):
+    objects = [{"x": x} for x in ["inf", "1e999", "-Infinity", "low", "1700000000"] * 4]
+    model = taught(objects, "ab" * 10)
+    model.update(Update(kinds={"x": kind}))
+    assert (kinds(model), model.view().stats().window_rows) == ({"x": kind}, 20)
+
+
 def test_a_word_among_numbers_that_were_sent_as_numbers_is_still_refused():
     learned = Model().learn(Batch.from_objects([{"x": 1.5}, {"x": "lots"}], "ab"))
     assert [(fault.row, fault.field) for fault in learned.rejections] == [(1, "x")]

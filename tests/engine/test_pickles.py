@@ -21,7 +21,16 @@ def estimators():
     objects, labels = messy(1, rows=600)
     numbers = [{"size": x.get("size", 0.0), "count": x.get("count", 0)} for x in objects]
     wide = [{"tag": f"t{n % 1100}", "kind": f"k{n % 70}", "odd": n % 3 == 0} for n in range(1400)]
+    payments = [
+        {"card": f"c{n % 40}", "at": 1.7e9 + 600 * n, "amount": n * 7 % 90, "place": [n % 5, 2, 1]}
+        for n in range(500)
+    ]
     lessons = {
+        "entities and vectors": (
+            HedgerowClassifier(entity=["card"], time=["at"], vector=["place"], label_delay="1d"),
+            payments,
+            [x["amount"] > 70 for x in payments],
+        ),
         "two classes": (HedgerowClassifier(window=300), objects, [y < "c2" for y in labels]),
         "exact": (HedgerowClassifier(preset="exact", nominal=["count"]), objects[:200], labels),
         "wide": (HedgerowClassifier(strategy="conformal"), wide, [n % 70 for n in range(1400)]),

@@ -29,6 +29,7 @@ def well_used():
         model.learn(batch.take(300 * part, 300 * part + 300), Moment(part, 10**12 + 20_000 * part))
     model.forget(["id1150"])
     model.update(Update(rename={"c2": "third"}, ban=("count",)))
+    model.update(Update(overrides={"large": "size > 0.9 => c0"}))
     return model
 
 
@@ -57,7 +58,7 @@ def as_json(value):
 
 
 def contradicted(marks, recorded):
-    """The classes whose marks honest evidence now withdraws, since the score speaks against them."""
+    """The classes whose marks are now withdrawn, since the score speaks against them."""
     best = next(iter(marks))
     yeses = {name for name, its in recorded.items() if its["mark"] == "yes"}
     doubtful = {name for name in yeses if marks[name]["score"] < 0.5}
@@ -68,6 +69,8 @@ def assert_holds_all_of(found, recorded):
     """Later versions may say more, and may score, word and hash things in other ways."""
     if isinstance(recorded, dict):
         passed_over = set(SCORED)
+        if recorded.get("advisers") == "all" and "min_gain" not in recorded:
+            recorded["advisers"] = "scorecard|precedents"  # all that there were before format 3
         if any(isinstance(its, dict) and "mark" in its for its in recorded.values()):
             for name in contradicted(found, recorded):
                 recorded[name] |= {"mark": "unknown", "reason": "mixed_evidence"}
@@ -83,8 +86,6 @@ def assert_holds_all_of(found, recorded):
         assert len(found) == len(recorded), (found, recorded)
         for pair in zip(found, recorded, strict=True):
             assert_holds_all_of(*pair)
-    elif recorded == "all":  # the advisers, which a stored model keeps as they were
-        assert found == "scorecard|precedents"
     else:
         assert found == (pytest.approx(recorded) if isinstance(recorded, float) else recorded)
 

@@ -28,7 +28,7 @@ def test_the_protocol_passes_buf_lint():
     buf("lint")
 
 
-@pytest.mark.parametrize("version", ["0.1", "0.2"])
+@pytest.mark.parametrize("version", ["0.1", "0.2", "0.3"])
 def test_the_protocol_still_serves_the_clients_of_each_version(version):
     """A version's file is what `buf build --exclude-source-info` wrote for it."""
     buf("breaking", "--against", Path(__file__).with_name(f"protocol-{version}.binpb"))

@@ -101,8 +101,8 @@ def _condition(model: Frozen, feature: int, bounds: _Bounds, gappy: bool) -> Con
     else:
         ends = {"over": above, "at most": at_most}.items()
         span = " and ".join(f"{word} {number_text(end)}" for word, end in ends if end is not None)
-        text = model.phrase(feature, span) if span else None
-        text = text or _range_text(name, model.role_of(feature), above, at_most)
+        phrase = model.phrase(feature, span) if span else None
+        text = phrase or _range_text(name, model.role_of(feature), above, at_most)
     if bounds.missing and gappy:
         low, high = model.ranges[["low", "high"]][feature].item()
         if low <= high and (bounds.above >= high or bounds.at_most < low):  # under min_gain=0

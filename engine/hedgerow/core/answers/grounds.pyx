@@ -34,7 +34,9 @@ cdef int group_of(const State* state, const Row* row) noexcept nogil:
             group = ObjectGroup.PARTIAL
         elif values[feature] == UNNAMED and _is_rare_novelty(state, feature):
             return ObjectGroup.STRANGE
-    if group == ObjectGroup.FRESH and holds_hash(&state.window, hash_row(state, values, &row.texts)):
+    if group == ObjectGroup.FRESH and holds_hash(
+        &state.window, hash_row(state, values, &row.texts)
+    ):
         return ObjectGroup.REPEAT
     return group
 

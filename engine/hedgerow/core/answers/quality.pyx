@@ -16,7 +16,7 @@ from hedgerow.core.model.state cimport Counters, Window
 from hedgerow.core.model.window cimport serial_at
 from hedgerow.core.support.bits cimport NONE, first_member, next_member
 
-cdef const double UNRECORDED_MAX = 0.4  # For two classes, that is about a doubling of the later one.
+cdef const double UNRECORDED_MAX = 0.4  # For two classes, it is about a doubling of the later one.
 cdef const double PRIOR_ROWS = 20  # so that a class's first few rows do not count for too much
 
 
@@ -85,7 +85,9 @@ cdef int recount_answer(Model* model, int slot, const uint64_t* labels) except -
     _credit(model, answer, model.window.labels.row(slot), -1)
     _credit(model, answer, labels, 1)
     unrecord_answer(model, slot)
-    record_answer(model, answer, labels, model.window.arrivals.row(slot).group, _weight(model, slot))
+    record_answer(
+        model, answer, labels, model.window.arrivals.row(slot).group, _weight(model, slot)
+    )
     return amend_periods(model, serial_at(&model.window, slot), &before)
 
 

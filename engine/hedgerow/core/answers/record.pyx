@@ -75,7 +75,7 @@ cdef void mark_by_record(
     if not top and not best or top and (best or state.options.multilabel):
         p = _p_value(state, label, group, its.band, top)
         its.flags |= FOR if top else 0
-        if group == ObjectGroup.REPEAT:  # A repeat is no harder, unless the repeats' record says so.
+        if group == ObjectGroup.REPEAT:  # A repeat is no harder, unless their own record says so.
             if_fresh = _p_value(state, label, ObjectGroup.FRESH, its.band, top)
             p = min(p, max(if_fresh, _sure_errors(state, POOLED, group, its.band, top)))
     its.log_p = ln(max(p, 1e-9))

@@ -450,7 +450,9 @@ cdef class Frozen:
         for slot in slots:
             values.push_back(window.values.row(slot)[feature])
             text = text_of(&self.state, window.values.row(slot), window.texts.row(slot), feature)
-            if text != NULL and (self.state.schema.kinds[feature].nominal or _is_nan(values.back())):
+            if text != NULL and (
+                self.state.schema.kinds[feature].nominal or _is_nan(values.back())
+            ):
                 texts.append(to_text(text[0]))
         return as_array(values.data(), values.size(), np.float64), texts
 

@@ -21,6 +21,7 @@ from hedgerow_service.host.log.records import pack, read_integer, seal, unpack
 _NUMBERS = np.dtype("<f8")
 _CODES = np.dtype("<i4")
 _STARTS = np.dtype("<i8")
+_UPDATE_FIELDS_MIN = 5  # up to `allow`
 
 
 class Kind(IntEnum):
@@ -96,7 +97,10 @@ def forget(ids: Sequence[str], request_id: str, unix_ms: int) -> bytes:
 
 def update(change: Update, by: str, saved_as: str, request_id: str, unix_ms: int) -> bytes:
     # In order of name, because a retry's maps may come in another order.
-    fields = (dict(sorted(f.items())) if isinstance(f, Mapping) else f for f in astuple(change))
+    fields = [dict(sorted(f.items())) if isinstance(f, Mapping) else f for f in astuple(change)]
+    # A retry is known by its bytes, so a field that Update gains must not change them.
+    while len(fields) > _UPDATE_FIELDS_MIN and not fields[-1]:
+        fields.pop()
     return _encode(Kind.UPDATE, request_id, unix_ms, pack((by, *fields)), saved_as=saved_as)
 
 
