@@ -8,7 +8,7 @@ import importlib
 
 SPEED = ["speed", "service", "monitoring"]
 OTHERS = ["accuracy", "answers", "order", "text", "payments", "updates", "papers", "faults", "soak"]
-OTHERS += ["marks", "rules", "suspects"]
+OTHERS += ["marks", "rules", "suspects", "reading"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
