@@ -25,6 +25,11 @@ def test_an_exported_model_imports_and_loads_in_process(hedgerow, triage):
     assert copy["digest"] == hedgerow("stats", triage, "--json").json["digest"]
     assert "--replace" in hedgerow("import", triage, "saved.hedgerow", status=1).err
     saved = Path("saved.hedgerow").read_bytes()
+    hedgerow("export", triage, "rescued.hedgerow", "--allow-stale")
+    assert (
+        HedgerowClassifier.from_bytes(Path("rescued.hedgerow").read_bytes()).digest
+        == copy["digest"]
+    )
     hedgerow("import", triage, "-", "--replace", stdin=saved)
     local = HedgerowClassifier.from_bytes(saved).classify_one({"topic": "payment", "amount": 80})
     served = hedgerow("classify", triage, "topic=payment", "amount=80", "--json").json

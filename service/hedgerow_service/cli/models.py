@@ -141,7 +141,14 @@ def delete(
 
 
 def export(
-    name: ModelOrVersion, file: ModelFile, *, as_json: AsJson = False, remote: Remote
+    name: ModelOrVersion,
+    file: ModelFile,
+    *,
+    allow_stale: Annotated[
+        bool, explicit_option("--allow-stale", "Without the store, take the server's own copy.")
+    ] = False,
+    as_json: AsJson = False,
+    remote: Remote,
 ) -> None:
     from hedgerow_service.cli.files.writer import replacing
 
@@ -149,10 +156,10 @@ def export(
         if sys.stdout.isatty():
             raise InputError("a model file is binary; name a file, or pipe it somewhere")
         with remote.model(name) as model:
-            model.export_to(sys.stdout.buffer)
+            model.export_to(sys.stdout.buffer, allow_stale=allow_stale)
         return
     with remote.model(name) as model, replacing(file) as draft, draft.open("wb") as out:
-        revision = model.export_to(out)
+        revision = model.export_to(out, allow_stale=allow_stale)
     if as_json:
         terminal.print_json({"file": str(file), "revision": revision})
     else:

@@ -435,10 +435,14 @@ class AsyncModel:
         """Load a stuck model again. The log's entry numbered `skip` is left out for good."""
         return mirror.decode((await self._call("RepairModel", skip=skip)).inspection, Inspection)
 
-    async def export_to(self, file: transfers.File) -> str:
-        """Write the model to a path or a binary file, and return its revision."""
+    async def export_to(self, file: transfers.File, *, allow_stale: bool = False) -> str:
+        """Write the model to a path or a binary file, and return its revision.
+
+        With `allow_stale`, a server that cannot reach its store gives what it has in memory.
+        """
+        request = self._request("ExportModel", allow_stale=allow_stale)
         with transfers.writing(file) as opened:
-            return await transfers.download(self._session, self._request("ExportModel"), opened)
+            return await transfers.download(self._session, request, opened)
 
     async def import_from(self, file: transfers.File, *, replace: bool = False) -> ModelInfo:
         """Make the model from an exported file, given as a path or opened."""

@@ -63,7 +63,9 @@ class Handlers:
         )
 
     async def get_model(self, call: Call, ask: pb.GetModelRequest) -> pb.GetModelResponse:
-        current = await self._host.registry.read(ask.model, ask.min_revision)
+        # An old list of batches would have a file's rows learned twice.
+        read = self._host.registry.confirm if ask.file_batches else self._host.registry.read
+        current = await read(ask.model, ask.min_revision)
         return pb.GetModelResponse(
             model=await self._in_thread(replies.model, ask.model, current),
             file_batches=current.view.file_batches if ask.file_batches else (),
@@ -280,7 +282,9 @@ class Handlers:
         )
 
     async def export_model(self, call: Stream, ask: pb.ExportModelRequest) -> None:
-        data, revision = await self._host.models.export_model(ask.model, ask.min_revision)
+        data, revision = await self._host.models.export_model(
+            ask.model, ask.min_revision, allow_stale=ask.allow_stale
+        )
         for start in range(0, len(data), FILE_PIECE_BYTES):
             piece = data[start : start + FILE_PIECE_BYTES]
             await call.reply(pb.ExportModelResponse(data=piece, revision=revision))

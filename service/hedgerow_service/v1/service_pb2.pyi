@@ -1768,17 +1768,23 @@ class ExportModelRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     MIN_REVISION_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     min_revision: _builtins.str
+    allow_stale: _builtins.bool
+    """Without the store, take what this server has in memory. It may lack acknowledged writes, and
+    so may hold forgotten objects.
+    """
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         min_revision: _builtins.str = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_revision", b"min_revision", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_stale", b"allow_stale", "min_revision", b"min_revision", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
