@@ -128,7 +128,7 @@ async def test_with_redis_down_reads_go_on_writes_fail_and_both_recover(redis, r
     assert (await host.registry.read("m", written.revision))[1:3] == (written.revision, True)
     assert (await host.classifying.classify("m", lesson(2, 1, ["id"]))).stale
     assert (await host.classifying.classify("m", lesson(2))).stale
-    assert (await host.models.export_model("m")).revision == written.revision
+    assert (await host.models.export_model("m", allow_stale=True)).revision == written.revision
 
     async def noticed():
         return not host.registry.figures().store_up

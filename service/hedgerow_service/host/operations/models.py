@@ -93,9 +93,16 @@ class Models:
         await self._steering.tidy_versions(name)
         return current
 
-    async def export_model(self, name: str, min_revision: str = "") -> Exported:
-        """The model as a file that `import_model` and the in-process classifier read."""
-        view, revision, *_ = await self._registry.read(name, min_revision)
+    async def export_model(
+        self, name: str, min_revision: str = "", *, allow_stale: bool = False
+    ) -> Exported:
+        """The model as a file that `import_model` and the in-process classifier read.
+
+        It has every acknowledged write, since an older state may hold forgotten rows. With
+        `allow_stale` it may come from memory, which rescues a model whose store is gone.
+        """
+        read = self._registry.read if allow_stale else self._registry.confirm
+        view, revision, *_ = await read(name, min_revision)
         data = await self._reads.run(name, ("export", revision), lambda _: view.to_bytes())
         return Exported(data, revision)
 

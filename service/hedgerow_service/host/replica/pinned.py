@@ -53,16 +53,28 @@ class Pinned:
         runtime, checked_at = self._runtime, self._checked_at
         due = checked_at is None or runtime.now() - checked_at > runtime.pace.idle_seconds
         if latest or due or not self._published:
-            if self._checking is None or self._checking.done():
-                self._checking = runtime.spawn(self._check())
             pace = runtime.pace
             timeout = pace.store_timeout_seconds if latest else pace.peek_timeout_seconds
-            await asyncio.wait([self._checking], timeout=timeout if self._published else None)
+            await asyncio.wait([self._shared_check()], timeout=timeout if self._published else None)
         if not self._published and self._checking:
             await asyncio.wait([self._checking])
         if not self._published:
             raise copy_of(self._failure or UnavailableError("this server failed or stopped"))
         return self._published, self._failure is not None or (self.needed and (latest or due))
+
+    async def confirm(self, min_revision: str) -> Published:
+        """As `Replica.confirm`. The version may have been deleted, amended or saved anew."""
+        if self._checking:  # One under way may have asked the store before this call.
+            await asyncio.wait([self._checking])
+        await asyncio.wait([check := self._shared_check()])
+        if check.cancelled() or check.exception() or self._failure or not self._published:
+            raise copy_of(self._failure or UnavailableError("this server failed or stopped"))
+        return self._published
+
+    def _shared_check(self) -> asyncio.Task[None]:
+        if self._checking is None or self._checking.done():
+            self._checking = self._runtime.spawn(self._check())
+        return self._checking
 
     async def _check(self) -> None:
         """Load the version, unless it is still the one in memory. Its name may have been reused."""

@@ -83,6 +83,11 @@ class Registry:
         """
         return await self._reach(name, min_revision, latest=True)
 
+    async def confirm(self, name: str, min_revision: str = "") -> Current:
+        """As `read`, for a reply that cannot be marked stale: it waits, or raises, instead."""
+        published = await self.readable(name).confirm(min_revision)
+        return Current(published.view, str(published.revision), False, published.actions)
+
     async def peek(self, name: str, min_revision: str = "") -> Current:
         """The model as this server has it, which may be a moment behind other servers' writes.
 

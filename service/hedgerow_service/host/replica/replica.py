@@ -109,14 +109,12 @@ class Replica:
                 return known, True
         else:
             known = await self.sync()
-        if wanted and not known.includes(wanted):
-            same = wanted.incarnation == known.revision.incarnation
-            cause = "the store lost it, as in a failover" if same else "it is of another history"
-            raise RevisionLostError(
-                f"model {self._name!r} does not have revision {wanted}: {cause}."
-                f" It is now at {known.revision}"
-            )
-        return known, False
+        return self._including(wanted, known), False
+
+    async def confirm(self, min_revision: str) -> Published:
+        """As `reach`, but never stale: it waits to catch up, and raises without the store."""
+        wanted = Revision.parse(min_revision) if min_revision else None
+        return self._including(wanted, await self.sync())
 
     async def sync(self) -> Published:
         """Apply everything that the store holds now."""
@@ -230,6 +228,16 @@ class Replica:
         self.head = before._replace(revision=revision)
         self._unreachable, self.polled_at = False, self._runtime.now()
         self._wake(ask=others_wrote)
+
+    def _including(self, wanted: Revision | None, known: Published) -> Published:
+        if wanted and not known.includes(wanted):
+            same = wanted.incarnation == known.revision.incarnation
+            cause = "the store lost it, as in a failover" if same else "it is of another history"
+            raise RevisionLostError(
+                f"model {self._name!r} does not have revision {wanted}: {cause}."
+                f" It is now at {known.revision}"
+            )
+        return known
 
     def _differs(self, head: Head | None) -> bool:
         return not (head and self.head and head.has_log_of(self.head))
