@@ -22,7 +22,7 @@ BELOW_THE_CORE = {
     "traits",
 }
 OUTSIDE = {"collections", "cpython", "cython", "decimal", "libc", "libcpp", "numbers", "numpy"}
-OUTSIDE |= {"contextlib", "enum", "unicodedata2"}
+OUTSIDE |= {"contextlib", "enum", "functools", "unicodedata2"}
 
 
 def imports_of_the_core():

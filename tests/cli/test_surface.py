@@ -22,7 +22,7 @@ HARMLESS = {
     *("--decimal", "--thousands", "--currency", "--date-format", "--missing"),
     *("--format", "--delimiter", "--encoding", "--skip-rows", "--json"),
 }
-NEW_MODEL = {"--set", "--nominal", "--numeric", "--text", "--time"}
+NEW_MODEL = {"--set", "--nominal", "--numeric", "--text", "--time", "--vector", "--entity"}
 COLUMNS = {"--target", "--id", "--ignore"}
 OTHER_VARIABLES = {
     "create": NEW_MODEL,

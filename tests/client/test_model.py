@@ -172,7 +172,7 @@ def test_objects_that_share_few_names_are_sent_at_their_own_size(model):
     objects = [{f"f{row}": 1.0} for row in range(400)]
     [part] = requests.learning("m", objects, ["a"] * 400, None, None)
     assert part.ByteSize() < 40 * len(objects)
-    answers = model.classify_many([*objects, {"amount": {1}}])
+    answers = model.classify_many([*objects, {"amount": {"cents": 1}}])
     assert [answer.flags[0].feature for answer in answers[:400]] == [next(iter(x)) for x in objects]
     assert [(r.row, r.field) for r in answers.rejections] == [(400, "amount")]
 
@@ -217,7 +217,7 @@ def test_nothing_is_an_empty_batch(model):
     ("misuse", "cause"),
     [
         (lambda m: m.learn({"amount": "lots"}, "fraud"), "amount"),
-        (lambda m: m.learn({"amount": [1]}, "fraud"), "amount"),
+        (lambda m: m.learn({"amount": [1, 2]}, "fraud"), "amount"),
         (lambda m: m.learn(FRAUD, None), "label"),
         (lambda m: m.learn([1, 2], "fraud"), "list"),
         (lambda m: m.learn({"country": "\ud800"}, "fraud"), "Unicode"),

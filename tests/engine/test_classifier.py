@@ -36,7 +36,7 @@ def test_rivers_checks_pass_for_several_labels(monkeypatch):
 
 def test_every_setting_is_a_keyword_argument():
     defaults = vars(Settings()) | {"class_weights": None}
-    defaults |= dict.fromkeys(["nominal", "text", "time"])
+    defaults |= dict.fromkeys(["nominal", "text", "time", "vector"])
     assert HedgerowClassifier()._get_params() | {"multilabel": False} == defaults
 
 
@@ -235,7 +235,7 @@ def test_rejected_rows_raise_a_warning():
         (lambda m: m.learn_one([1, 2], "a"), "is not a list"),
         (lambda m: m.learn_many({"x": 1}, ["a"]), "frame, or a list of dicts"),
         (lambda m: m.learn_many(pl.LazyFrame({"x": [1]}), ["a"]), "frame"),
-        (lambda m: m.learn_many(pl.DataFrame({"x": [[1]]}), ["a"]), "column 'x' holds a list"),
+        (lambda m: m.learn_many(pl.DataFrame({"x": [[[1]]]}), ["a"]), "'x'.* only text or numbers"),
         (lambda m: m.learn_many(pd.DataFrame([[1, 2]], columns=["x", "x"]), ["a"]), "'x'"),
         (lambda m: m.update({"window": 100}, ban="y"), "no feature 'y'"),
         (lambda m: m.update(rename=["a"]), "must be a mapping"),

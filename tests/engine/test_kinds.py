@@ -77,8 +77,9 @@ def test_a_kind_changes_at_the_same_row_however_rows_are_batched_or_stored(name,
 
 @pytest.mark.parametrize("kind", ["numeric", "time"])
 def test_a_word_that_spells_infinity_is_missing_once_its_feature_holds_numbers(kind):
-    objects = [{"x": x} for x in ["inf", "1e999", "-Infinity", "low", "1700000000"] * 4]
-    model = taught(objects, "ab" * 10)
+    objects = [{"x": x} for x in ["low", "inf", "1e999", "-Infinity", "1700000000"] * 4]
+    model = Model(declared={"x": "nominal"})
+    model.learn(Batch.from_objects(objects, "ab" * 10))
     model.update(Update(kinds={"x": kind}))
     assert (kinds(model), model.view().stats().window_rows) == ({"x": kind}, 20)
 

@@ -146,7 +146,7 @@ def moments(rows, days=700):
     ("holds", "start", "nearest"),
     [
         (lambda at: at.hour < 6, "2026-03-04T09:30:00Z", "2026-03-04T05:59:59Z"),
-        (lambda at: at.hour < 6, "2026-03-04T21:30:00+01:00", "2026-03-05T00:00:00Z"),
+        (lambda at: at.hour < 6, "2026-03-04T21:30:00+01:00", "2026-03-05T00:00:00+01:00"),
         (lambda at: at.weekday() > 4, "2026-03-05T12:00:00Z", "2026-03-07T00:00:00Z"),
         (lambda at: at.month in (2, 8), "2026-03-20T12:00:00Z", "2026-02-28T23:59:59Z"),
         (lambda at: at.weekday() == 0 and at.hour > 17, "2026-03-07", "2026-03-09T18:00:00Z"),

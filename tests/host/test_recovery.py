@@ -91,7 +91,7 @@ async def test_a_server_whose_state_differs_from_a_checkpoint_reloads(hosts, mon
     odd, learn = await hosts.start(DEAF | {"checkpoint_work_seconds": 600}), Model.learn
     await odd.models.create("m")
     with monkeypatch.context() as patch:
-        patch.setattr(Model, "learn", lambda model, _, at: learn(model, lesson(99), at))
+        patch.setattr(Model, "learn", lambda model, _, *rest: learn(model, lesson(99), *rest))
         await odd.learning.learn("m", lesson(0))
     sound = await hosts.start()
     await sound.registry.read("m")

@@ -57,7 +57,7 @@ def test_the_page_may_load_only_its_own_files(server):
         ("drifted/answer", b"[" * 100, 400, "json_depth_max"),
         ("drifted/review", b'{"skipped": 7}', 400, "skipped"),
         ("drifted/review?order=size", b"{}", 400, "size"),
-        ("drifted/answer", b'{"features": {"amount": [1]}}', 400, "amount"),
+        ("drifted/answer", b'{"features": {"amount": [1, 2]}}', 400, "amount"),
         ("drifted/answer", b'{"features": {}, "alpha": "much"}', 400, "alpha"),
         ("drifted/answer", b'{"features": {}, "strategy": 7}', 400, "strategy"),
     ],

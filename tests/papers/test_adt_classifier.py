@@ -136,7 +136,7 @@ def test_identical_objects_take_their_most_frequent_class():
     [
         ({"new": 1, "x": "tall"}, "b", "'x'.*numeric.*'tall'"),
         ({"x": math.inf}, "b", "finite"),
-        ({"x": [1]}, "b", "list"),
+        ({"x": [[1]]}, "b", "list"),
         ({"x": 2}, None, "exactly one class"),
         ({"x": 2}, ["a", "b"], "exactly one class"),
     ],

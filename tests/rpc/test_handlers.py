@@ -73,7 +73,7 @@ def test_a_repeated_request_is_learned_once_and_gets_the_first_reply(raw, name):
 def test_a_bad_row_is_rejected_by_index_and_field_and_stops_no_other(raw, model):
     objects = [FRAUD, {"amount": "lots"}, {"amount": float("inf")}, FRAUD, {}, FRAUD]
     request = learn_request(model.name, objects, ["fraud"] * 3 + [None] + ["fraud"] * 2)
-    request.objects[4].features["amount"] = [1]
+    request.objects[4].features["amount"] = [1, 2]
     rejections = raw("Learn", request).acknowledgement.rejections
     assert [(r.row, r.field) for r in rejections] == [
         (1, "amount"),

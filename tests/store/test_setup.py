@@ -160,7 +160,8 @@ async def test_the_safe_settings_bring_no_warning(shared_redis):
 def test_the_start_checks_every_command_that_the_store_runs_on_a_key():
     folder = Path(redis_health.__file__).parent
     scripts = "".join(file.read_text() for file in folder.glob("scripts/*"))
-    used = set(re.findall(r"'([A-Z]{4,})'", scripts)) - {"BYSCORE", "COUNT", "LIMIT", "MINID"}
+    options = {"BYSCORE", "COUNT", "LIMIT", "MINID", "WITHSCORES"}
+    used = set(re.findall(r"'([A-Z]{4,})'", scripts)) - options
     checked = {command.split()[0] for command in redis_health._ON_KEYS}
     assert used - checked == {"TIME"}
 

@@ -228,7 +228,8 @@ cdef double _work(const State* state, const Row* row) noexcept nogil:
     cdef double classes = state.classes.size(), work = 500 + 80 * row.values.size()
     cdef size_t place
     for place in range(row.texts.size()):
-        work += row.texts[place].text.size() * (30 + classes / 2)
+        if not state.schema.kinds[row.texts[place].feature].banned:
+            work += row.texts[place].text.size() * (30 + classes / 2)
     return work + classes * (50 + 50 * state.options.trees_per_class)
 
 
