@@ -253,11 +253,11 @@ cdef class ClassMeans(VectorAdviser):
         self.sums.resize(self.features.size())
         self.sums[place].widen(1 + dimensions)
         while label != NONE:
-            sums, squares = self.sums[place].edit(label) + 1, 0
+            sums, squares = self.sums[place].edit(label), 0  # Its length comes first.
             for at in range(dimensions):
-                sums[at] += rint(scale * (cells[at] - VECTOR_ZERO))
-                squares += sums[at] * sums[at]
-            sums[-1], label = sqrt(squares), next_member(labels, words, label)
+                sums[1 + at] += rint(scale * (cells[at] - VECTOR_ZERO))
+                squares += sums[1 + at] * sums[1 + at]
+            sums[0], label = sqrt(squares), next_member(labels, words, label)
         return 0
 
     cdef int predict(self, const State* state, Row* row, float* chances) except -1 nogil:
