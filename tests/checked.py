@@ -6,7 +6,7 @@ import sys
 WILD = """
 import numpy as np
 from hedgerow.core import covered
-covered(np.array([0, 3000]), np.zeros((2000, 2)), np.ones((1, 1)))
+covered(np.array([0, 201]), np.zeros((200, 2)), np.ones((1, 1)))
 """
 
 
