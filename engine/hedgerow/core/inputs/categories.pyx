@@ -192,7 +192,8 @@ cdef int _remove_from_trees(Model* model, int feature, int code) except -1 nogil
         for index in range(tree.nodes.size()):
             if tree.nodes[index].nominal and tree.nodes[index].feature == feature:
                 _remove_member(&tree.subsets, index, code)
-            _remove_member(&tree.held, index, 64 * first + code)
+            if not tree.extra:  # An extra tree has no reference sets.
+                _remove_member(&tree.held, index, 64 * first + code)
     return 0
 
 
