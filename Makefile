@@ -19,14 +19,15 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 # The engine's tests again, on a build that stops at any wild index or undefined behaviour.
+# It is many times slower, so the tests that need long streams are left out.
 checked: .venv/.installed-dev
 	HEDGEROW_CHECKED=1 $(BIN)/python setup.py --quiet build \
 		--build-temp build/checked/objects --build-lib build/checked/lib
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/checked/lib \
 		$(BIN)/pytest -n 2 --capture=sys tests/checked.py \
-		$(patsubst %,tests/engine/test_%.py,advisers damage golden input pickles updates) \
-		tests/papers/test_concept_tree.py
+		$(patsubst %,tests/engine/test_%.py,advisers damage golden history input pickles updates) \
+		tests/papers/test_concept_tree.py -k "not file_sorted_by_class and not drawn_tree_agrees"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
