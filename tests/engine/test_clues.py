@@ -3,9 +3,15 @@
 import numpy as np
 import pytest
 
-from benchmarks.rules import log_odds
+from hedgerow.data.batch import Batch
 from hedgerow.limits import MESSAGE_LENGTH_MAX
 from tests.engine.support import taught, tickets
+
+
+def log_odds(view, objects, name):
+    scores = view.classify(Batch.from_objects(objects)).scores[:, view.classes.index(name)]
+    scores = scores.astype(np.float64).clip(1e-7, 1 - 1e-7)
+    return np.log(scores / (1 - scores)).mean()
 
 
 def patients(rows):
