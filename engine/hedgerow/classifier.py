@@ -287,9 +287,8 @@ class HedgerowClassifier(_Estimator, base.MiniBatchClassifier):  # type: ignore[
 
     def learn_one(self, x: Features, y: Any, *, id: Any = None) -> None:
         """Learning an id again replaces its row. A bad object raises InputError."""
-        if self._model.learn_one(self._one(x), y, None if id is None else id_name(id)) > len(
-            self._by_code
-        ):
+        classes = self._model.learn_one(self._one(x), y, None if id is None else id_name(id))
+        if classes > len(self._by_code):
             self._remember([y])
         if self._model.notices:
             _warn(self._model.take_notices())
@@ -348,11 +347,12 @@ class HedgerowMultiLabelClassifier(_Estimator, base.MultiLabelClassifier):
         _warn(self._model.take_notices())
 
     def predict_one(self, x: Features, **kwargs: Any) -> dict[Any, bool]:
-        chosen = self._model.choose_one(self._one(x))
         if self._model.overrides:
-            chosen = self._answers([x], None, None).chosen[0].tolist()
-        if self._model.absent:
-            _warn([_absence(self._model.absent)])
+            chosen = self._predictions([x]).chosen[0].tolist()
+        else:
+            chosen = self._model.choose_one(self._one(x))
+            if self._model.absent:
+                _warn([_absence(self._model.absent)])
         return dict.fromkeys(self._labels.values(), False) | self._by_class(chosen)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, dict[bool, float]]:
