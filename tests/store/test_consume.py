@@ -298,6 +298,22 @@ def test_messages_trimmed_before_delivery_are_reported_once_and_are_no_lag(line,
     assert line.consume() == report(learned=3)
 
 
+@pytest.mark.parametrize("ending", ["finished", "finished and trimmed", "unfinished"])
+def test_a_restart_of_redis_makes_no_message_pass_for_trimmed(tmp_path, server, capsys, ending):
+    with redis_servers.single(tmp_path) as redis, connect(server.address) as client:
+        line = Line(redis, redis.url, server.address, client, capsys)
+        line.add(*messages(30))
+        if ending == "unfinished":
+            line.crash_in(Stream, "take", after=True)
+        else:
+            line.consume()
+        if ending == "finished and trimmed":
+            redis.call("XTRIM", line.key, "MAXLEN", 0)
+        redis.restart()
+        line.add(*messages(5))
+        assert line.consume() == report(learned=35 if ending == "unfinished" else 5)
+
+
 def test_what_is_wrong_with_the_source_is_named(line):
     line.redis.call("SET", "text", "")
     assert "holds a string" in line.consume("--stream", "text", status=1)
@@ -351,10 +367,15 @@ def test_two_consumers_learn_each_message_once_through_kill_9_of_everything(tmp_
             feed_until_busy()
             first.kill()
             feed_until_busy()
-            line.consume()
+            assert line.consume()["trimmed"] == 0
+            wait_for(
+                lambda: not redis.call("XPENDING", line.key, group)["pending"],
+                "the other consumer to finish the batch that it has",
+            )
             second.terminate()
             last = json.loads(second.communicate()[0].splitlines()[-1])
-            assert (second.returncode, last["lag"], line.learned()) == (0, 0, len(sent))
+            assert (second.returncode, last["lag"], last["trimmed"]) == (0, 0, 0)
+            assert line.learned() == len(sent)
         finally:
             for process in started:
                 with process:

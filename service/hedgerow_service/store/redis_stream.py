@@ -76,8 +76,14 @@ end
 return {kind, ''}"""
 
 # ARGV: the most messages and bytes. Returns how many of the next messages fit, their bytes, and how
-# many were removed before delivery. Those are then counted as read, so each is reported once.
+# many were removed before delivery. Those are then counted as read, so each is reported once. The
+# group's count may also be short because Redis restarted, which is no loss and is mended in silence.
 _MEASURE_NEXT = """
+local function precedes(first, second)
+  local time, number = string.match(first, '(%d+)-(%d+)')
+  local later, higher = string.match(second, '(%d+)-(%d+)')
+  return 0 + time < 0 + later or time == later and 0 + number < 0 + higher
+end
 local info = group_info()
 if not info then return redis.error_reply('NOGROUP') end
 local delivered, count_max, bytes_max = info['last-delivered-id'], 0 + ARGV[2], 0 + ARGV[3]
@@ -99,10 +105,13 @@ if info['entries-read'] and (info.lag ~= 0 or length == 0) then
   local all_are_new = #redis.call('XRANGE', stream, '-', delivered, 'COUNT', 1) == 0
   local undelivered = all_are_new and length or not full and count
   if undelivered then
-    local passed = named(redis.call('XINFO', 'STREAM', stream))['entries-added'] - undelivered
-    removed = math.max(0, passed - info['entries-read'])
-    if removed > 0 then
+    local about = named(redis.call('XINFO', 'STREAM', stream))
+    local passed = about['entries-added'] - undelivered
+    if passed > info['entries-read'] then
       redis.call('XGROUP', 'SETID', stream, group, delivered, 'ENTRIESREAD', passed)
+      if all_are_new or precedes(delivered, about['max-deleted-entry-id']) then
+        removed = math.min(passed - info['entries-read'], about['entries-added'] - length)
+      end
     end
   end
 end
@@ -120,11 +129,17 @@ end
 return {ids, bytes}"""
 
 # ARGV: the batch, then the id, cause and text of each dead letter. Deleting a consumer acknowledges
-# its messages, and only one caller finds it there.
+# its messages, and only one caller finds it there. Redis 7.0 writes a group's count of messages
+# read to its append-only file only when that is set.
 _FINISH = """
 if #pending_of(ARGV[2], 1) == 0 then return 0 end
 for i = 3, #ARGV, 3 do
   redis.call('XADD', dead_letters, '*', 'id', ARGV[i], 'cause', ARGV[i + 1], 'message', ARGV[i + 2])
+end
+local info = group_info()
+if info['entries-read'] then
+  local delivered = info['last-delivered-id']
+  redis.call('XGROUP', 'SETID', stream, group, delivered, 'ENTRIESREAD', info['entries-read'])
 end
 return redis.call('XGROUP', 'DELCONSUMER', stream, group, ARGV[2])"""
 
