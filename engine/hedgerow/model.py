@@ -24,12 +24,15 @@ from hedgerow.view import View, rows_with_ids
 _NO_MOMENT = Moment()
 _SHRUNK = "with its new features and classes, the window now holds at most"
 _FILE_BATCHES_KEPT = 20_000
+_ROWS_SHARING_RULES = 2000  # The view that has the rules also keeps its older history in memory.
 
 
 class Model(Learner):
     """Not to be shared between threads; share its views instead."""
 
     _view: View | None
+    _view_lacks_observations = False
+    _observed_rows = 0  # since a view last worked out the rules for itself
     file_batches: tuple[str, ...] = ()  # These request ids say which files' rows it has learned.
     overrides: tuple[Override, ...] = ()
 
@@ -59,10 +62,19 @@ class Model(Learner):
         return cls.from_parts(read.parts_of(data))
 
     def view(self) -> View:
-        if self._view is None:
+        if self._view is None or self._view_lacks_observations:
+            earlier = self._view
             self._view = View(
-                self.freeze(), self.settings, self.declared, self.file_batches, self.overrides
+                self.freeze(),
+                self.settings,
+                self.declared,
+                self.file_batches,
+                self.overrides,
+                earlier,
             )
+            self._view_lacks_observations = False
+            if earlier is None:
+                self._observed_rows = 0
         return self._view
 
     def learn(self, batch: Batch, at: Moment = _NO_MOMENT, request_id: str = "") -> Learned:
@@ -80,7 +92,12 @@ class Model(Learner):
     def observe(self, batch: Batch) -> None:
         """Enter the rows that have ids in their entities' history. An id counts only once."""
         if self.settings.entity and batch.ids:
+            earlier = self._view
             self.observe_rows(rows_with_ids(batch))
+            self._observed_rows += batch.rows
+            # Until something is learned, an observed object may add features.
+            if earlier and earlier.learned and self._observed_rows <= _ROWS_SHARING_RULES:
+                self._view, self._view_lacks_observations = earlier, True
 
     def _note_cuts(self, rows: Rows) -> None:
         names = sorted({name for its in rows.cut_texts().values() for name in its})

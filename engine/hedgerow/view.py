@@ -47,11 +47,14 @@ class View:
         declared: Mapping[str, str],
         file_batches: tuple[str, ...],
         overrides: tuple[Override, ...],
+        earlier: "View | None" = None,
     ) -> None:
+        """`earlier` lacks only some observations, so what it has worked out of the rules holds."""
         self.frozen, self.settings, self.declared = frozen, settings, declared
         self.file_batches, self.overrides = file_batches, overrides
         self.learned, self.last_event = frozen.learned, frozen.last_event
         self._built_tree: ConceptTree | None = None
+        self._same_rules: View | None = earlier and (earlier._same_rules or earlier)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -162,11 +165,13 @@ class View:
 
     @functools.cached_property
     def _marker(self) -> Marker:
-        return Marker(self.frozen)
+        return self._same_rules._marker if self._same_rules else Marker(self.frozen)
 
     @property
     def _concept_tree(self) -> ConceptTree:
         """No cached_property: in Python 3.11 all models would wait on its one lock."""
+        if self._same_rules:
+            return self._same_rules._concept_tree
         if self._built_tree is None:
             objects = WindowObjects(self.frozen, self.features)
             self._built_tree = ConceptTree(self.concepts(), objects)

@@ -7,6 +7,7 @@ import pytest
 from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.settings import Settings
+from hedgerow_service import limits
 from hedgerow_service.errors import InputError
 from tests.engine.test_history import COUNT, payment, stream, values
 
@@ -69,3 +70,15 @@ async def test_only_a_sound_question_with_an_id_counts_until_it_is_forgotten(hos
     assert await count(other, new) == 3
     await host.forgetting.forget("m", ["a", "b"])
     assert await count(other, new) == 1
+
+
+async def test_classifying_pushes_no_request_id_out_of_the_ledger(hosts, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_KEPT", 4)
+    host, batch = await started(hosts), Batch.from_objects([payment(51, "new")], ["fine"])
+    first = await host.learning.learn("m", batch, "once")
+    for number in range(12):
+        asked = Batch.from_objects([payment(52, "other")], ids=[str(number)])
+        await host.classifying.classify("m", asked)
+    await host.close()
+    again = await (await hosts.start()).learning.learn("m", batch, "once")
+    assert (again.replayed, again.revision) == (True, first.revision)

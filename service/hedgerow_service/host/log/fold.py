@@ -161,6 +161,8 @@ class Fold:
             )
         if note.status == Status.REUSED:
             return RequestReusedError("this request id was used before, with other content")
+        if note.status == Status.OBSERVED:
+            return Written(None, str(revision), False)
         if not note.reply:
             return AlreadyExistsError(
                 "this request was applied before; its reply is no longer kept (reply_bytes_kept)"
@@ -172,6 +174,9 @@ class Fold:
         return Written(reply, str(first), note.status == Status.REPLAYED)
 
     def _apply(self, entry: Entry, revision: Revision) -> Note:
+        if entry.kind in (Kind.OBSERVE_COLUMNS, Kind.OBSERVE_OBJECTS):
+            self.model.observe(entry.batch())
+            return Note(Status.OBSERVED, revision.digest)
         known = self.ledger.find(entry.request_id)
         if known is None:
             reply = pack_reply(self._change(entry, revision))
@@ -192,9 +197,6 @@ class Fold:
             case Kind.LEARN_COLUMNS | Kind.LEARN_OBJECTS:
                 batch = migrate.batch(self.model, entry.batch(), entry.learner)
                 return self.model.learn(batch, at, entry.request_id)
-            case Kind.OBSERVE_COLUMNS | Kind.OBSERVE_OBJECTS:
-                self.model.observe(entry.batch())
-                return ""
             case Kind.LABEL | Kind.LABEL_UNDISPUTED | Kind.LABEL_PENDING:
                 return self._label(entry, at)
             case Kind.FORGET:
@@ -210,6 +212,7 @@ class Fold:
                 return self._restore(entry, at, "import", "from")
             case Kind.ACTION:
                 return self.record(at, *entry.fields())
+        raise AssertionError(f"an entry of kind {entry.kind} has no reply")
 
     def _update(self, entry: Entry, at: Moment) -> Action | Refusal:
         by, *fields = entry.fields()

@@ -1,6 +1,7 @@
 """The outcomes of a model's latest entries, which retries and `min_revision` are checked by."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from enum import IntEnum
@@ -11,12 +12,13 @@ import msgpack
 from hedgerow.reports import Action, Moment
 from hedgerow.results import Learned, Rejection
 from hedgerow_service import limits
+from hedgerow_service.host.log import migrate
 from hedgerow_service.host.log.records import pack
 
 Reply = Learned | list[bool] | Action | str
 
 _CHUNK_NOTES = 1024
-_BYTES_AROUND_NOTE = 280  # in Python's two dictionaries
+_BYTES_AROUND_NOTE = 300  # in Python's dictionaries and queues
 _PLAIN_BYTES_MAX = 128
 _PLAIN, _DEFLATED = b"p", b"z"
 
@@ -32,6 +34,7 @@ class Status(IntEnum):
     REPLAYED = 1  # a retry, which changed nothing
     REUSED = 2  # its request id was that of other content
     QUARANTINED = 3
+    OBSERVED = 4  # objects that were classified with ids
 
 
 class Note(NamedTuple):
@@ -44,17 +47,22 @@ class Note(NamedTuple):
 
 
 class Ledger:
-    """Notes by sequence, kept packed: they take less room so, and a checkpoint only joins them."""
+    """Notes by sequence, kept packed: they take less room so, and a checkpoint only joins them.
+
+    Observations are counted apart, so that a busy `Classify` pushes out no write's request id.
+    """
 
     def __init__(self, chunks: Iterable[bytes] = ()) -> None:
         self._notes: dict[int, bytes] = {}
         self._requests: dict[str, int] = {}
+        self._writes: deque[int] = deque()
+        self._observations: deque[int] = deque()
+        self._replies: deque[int] = deque()  # the latest writes, which still have their replies
         self._note_bytes = 0
         self._reply_bytes = 0
-        self._replies_from = 0
-        for first, notes in sorted(map(msgpack.unpackb, chunks)):
-            for sequence, packed in enumerate(notes, first):
-                self.add(sequence, _unpack(packed))
+        notes = [pair for chunk in chunks for pair in migrate.ledger_chunk(chunk)]
+        for sequence, packed in sorted(notes):
+            self.add(sequence, _unpack(packed))
 
     @property
     def nbytes(self) -> int:
@@ -75,18 +83,20 @@ class Ledger:
 
     def add(self, sequence: int, note: Note) -> None:
         """Note the next entry, and drop what that pushes out."""
-        if not self._notes:
-            self._replies_from = sequence
         self._notes[sequence] = packed = pack(note)
         self._note_bytes += len(packed)
-        self._reply_bytes += len(note.reply)
+        kept = self._observations if note.status == Status.OBSERVED else self._writes
+        kept.append(sequence)
+        if note.reply:
+            self._replies.append(sequence)
+            self._reply_bytes += len(note.reply)
         if note.request_id:
             self._requests[note.request_id] = sequence
-        self._drop(sequence - limits.REQUESTS_KEPT)
+        if len(kept) > limits.REQUESTS_KEPT:
+            self._drop(kept.popleft())
         # Ids outlast their replies, so what is learned never depends on how well zlib compresses.
-        while self._reply_bytes > limits.REPLY_BYTES_KEPT and self._replies_from < sequence:
-            self._drop_reply(self._replies_from)
-            self._replies_from += 1
+        while self._reply_bytes > limits.REPLY_BYTES_KEPT and self._replies[0] < sequence:
+            self._drop_oldest_reply()
 
     def drop_request_ids(self) -> None:
         """Let every request so far be applied again."""
@@ -97,27 +107,29 @@ class Ledger:
 
     def chunks(self) -> dict[int, bytes]:
         """The notes in pieces, most of which stay the same from one checkpoint to the next."""
-        pieces: dict[int, tuple[int, list[bytes]]] = {}
-        for sequence, packed in self._notes.items():
-            if (index := sequence // _CHUNK_NOTES) not in pieces:
-                pieces[index] = (sequence, [])
-            pieces[index][1].append(packed)
-        return {index: pack(piece) for index, piece in pieces.items()}
+        pieces: list[list[int]] = []
+        for kept in self._writes, self._observations:
+            for sequence in kept:
+                # Sequences have gaps, so it is their hashes that place the cuts evenly.
+                if sequence == kept[0] or zlib.crc32(sequence.to_bytes(8)) % _CHUNK_NOTES == 0:
+                    pieces.append([])
+                pieces[-1].append(sequence)
+        return {piece[0]: pack((piece, [self._notes[at] for at in piece])) for piece in pieces}
 
     def _drop(self, sequence: int) -> None:
-        if packed := self._notes.pop(sequence, None):
-            note = _unpack(packed)
-            self._note_bytes -= len(packed)
-            self._reply_bytes -= len(note.reply)
-            if self._requests.get(note.request_id) == sequence:
-                del self._requests[note.request_id]
+        if self._replies and self._replies[0] == sequence:
+            self._drop_oldest_reply()
+        packed = self._notes.pop(sequence)
+        self._note_bytes -= len(packed)
+        if self._requests.get(request_id := _unpack(packed).request_id) == sequence:
+            del self._requests[request_id]
 
-    def _drop_reply(self, sequence: int) -> None:
-        if note := self.note(sequence):
-            shorter = pack(note._replace(reply=b""))
-            self._note_bytes -= len(self._notes[sequence]) - len(shorter)
-            self._reply_bytes -= len(note.reply)
-            self._notes[sequence] = shorter
+    def _drop_oldest_reply(self) -> None:
+        sequence = self._replies.popleft()
+        note = _unpack(packed := self._notes[sequence])
+        self._notes[sequence] = shorter = pack(note._replace(reply=b""))
+        self._note_bytes -= len(packed) - len(shorter)
+        self._reply_bytes -= len(note.reply)
 
 
 def _unpack(packed: bytes) -> Note:

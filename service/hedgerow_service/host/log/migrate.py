@@ -4,7 +4,7 @@ A record is converted as it is read. Whatever is written next has the present fo
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hedgerow.data.batch import Batch
@@ -44,6 +44,14 @@ def manifest(data: bytes) -> list[Any]:
     if written < 3:
         fields += [0, 0]  # It kept no forgotten ids and asked for no erasure.
     return fields
+
+
+def ledger_chunk(data: bytes) -> Iterable[tuple[int, bytes]]:
+    """Packed notes, with their sequences. Before store 3 these had no gaps, so one was enough."""
+    sequences, notes = records.unpack(data)
+    if isinstance(sequences, int):
+        return enumerate(notes, sequences)
+    return zip(sequences, notes, strict=True)
 
 
 def version(data: bytes) -> list[Any]:

@@ -4,17 +4,12 @@ import functools
 
 from hedgerow.data.batch import Batch
 from hedgerow_service import limits
-from hedgerow_service.errors import (
-    UnavailableError,
-)
+from hedgerow_service.errors import UnavailableError
 from hedgerow_service.host.log import entries, pending
 from hedgerow_service.host.reads import Reads
 from hedgerow_service.host.replica.registry import Registry
 from hedgerow_service.host.replica.writes import Conditions
-from hedgerow_service.host.results import (
-    Classified,
-    Current,
-)
+from hedgerow_service.host.results import Classified, Current
 from hedgerow_service.host.runtime import Runtime, batch_size
 
 
@@ -68,5 +63,5 @@ class Classifying:
     async def _observe(self, name: str, batch: Batch) -> Current:
         write = functools.partial(entries.observe, batch, self._runtime.unix_ms())
         entry = await self._runtime.run(write, *batch_size(batch))
-        written = await self._registry.submit(name, entry, Conditions()).reply()
+        written = await self._registry.submit(name, entry, Conditions(observes=True)).reply()
         return await self._registry.peek(name, written.revision)

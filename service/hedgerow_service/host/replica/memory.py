@@ -1,5 +1,6 @@
 """The bound on one model's memory, which a write must meet before it is appended."""
 
+import functools
 import mmap
 from collections.abc import Iterable
 
@@ -51,7 +52,6 @@ class Check:
         self, runtime: Runtime, name: str, published: Published, ahead: Iterable[Conditions]
     ) -> None:
         self._runtime, self._name, self._published = runtime, name, published
-        self._held = Shape.of_view(published.view, listed=False)
         self._added = Shape()
         self._settings: Settings | None = None
         for conditions in ahead:
@@ -73,6 +73,10 @@ class Check:
         if more >= _RESERVED_FROM:
             _check_process(self._runtime, self._name, more + published.nbytes)  # with a copy
         self._added, self._settings = added, settings
+
+    @functools.cached_property
+    def _held(self) -> Shape:
+        return Shape.of_view(self._published.view, listed=False)
 
     def _with(self, conditions: Conditions) -> tuple[Shape, Settings | None]:
         added = self._added + conditions.shape if conditions.shape else self._added

@@ -451,8 +451,13 @@ class Replica:
             seconds = runtime.now() - began
             return fold.publish() if fold.revision.sequence >= publish_from else None, seconds
 
+        small = size <= runtime.pace.small_bytes
+        observations = {write.key for write in self._writes if write.conditions.observes}
         try:
-            published, seconds = await runtime.apply(work, small=size <= runtime.pace.small_bytes)
+            if small and observations.issuperset(record.key for record in taken):
+                published, seconds = work()  # A thread would cost more, and a caller waits.
+            else:
+                published, seconds = await runtime.apply(work, small=small)
         except EntryFailedError as failure:
             self._fold = None
             await self._quarantine_or_wait(failure)

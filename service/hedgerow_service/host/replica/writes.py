@@ -60,7 +60,7 @@ class Backlog:
 
 
 class Conditions(NamedTuple):
-    """What must be checked before an entry is appended."""
+    """What must be known of an entry to check, append and apply it."""
 
     request_id: str = ""
     known: str | None = None  # the incarnation that the caller knows, as in `Learning.learn`
@@ -68,6 +68,7 @@ class Conditions(NamedTuple):
     settings: Settings | None = None  # that it gives the model
     check_settings: Callable[[Settings], None] | None = None  # given those that the model has
     erases: bool = False  # it may leave forgotten rows in the log
+    observes: bool = False  # it teaches nothing, so its size bounds the work of applying it
     # For a write that creates a missing model: its reply if a new one would learn nothing of it.
     reply_if_all_rejected: Callable[[], Awaitable[Learned | None]] | None = None
 
