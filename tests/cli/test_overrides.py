@@ -1,5 +1,6 @@
 """Overrides, from the terminal through a real server."""
 
+import csv
 from pathlib import Path
 
 BIG = "big: amount > 900 and topic is delivery => fraud"
@@ -29,6 +30,13 @@ def test_an_override_is_tried_made_counted_versioned_and_dropped(hedgerow, triag
     hedgerow("import", f"{triage}-copy", "-", stdin=Path("with.hedgerow").read_bytes())
     for name in triage, f"{triage}-copy":
         assert hedgerow("classify", name, *OBJECT, "--json").json["override"] == "big"
+
+
+def test_the_summary_and_a_file_of_answers_name_the_override(hedgerow, triage):
+    assert f"override: {BIG}" in hedgerow("update", triage, "--override", BIG).out
+    Path("new.csv").write_text("topic,amount\ndelivery,5\ndelivery,950\n")
+    rows = csv.DictReader(hedgerow("classify", triage, "new.csv").out.splitlines())
+    assert [row["override"] for row in rows] == ["", "big"]
 
 
 def test_mistakes_are_named(hedgerow, triage):

@@ -197,6 +197,14 @@ def test_answers_are_split_to_fit_a_reply(model, twin, monkeypatch):
     assert arrays.flags[49] == expected.flags(49) != ()
 
 
+def test_arrays_name_the_overrides_that_answered(model, monkeypatch):
+    monkeypatch.setattr(limits, "PACKED_MARKS_MAX", 4)
+    rules = {"huge": "amount > 9000 => fraud", "large": "amount > 5000 => fraud"}
+    assert model.update(overrides=rules).overrides == rules
+    arrays = model.classify_arrays([{"amount": amount} for amount in (1, 9500, 2, 3, 6000)])
+    assert arrays.overrides == {1: "huge", 4: "large"}
+
+
 def test_a_class_that_appears_midway_is_unknown_in_the_earlier_rows(model, raw):
     asking = classify_request(model.name, FRAUD, packed_answers=True)
     before = raw("Classify", asking)

@@ -102,6 +102,18 @@ def test_a_retry_gets_the_same_answer():
     assert model.classify_one(features, explain=True) != first
 
 
+@pytest.mark.parametrize("strategy", ["b", "adt"])
+def test_a_model_that_answers_between_observations_answers_as_a_reloaded_one(strategy):
+    model = trained(1500)
+    for row, (features, _) in enumerate(list(stream(1540))[1500:]):
+        observe(model, features, f"new{row}")
+        ours, reloaded = (
+            one.view().classify_one(features, strategy=strategy, explain=True, id=f"new{row}")
+            for one in (model, Model.from_bytes(model.view().to_bytes()))
+        )
+        assert ours == reloaded
+
+
 def test_a_label_counts_only_after_the_delay():
     model = new_model(label_delay="2d")
     model.learn_one(payment(0), "fraud")

@@ -105,6 +105,10 @@ class Answers:
         """Every class, by falling score."""
         return list((-self.scores[row]).argsort(kind="stable").tolist())
 
+    def override_names(self) -> dict[int, str]:
+        """By row, for the rows whose best class an override gave."""
+        return {}
+
     def absent_columns(self) -> list[str]:
         """The features that every learned object had, and no row of this batch has."""
         found = self._model.always_present(self._rows) if len(self) else []

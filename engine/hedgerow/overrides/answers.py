@@ -51,6 +51,11 @@ class OverriddenAnswers(Answers):
     def likeliest(self, row: int) -> list[int]:
         return sorted(self._own.likeliest(row), key=lambda label: -self.scores[row, label])
 
+    def override_names(self) -> dict[int, str]:
+        rows = np.flatnonzero(self._hits.any(axis=1))
+        names = [self._overrides[place].name for place in self._hits[rows].argmax(axis=1)]
+        return dict(zip(rows.tolist(), names, strict=True))
+
     def receipt(self, row: int) -> bytes:
         return self._own.receipt(row)
 

@@ -5,7 +5,7 @@ import dataclasses
 import io
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +34,7 @@ from hedgerow_service.cli.terminal import class_list, plain
 if TYPE_CHECKING:
     from hedgerow_service import Model
     from hedgerow_service.cli.files.writer import CsvAnswers, JsonLinesAnswers
+    from hedgerow_service.client.results import ModelInfo
 
 _ROWS_SHOWN = 20
 _MARKS_A_CALL = 50_000
@@ -93,7 +94,7 @@ def classify(
         features = read_object(texts, feature_kinds(info), layout.dialect())
         answer = model.classify(features, id=id, **dataclasses.asdict(question))
     if path:
-        with _destination(output, question, info.classes) as (rows, _):
+        with _destination(output, question, info) as (rows, _):
             rows.write(1, id, answer, "")
     elif as_json:
         terminal.print_json(answer_json(answer))
@@ -126,7 +127,7 @@ def _classify_file(
         terminal.out.is_terminal and (output.as_json or source.live) and not output.path
     )
     with (
-        _destination(output, question, info.classes, source.live) as (destination, flush),
+        _destination(output, question, info, source.live) as (destination, flush),
         terminal.progress("Classifying", shown=not prints_as_it_goes) as advance,
     ):
         for piece in pieces:
@@ -192,7 +193,7 @@ class _Preview:
 
 @contextlib.contextmanager
 def _destination(
-    output: Output, question: Question, classes: Sequence[str], live: bool = False
+    output: Output, question: Question, info: "ModelInfo", live: bool = False
 ) -> Iterator[tuple["CsvAnswers | JsonLinesAnswers | _Preview", Callable[[], None]]]:
     """Give a writer and its flush. A live source may never end, so its answers cannot wait."""
     from hedgerow_service.cli.files import writer
@@ -213,5 +214,6 @@ def _destination(
         if output.is_json:
             yield writer.JsonLinesAnswers(out), out.flush
         else:
-            scored = classes if question.all_marks else ()
-            yield writer.CsvAnswers(out, question.explain, bool(question.toward), scored), out.flush
+            scored, toward = info.classes if question.all_marks else (), bool(question.toward)
+            rows = writer.CsvAnswers(out, question.explain, toward, scored, bool(info.overrides))
+            yield rows, out.flush

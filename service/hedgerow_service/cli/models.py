@@ -101,6 +101,8 @@ def show_info(info: "ModelInfo", as_json: bool) -> None:
     terminal.say(f"revision: {info.revision}")
     terminal.say(f"settings: {' '.join(changed) or 'the defaults'}")
     terminal.say(f"classes:  {class_list(info.classes) or 'none yet'}")
+    for name, text in sorted(info.overrides.items()):
+        terminal.say(f"override: {name}: {text}")
     seen = {feature.name: _values_seen(feature) for feature in info.features}
     table = terminal.table("feature", "kind", "seen")
     for name, kind in feature_kinds(info).items():

@@ -29,6 +29,7 @@ class ModelInfo:
     classes: tuple[str, ...]
     features: tuple[Feature, ...]
     stale: bool
+    overrides: Mapping[str, str]  # By name, each is "CONDITION => CLASS".
 
     @classmethod
     def _read(cls, message: pb.Model, **more: object) -> Self:
@@ -127,6 +128,7 @@ class AnswerArrays:
     scores: NDArray[np.float32]
     chosen: NDArray[np.bool_]
     flags: Mapping[int, tuple[Flag, ...]]  # The keys are the rows that have flags.
+    overrides: Mapping[int, str]  # By row, it names the override that gave the best class.
     rejections: Sequence[Rejection]
     revision: str
     stale: bool
@@ -145,6 +147,7 @@ class AnswerArrays:
             "chosen": np.zeros(shape, np.bool_),
         }
         flags: dict[int, tuple[Flag, ...]] = {}
+        overrides: dict[int, str] = {}
         rejections, start = [], 0
         for part, best in zip(parts, bests, strict=True):
             packed, stop = part.packed, start + len(best)
@@ -155,6 +158,7 @@ class AnswerArrays:
                 cells = unpack(getattr(packed, name), table.dtype.type, name)
                 table[start:stop, where] = cells.reshape(len(best), len(columns))
             flags |= {start + r: read_flags(packed.flags[r].flags) for r in sorted(packed.flags)}
+            overrides |= {start + row: name for row, name in sorted(packed.overrides.items())}
             rejections += _moved(part.rejections, start)
             start = stop
         return cls(
@@ -162,6 +166,7 @@ class AnswerArrays:
             np.concatenate(bests),
             **tables,
             flags=flags,
+            overrides=overrides,
             rejections=tuple(rejections),
             revision=parts[-1].revision,
             stale=any(part.stale for part in parts),

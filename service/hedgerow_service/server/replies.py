@@ -48,6 +48,7 @@ def model(name: str, current: Current) -> pb.Model:
         classes=view.classes,
         features=[mirror.encode(feature, concepts_pb2.Feature) for feature in view.features],
         stale=current.stale,
+        overrides={one.name: f"{one.condition} => {one.class_name}" for one in view.overrides},
     )
 
 

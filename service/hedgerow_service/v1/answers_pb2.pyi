@@ -526,6 +526,26 @@ class PackedAnswers(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class OverridesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CLASSES_FIELD_NUMBER: _builtins.int
     BEST_FIELD_NUMBER: _builtins.int
     VERDICTS_FIELD_NUMBER: _builtins.int
@@ -533,6 +553,7 @@ class PackedAnswers(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     CHOSEN_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
+    OVERRIDES_FIELD_NUMBER: _builtins.int
     best: _builtins.bytes
     """An int32 for each row: the index of its best class, or -1 if it has none."""
     verdicts: _builtins.bytes
@@ -551,6 +572,10 @@ class PackedAnswers(_message.Message):
     def flags(self) -> _containers.MessageMap[_builtins.int, Global___Flags]:
         """By row, for the rows that have any."""
 
+    @_builtins.property
+    def overrides(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """By row, the name of the override that gave the best class, for the rows that have one."""
+
     def __init__(
         self,
         *,
@@ -561,10 +586,11 @@ class PackedAnswers(_message.Message):
         scores: _builtins.bytes = ...,
         chosen: _builtins.bytes = ...,
         flags: _abc.Mapping[_builtins.int, Global___Flags] | None = ...,
+        overrides: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "chosen", b"chosen", "classes", b"classes", "flags", b"flags", "log_p", b"log_p", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "chosen", b"chosen", "classes", b"classes", "flags", b"flags", "log_p", b"log_p", "overrides", b"overrides", "scores", b"scores", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

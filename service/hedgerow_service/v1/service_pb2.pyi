@@ -137,6 +137,26 @@ class Model(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class OverridesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
@@ -147,6 +167,7 @@ class Model(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     NEWER_SETTINGS_FIELD_NUMBER: _builtins.int
+    OVERRIDES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     revision: _builtins.str
     digest: _builtins.str
@@ -167,6 +188,10 @@ class Model(_message.Message):
     def newer_settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Those whose values the Python clients of 0.1 and 0.2 would refuse, such as evidence=served."""
 
+    @_builtins.property
+    def overrides(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By name, each as "CONDITION => CLASS"."""
+
     def __init__(
         self,
         *,
@@ -180,10 +205,11 @@ class Model(_message.Message):
         features: _abc.Iterable[_concepts_pb2.Feature] | None = ...,
         stale: _builtins.bool = ...,
         newer_settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        overrides: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "declared", b"declared", "digest", b"digest", "features", b"features", "learned", b"learned", "name", b"name", "newer_settings", b"newer_settings", "revision", b"revision", "settings", b"settings", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["classes", b"classes", "declared", b"declared", "digest", b"digest", "features", b"features", "learned", b"learned", "name", b"name", "newer_settings", b"newer_settings", "overrides", b"overrides", "revision", b"revision", "settings", b"settings", "stale", b"stale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

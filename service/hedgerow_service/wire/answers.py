@@ -87,6 +87,7 @@ def write_packed_answers(message: pb.PackedAnswers, answers: "Answers") -> None:
     message.log_p = pack(answers.log_p, np.float64)
     message.scores = pack(answers.scores, np.float32)
     message.chosen = pack(answers.chosen, np.uint8)
+    message.overrides.update(answers.override_names())
 
 
 def write_flags(message: pb.Answer | pb.Flags, flags: Iterable[Flag]) -> None:

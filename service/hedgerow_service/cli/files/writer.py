@@ -75,12 +75,18 @@ class JsonLinesAnswers:
 
 class CsvAnswers:
     def __init__(
-        self, out: TextIO, explain: bool, toward: bool = False, scored: Sequence[str] = ()
+        self,
+        out: TextIO,
+        explain: bool,
+        toward: bool = False,
+        scored: Sequence[str] = (),
+        overrides: bool = False,
     ) -> None:
         self._writer = csv.writer(out, lineterminator="\n")
         self._explain = explain
         self._toward = toward
         self._scored = scored  # Each of these classes has a column for its score.
+        self._overrides = overrides
         self._started = False
 
     def write(self, row: int, id: str | None, answer: Answer, error: str) -> None:
@@ -97,6 +103,8 @@ class CsvAnswers:
             "flags": LABEL_SEPARATOR.join(f"{flag.kind}:{flag.feature}" for flag in answer.flags),
             "error": error,
         }
+        if self._overrides:
+            record["override"] = answer.override
         if self._explain:
             record["why"] = best and best.why
             clues = (f"{clue.text} {clue.weight:+.2f}" for clue in answer.clues)
