@@ -127,6 +127,19 @@ async def test_the_pending_area_refuses_a_whole_request_past_its_limits(host, mo
     assert await waiting(host) == []
 
 
+@pytest.mark.parametrize("room", [8, 5])
+async def test_objects_that_come_together_share_a_call_if_all_fit(hosts, monkeypatch, room):
+    monkeypatch.setattr(limits, "PENDING_IDS_MAX", room)
+    calls = []
+    host = await hosts.start(on_store_call=lambda name, *_: calls.append(name))
+    await host.learning.learn("m", lesson(0, 5))
+    asked = [host.classifying.classify("m", lesson(0, 1, [id])) for id in "abcdefgh"]
+    outcomes = await asyncio.gather(*asked, return_exceptions=True)
+    assert [isinstance(one, LimitError) for one in outcomes] == [n >= room for n in range(8)]
+    assert sorted(await waiting(host)) == list("abcdefgh"[:room])
+    assert (calls.count("hold") == 1) == (room == 8)
+
+
 async def pages(hosts, size, **order):
     """Take the pages from each of the hosts in turn."""
     found, token = [], None

@@ -259,20 +259,29 @@ async def test_a_stream_keeps_its_order_and_answers_up_to_its_first_error(host):
     assert (await host.registry.read("m")).view.digest == expected
 
 
-async def test_a_crowd_shares_one_append_and_a_lone_writer_does_not_wait(hosts):
+async def test_writers_that_came_together_wait_for_each_other_and_a_lone_one_does_not(hosts):
     calls = []
-    pace = {"batching_seconds": 1.0, "batching_waits": 1}
-    host = await hosts.start(pace, on_store_call=lambda name, *_: calls.append(name))
-    await host.learning.learn("m", lesson(0, 2))
-    calls.clear()
-    writes = [asyncio.create_task(host.learning.learn("m", lesson(seed, 2))) for seed in range(4)]
-    await asyncio.sleep(0.02)
-    await asyncio.gather(*writes, host.learning.learn("m", lesson(4, 2)))
+    host = await hosts.start(
+        {"batching_seconds": 3600}, on_store_call=lambda name, *_: calls.append(name)
+    )
+
+    async def write(after):
+        await asyncio.sleep(after)
+        await host.learning.learn("m", lesson(0, 2))
+
+    async with asyncio.timeout(60):
+        await write(0)
+        await write(0)
+        await asyncio.gather(*map(write, [0] * 4))
+        calls.clear()
+        await asyncio.gather(*map(write, [0, 0.01, 0.02, 0.03]))
     assert calls.count("append") == 1
 
-    patient = await hosts.start({"batching_seconds": 3600})
-    await asyncio.wait_for(patient.learning.learn("m", lesson(5, 2)), 60)
-    assert (await patient.registry.read("m")).view.learned == 7 * 2
+
+async def test_a_writer_goes_on_when_the_others_have_left(host):
+    await asyncio.gather(*(host.learning.learn("m", lesson(seed, 2)) for seed in range(4)))
+    await asyncio.wait_for(host.learning.learn("m", lesson(4, 2)), 60)
+    assert (await host.registry.read("m")).view.learned == 5 * 2
 
 
 async def test_a_model_made_by_its_first_write_is_not_read_back(hosts):

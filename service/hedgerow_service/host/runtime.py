@@ -70,11 +70,10 @@ class Pace:
     append_bytes: int = 8 << 20
     apply_bytes: int = 1 << 20
     small_bytes: int = 16 << 10  # Smaller writes are applied ahead of bulk learning.
-    # An append waits for more writes if this many are unanswered, with at most these bytes.
-    batching_entries: int = 4
+    # An append waits for more writes while they keep coming, unless the unanswered pass these bytes.
     batching_bytes: int = 64 << 10
-    batching_seconds: float = 0.002
-    batching_waits: int = 4
+    batching_seconds: float = 0.004
+    batching_waits: int = 3
     # A checkpoint is due when the log since the last one passes any of these.
     checkpoint_work_seconds: float = 0.5
     checkpoint_bytes: int = 32 << 20

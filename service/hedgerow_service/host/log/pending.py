@@ -1,9 +1,12 @@
 """Objects that were classified with an id, kept outside the fold until their labels come."""
 
+import asyncio
 import functools
+import itertools
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +14,7 @@ from hedgerow.explain.answers import Answers
 from hedgerow.limits import NAME_LENGTH_MAX
 from hedgerow.reports import Action
 from hedgerow_service import limits
-from hedgerow_service.errors import InputError, LimitError
+from hedgerow_service.errors import HedgerowError, InputError, LimitError, UnavailableError, copy_of
 from hedgerow_service.host.log import entries, migrate, records
 from hedgerow_service.host.runtime import Runtime
 from hedgerow_service.results import Pending
@@ -22,11 +25,20 @@ Item = TypeVar("Item")
 IDS_IN_CALL = 500  # Redis serves nobody else while a script runs
 
 
+class _Piece(NamedTuple):
+    """Objects on their way to the store."""
+
+    objects: Sequence[Held]
+    most: int  # the ids that the model may have with them
+    outcome: asyncio.Future[bool | HedgerowError]
+
+
 class PendingArea:
     def __init__(self, runtime: Runtime, ttl_seconds: float) -> None:
         if not ttl_seconds > 0:
             raise InputError(f"pending objects must be kept for over 0 seconds, not {ttl_seconds}")
         self._runtime = runtime
+        self._queues: dict[str, deque[_Piece]] = {}  # by model
         self.ttl_ms = int(min(ttl_seconds, 1e12) * 1000)
 
     async def hold(self, name: str, ids: Sequence[str], answers: Answers, values: int) -> None:
@@ -36,11 +48,7 @@ class PendingArea:
         to_come = len(objects)
         for piece in _pieces(objects):
             to_come -= len(piece)  # leave room for them, so that a refusal comes before any write
-            with self._runtime.noting_full_store(name):
-                kept = await self._runtime.store.hold(
-                    name, piece, now, limits.PENDING_IDS_MAX - to_come
-                )
-            if not kept:
+            if not await self._keep(name, piece, limits.PENDING_IDS_MAX - to_come):
                 raise LimitError(
                     f"a model keeps at most {limits.PENDING_IDS_MAX} objects waiting for a label"
                     " (pending_ids_max); label or forget some, or classify without ids"
@@ -60,6 +68,42 @@ class PendingArea:
     async def release(self, name: str, ids: Sequence[str]) -> None:
         for piece in _pieces(ids):
             await self._runtime.store.release(name, piece)
+
+    async def _keep(self, name: str, objects: Sequence[Held], most: int) -> bool:
+        piece = _Piece(objects, most, asyncio.get_running_loop().create_future())
+        if name not in self._queues:
+            self._queues[name] = deque()
+            self._runtime.spawn(self._send_all(name))
+        self._queues[name].append(piece)
+        outcome = await asyncio.shield(piece.outcome)
+        if isinstance(outcome, HedgerowError):
+            raise copy_of(outcome)
+        return outcome
+
+    async def _send_all(self, name: str) -> None:
+        """Objects that arrive during one call to the store share the next."""
+        queue = self._queues[name]
+        failure: HedgerowError = UnavailableError("this server failed or stopped before the write")
+        try:
+            while queue:
+                sizes = itertools.accumulate(len(piece.objects) for piece in queue)
+                fitting = itertools.takewhile(lambda size: size <= IDS_IN_CALL, sizes)
+                group = [piece for piece, _ in zip(queue, fitting, strict=False)]
+                together = len(group) > 1 and await self._send(name, group)
+                for piece in group:  # Near the limit, some may fit though all do not.
+                    piece.outcome.set_result(together or await self._send(name, [piece]))
+                    queue.popleft()
+        except HedgerowError as error:
+            failure = error  # The pieces behind fail too, and do not each wait for a timeout.
+        finally:
+            for piece in self._queues.pop(name):
+                piece.outcome.set_result(failure)
+
+    async def _send(self, name: str, group: Sequence[_Piece]) -> bool:
+        latest = {held.id: held for piece in group for held in piece.objects}
+        most, runtime = min(piece.most for piece in group), self._runtime
+        with runtime.noting_full_store(name):
+            return await runtime.store.hold(name, list(latest.values()), runtime.unix_ms(), most)
 
     def _encode(self, ids: Sequence[str], answers: Answers, now: int) -> list[Held]:
         rejected = {rejection.row for rejection in answers.rejections}

@@ -1,6 +1,7 @@
 """Queues writes for a model's log, bounds their backlog, and pipelines streams of them."""
 
 import asyncio
+import contextlib
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -135,12 +136,17 @@ class Appender:
         self._queue: deque[Write] = deque()
         self._running = False
         self._history_gone = False
+        self._writers = 0  # the most writes that were unanswered at once, since the last append
+        self._gathered = asyncio.Event()
 
     def submit(self, entry: bytes, conditions: Conditions, follows: Write | None = None) -> Write:
         if self._runtime.closing:
             raise UnavailableError("this server is shutting down")
         write = Write(self.backlog, self._runtime.token(), entry, conditions, follows)
         self._queue.append(write)
+        self._writers = max(self._writers, self.backlog.requests)
+        if len(self._queue) >= self._writers:
+            self._gathered.set()
         if not self._running:
             self._running = True
             self._runtime.spawn(self._run())
@@ -163,16 +169,19 @@ class Appender:
                 self._queue.popleft().finish(failure)
 
     async def _wait_for_more_writes(self) -> None:
-        """Let small writes gather, since a call to the store costs more than they do."""
-        pace, backlog, waiting = self._runtime.pace, self.backlog, 0
+        """Wait for the other small writers, since a call to the store costs more than they do."""
+        pace, waiting = self._runtime.pace, 0
         for _ in range(pace.batching_waits):
-            many_small = (
-                backlog.requests >= pace.batching_entries and backlog.nbytes <= pace.batching_bytes
-            )
-            if not many_small or len(self._queue) == waiting:
-                return
+            if self.backlog.nbytes > pace.batching_bytes:
+                break
+            if not waiting < len(self._queue) < self._writers:
+                break
             waiting = len(self._queue)
-            await asyncio.sleep(pace.batching_seconds)
+            self._gathered.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(pace.batching_seconds):
+                    await self._gathered.wait()
+        self._writers = self.backlog.requests
 
     async def _step(self) -> None:
         first = self._queue[0]
