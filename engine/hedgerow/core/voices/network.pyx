@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from hedgerow.core.inputs.schema cimport class_count
+from hedgerow.core.inputs.schema cimport class_count, codes_used
 from hedgerow.core.inputs.structs cimport Kind, Values
 from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
@@ -94,12 +94,14 @@ cdef struct Layer:
 cdef struct Input:
     int layer
     int row
+    int nominal  # the feature, if it has categories, or NONE
 
 
 cdef struct Pass:  # the network's work on one object
     vector[Input] inputs  # empty if the model has no feature that the network takes
     vector[float] scales  # by input: its value
     vector[Floats] weights  # by input
+    vector[float] typical  # by input and unit: the weights that stand in for a new category's
     float units[UNITS]
     vector[float] chances  # by class
 
@@ -198,11 +200,10 @@ cdef inline int _list_inputs(const State* state, Values values, Pass* work) exce
     cdef bint sparse, any_taken = False
     cdef const Kind* kind
     cdef double value, score
-    cdef uint64_t hashed
     work.inputs.resize(1 + 2 * features)
     work.scales.assign(1 + 2 * features, 1)
     cdef Input* inputs = work.inputs.data()
-    inputs[0] = Input(FEATURES, 0)
+    inputs[0] = Input(FEATURES, 0, NONE)
     for feature in range(features):
         kind = &state.schema.kinds[feature]
         if not informs(kind) or kind.many or kind.tracked:
@@ -211,19 +212,50 @@ cdef inline int _list_inputs(const State* state, Values values, Pass* work) exce
         sparse = SPARSE * state.ranges[feature].present < state.counters.learned
         if value != value:
             if not sparse:
-                inputs[count], count = Input(FEATURES, first + MISSING), count + 1
+                inputs[count] = Input(FEATURES, first + MISSING, feature if kind.nominal else NONE)
+                count += 1
         elif kind.nominal:
-            hashed = mix(<uint64_t>feature << 32, <int>value)
-            inputs[count], count = Input(CATEGORIES, hashed % CATEGORY_ROWS), count + 1
+            inputs[count] = Input(CATEGORIES, _category_row(feature, <int>value), feature)
+            count += 1
         else:
             if sparse:
-                inputs[count], count = Input(FEATURES, first + PRESENT), count + 1
+                inputs[count], count = Input(FEATURES, first + PRESENT, NONE), count + 1
             score = standard_score(&state.moments[feature], value)
             if value != 0 or fabs(score) > NEAR_MEAN:
                 work.scales[count] = max(-SCORE_MAX, min(SCORE_MAX, score))
-                inputs[count], count = Input(FEATURES, first + SCORE), count + 1
+                inputs[count], count = Input(FEATURES, first + SCORE, NONE), count + 1
     work.inputs.resize(count if any_taken else 0)
     return work.inputs.size()
+
+
+cdef inline int _category_row(int feature, int code) noexcept nogil:
+    return mix(<uint64_t>feature << 32, code) % CATEGORY_ROWS
+
+
+cdef inline bint _is_new_category(const Layer* layers, Input input) noexcept nogil:
+    return input.nominal != NONE and layers[input.layer].squares.row(input.row)[0] == 0
+
+
+cdef Floats _typical_weights(
+    const Layer* layers, const State* state, Pass* work, int place
+) except NULL nogil:
+    """The mean weights of the other categories of an input's feature.
+
+    What they all share acts as a bias. Without it a new month, say, would upset every answer.
+    """
+    cdef const Layer* layer = &layers[<int>CATEGORIES]
+    cdef int code, row, unit, count = 0, feature = work.inputs[place].nominal
+    work.typical.resize(work.inputs.size() * UNITS)
+    cdef float* mean = &work.typical[place * UNITS]
+    memset(mean, 0, UNITS * sizeof(float))
+    for code in range(codes_used(&state.schema, feature)):
+        row = _category_row(feature, code)
+        if layer.squares.row(row)[0] > 0:
+            add_multiple(mean, layer.weights.row(row), 1)
+            count += 1
+    for unit in range(UNITS):
+        mean[unit] /= max(1, count)
+    return mean
 
 
 cdef bint _forward(
@@ -231,11 +263,16 @@ cdef bint _forward(
 ) except -1 nogil:
     """Fill in the units and the chances, and say whether there were any inputs."""
     cdef int place, label, count = _list_inputs(state, values, work)
+    cdef Input input
     if count == 0:
         return False
     work.weights.resize(count)
     for place in range(count):
-        work.weights[place] = layers[work.inputs[place].layer].weights.row(work.inputs[place].row)
+        input = work.inputs[place]
+        if _is_new_category(layers, input):
+            work.weights[place] = _typical_weights(layers, state, work, place)
+        else:
+            work.weights[place] = layers[input.layer].weights.row(input.row)
     activate(work.weights.data(), work.scales.data(), count, work.units)
     work.units[0] = 1  # This unit's weights are the classes' biases.
     work.chances.resize(state.classes.size())
@@ -255,7 +292,7 @@ cdef int _backward(
     cdef float error, step, spread, mean_square = dot(work.units, work.units) / UNITS
     cdef float slopes[UNITS]  # of the loss, by unit
     cdef float* weights
-    cdef bint any_error = False
+    cdef bint is_new, any_error = False
     cdef Input input
     memset(slopes, 0, sizeof(slopes))
     for label in range(<int>state.classes.size()):
@@ -274,7 +311,10 @@ cdef int _backward(
     mean_square, spread = dot(slopes, slopes) / UNITS, INPUT_SPREAD / sqrtf(count)
     for place in range(count):
         input = work.inputs[place]
+        is_new = _is_new_category(layers, input)
         weights = _weights_to_change(layers, state, input.layer, input.row, spread)
+        if is_new:
+            add_multiple(weights, work.weights[place], 1)
         step = _step(&layers[input.layer], input.row, work.scales[place], mean_square)
         add_multiple(weights, slopes, step)
     return 0
@@ -283,7 +323,7 @@ cdef int _backward(
 cdef inline float* _weights_to_change(
     Layer* layers, const State* state, int layer, int row, float spread
 ) except NULL nogil:
-    """A row is zero until its first step, so that an unseen value says nothing.
+    """A row is zero until its first step, so that a new feature or class says nothing.
 
     It then starts at random, from -`spread` to `spread`, or all units would learn the same.
     """
