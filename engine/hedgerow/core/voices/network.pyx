@@ -5,7 +5,7 @@ features act together. It learns by AdaGrad with one sum of squares for each row
 step costs no more than an answer, and it rehearses rows of the window.
 """
 
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
@@ -18,6 +18,7 @@ from hedgerow.core.model.state cimport Model, State
 from hedgerow.core.model.window cimport is_obsolete
 from hedgerow.core.support.bits cimport NONE, has, mix
 from hedgerow.core.support.cells cimport dump_cells, load_cells
+from hedgerow.core.support.elementary cimport ln
 from hedgerow.core.support.pages cimport Pages
 from hedgerow.core.support.simd cimport Floats
 from hedgerow.core.voices.adviser cimport Adviser, Reply, draw_slot, to_chances
@@ -80,8 +81,9 @@ cdef const float SQUARES_START = 0.1
 cdef const float LEAST_ERROR = 0.01  # A class with less is left alone, which saves most steps.
 cdef const float INPUT_SPREAD = 0.7  # of the first weights, over the root of the number of inputs
 cdef const float CLASS_SPREAD = 0.4
-cdef const double SCORE_MAX = 3.0  # in deviations
-cdef const double NEAR_MEAN = 0.35  # in deviations
+cdef const double TAIL_START = 2.0  # in deviations, as are the next two
+cdef const double SCORE_MAX = 20.0
+cdef const double NEAR_MEAN = 0.35
 cdef const int SPARSE = 4  # A feature is sparse if fewer than one row in so many has a value.
 cdef const double WEIGHT_MAX = 1e6  # This is far past any real one, but no sum of them overflows.
 
@@ -222,10 +224,17 @@ cdef inline int _list_inputs(const State* state, Values values, Pass* work) exce
                 inputs[count], count = Input(FEATURES, first + PRESENT, NONE), count + 1
             score = standard_score(&state.moments[feature], value)
             if value != 0 or fabs(score) > NEAR_MEAN:
-                work.scales[count] = max(-SCORE_MAX, min(SCORE_MAX, score))
+                work.scales[count] = _compressed(score)
                 inputs[count], count = Input(FEATURES, first + SCORE, NONE), count + 1
     work.inputs.resize(count if any_taken else 0)
     return work.inputs.size()
+
+
+cdef inline double _compressed(double score) noexcept nogil:
+    """Tails grow by their logarithm. Cutting them off would hide what marks a rare class."""
+    if fabs(score) <= TAIL_START:
+        return score
+    return copysign(TAIL_START * (1 + ln(min(fabs(score), SCORE_MAX) / TAIL_START)), score)
 
 
 cdef inline int _category_row(int feature, int code) noexcept nogil:
