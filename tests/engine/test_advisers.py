@@ -255,3 +255,17 @@ def test_a_change_in_a_value_that_never_varied_does_not_upset_the_network(before
         for when in (before, after)
     )
     np.testing.assert_allclose(changed, usual, atol=0.01)
+
+
+def test_a_new_class_is_known_by_its_words_from_five_examples():
+    rng = random.Random(0)
+    words = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in ("ck", "mp", "sh")]
+    topics = [rng.sample(words, 10) for _ in range(21)]
+
+    def messages(classes):
+        texts = (" ".join(rng.sample(topics[one], 4) + rng.sample(words, 4)) for one in classes)
+        return [{"message": text} for text in texts], [f"team {one}" for one in classes]
+
+    model = taught(*messages([*rng.choices(range(20), k=4000), *[20] * 5]))
+    assert accuracy(model, *messages([20] * 200)) > 0.6
+    assert accuracy(model, *messages(rng.choices(range(20), k=500))) > 0.9

@@ -8,16 +8,19 @@ Entities and objects are known here by hashes alone.
 
 from libc.math cimport INFINITY, NAN, fabs, rint
 from libc.stdint cimport uint64_t
-from libcpp.algorithm cimport sort
 from libcpp.string cimport string
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from hedgerow.core.constants cimport CLASSES_MAX, DERIVED_FEATURES_MAX, FEATURES_MAX, Role
+from hedgerow.core.features.clock cimport CLOCK_TIMES, SLACK, YEAR, Clock, note_time, read_clock
 from hedgerow.core.features.derivation cimport Derivation, is_entity, owns
 from hedgerow.core.features.keyed cimport (
     BYTES_AROUND_CELLS, KEYED_BYTES_MAX, Head, Keyed, add_key, clear_keyed, drop_key, dump_keyed,
     find_key, keyed_bytes, load_keyed,
+)
+from hedgerow.core.features.label_queue cimport (
+    Label, LabelQueue, clear_labels, pop_label, push_label
 )
 from hedgerow.core.inputs.rows cimport to_bytes
 from hedgerow.core.inputs.schema cimport class_count
@@ -30,7 +33,6 @@ from hedgerow.core.model.state cimport Model, State
 from hedgerow.core.support.arrays cimport address, as_array
 from hedgerow.core.support.bits cimport NONE, first_member, next_member
 from hedgerow.core.support.elementary cimport exp
-from hedgerow.core.support.pages cimport Pages
 
 import numpy as np
 
@@ -52,14 +54,11 @@ cdef enum:  # the first cells of an entity's sums
 cdef enum:
     NUMBERS_MAX = 16
     SHARES_MAX = 16
-    CLOCK_TIMES = 15
     LABELS_MAX = 1 << 21
 
 cdef double[SPANS] SPAN_SECONDS = [3600, 86400, 3 * 86400, 20 * 86400, 30 * 86400, INFINITY]
 cdef int[9] PART_SPANS = [HOUR, DAY, MONTH, NEVER, MONTH, NEVER, DAY, DAYS, WEEKS]
 cdef int[9] PART_CELLS = [1, 1, 1, 0, 2, 0, 2, 1, 1]  # a weight, and perhaps a weighted sum
-cdef const double SLACK = 86400  # by which objects may be out of order
-cdef const double YEAR = 365 * 86400
 cdef const double PRIOR_ROWS = 0.1  # of no class, so that a share fades without new labels
 cdef const double LARGEST = 1e30  # so that sums fit in floats
 
@@ -72,13 +71,6 @@ cdef struct Part:  # one derived feature
     int kept  # its cell in `Entity.waiting`; after a usual value comes the object's own number
 
 
-cdef struct Label:
-    double time  # of its object
-    uint64_t key  # of its entity
-    int label  # or NONE, for the count of labelled objects
-    int change  # -1 takes it back
-
-
 LABEL = np.dtype([("time", "f8"), ("key", "u8"), ("label", "i4"), ("change", "i4")])
 assert LABEL.itemsize == sizeof(Label)
 
@@ -89,16 +81,8 @@ cdef struct Entity:  # one column of ids
     vector[int] spans  # by cell of the sums
     Keyed sums  # by entity
     Keyed waiting  # by object; the time is -INFINITY if it was not counted
-    Pages[Label] labels  # that do not count yet: a heap, with the earliest first
-    int label_count
+    LabelQueue labels  # that do not count yet
     bint replayed  # its values come from another model's window
-
-
-cdef struct Clock:  # Medians, so that no wild time moves it.
-    vector[double] times  # of the latest objects
-    double now
-    double latest  # the greatest `now` so far
-    double horizon  # A time past this is wild.
 
 
 cdef class History(Derivation):
@@ -137,7 +121,8 @@ cdef class History(Derivation):
     cdef size_t nbytes(self) noexcept:
         cdef size_t place, total = 0
         for place in range(self.entities.size()):
-            total += keyed_bytes(&self.entities[place].sums) + self.entities[place].labels.nbytes()
+            total += keyed_bytes(&self.entities[place].sums)
+            total += self.entities[place].labels.heap.nbytes()
             total += keyed_bytes(&self.entities[place].waiting)
         return total
 
@@ -176,21 +161,21 @@ cdef class History(Derivation):
                 labels[name] = unpack(its["labels"][name], LABEL[name].str[1:], len(labels))
             valid = np.isfinite(labels["time"]).all() and within(labels["change"], -1, 1)
             require(valid and within(labels["label"], NONE, CLASSES_MAX), "a label is wild")
-            found, entity.label_count = <Label*>address(labels), len(labels)
-            for index in range(entity.label_count):
-                entity.labels.edit(index)[0] = found[index]
+            found, entity.labels.count = <Label*>address(labels), len(labels)
+            for index in range(entity.labels.count):
+                entity.labels.heap.edit(index)[0] = found[index]
         times = unpack(stored["clock"], "f8", -1).tolist()
         latest = times.pop(0)
         valid = latest < INFINITY and len(times) <= CLOCK_TIMES and np.isfinite(times).all()
         require(valid, "the clock is wild")
         self.clock.latest, self.clock.times = latest, times
-        return _read_clock(&self.clock)
+        return read_clock(&self.clock)
 
     cdef int reset(self, const State* state) except -1 nogil:
         self.entities.clear()
         self.clock.times.clear()
         self.clock.latest = -INFINITY
-        return _read_clock(&self.clock)
+        return read_clock(&self.clock)
 
     cdef int _find_time(self, const Schema* schema) noexcept nogil:
         cdef int feature
@@ -457,10 +442,7 @@ cdef class History(Derivation):
         cdef size_t place
         if time != time:
             return 0
-        if self.clock.times.size() == CLOCK_TIMES:
-            self.clock.times.erase(self.clock.times.begin())
-        self.clock.times.push_back(time)
-        _read_clock(&self.clock)
+        note_time(&self.clock, time)
         for place in range(self.entities.size()):
             self._count_due_labels(&self.entities[place])
         return 0
@@ -518,18 +500,18 @@ cdef class History(Derivation):
         cdef int words = state.window.labels.width(), label = first_member(labels, words)
         if not key or time == -INFINITY:
             return 0
-        _push_label(entity, Label(time, key, NONE, change))
+        push_label(&entity.labels, Label(time, key, NONE, change))
         while label != NONE:
-            _push_label(entity, Label(time, key, label, change))
+            push_label(&entity.labels, Label(time, key, label, change))
             label = next_member(labels, words, label)
         return self._count_due_labels(entity)
 
     cdef int _count_due_labels(self, Entity* entity) except -1 nogil:
         cdef double due = self.clock.now - self.delay if self.delay else INFINITY
-        while entity.label_count and (
-            entity.labels.row(0).time <= due or entity.label_count > LABELS_MAX
+        while entity.labels.count and (
+            entity.labels.heap.row(0).time <= due or entity.labels.count > LABELS_MAX
         ):
-            _count_label(entity, _pop_label(entity))
+            _count_label(entity, pop_label(&entity.labels))
         return 0
 
     cdef int renumber(self, int removed, int heir) except -1 nogil:
@@ -541,8 +523,8 @@ cdef class History(Derivation):
         cdef int row
         for place in range(self.entities.size()):
             entity = &self.entities[place]
-            for row in range(entity.label_count):
-                waiting = entity.labels.edit(row)
+            for row in range(entity.labels.count):
+                waiting = entity.labels.heap.edit(row)
                 waiting.change *= waiting.label != removed or heir != NONE
                 waiting.label = heir if waiting.label == removed else _moved(waiting.label, removed)
             for index in range(entity.parts.size()):
@@ -590,9 +572,8 @@ cdef class History(Derivation):
 cdef int _clear(Entity* entity) except -1 nogil:
     clear_keyed(&entity.sums, 0, 0)
     clear_keyed(&entity.waiting, 0, NAN)
-    entity.labels.reset(1, Label(0, 0, NONE, 0), 16 << 10)
-    entity.label_count, entity.replayed = 0, False
-    return 0
+    entity.replayed = False
+    return clear_labels(&entity.labels)
 
 
 cdef inline uint64_t _key(
@@ -645,23 +626,6 @@ cdef inline double _rounded(double value, int part) noexcept nogil:
     return <float>max(-LARGEST, min(LARGEST, value)) + 0.0
 
 
-cdef int _read_clock(Clock* clock) except -1 nogil:
-    cdef double times[CLOCK_TIMES]
-    cdef int index, count = clock.times.size()
-    clock.now, clock.horizon = -INFINITY, INFINITY
-    if count < 3:
-        return 0
-    for index in range(count):
-        times[index] = clock.times[index]
-    sort(&times[0], &times[0] + count)
-    clock.now = times[(count - 1) // 2]
-    if clock.now > clock.latest or clock.now < clock.latest - YEAR:
-        clock.latest = clock.now
-    if count >= 5:  # The sparser the stream, the further ahead its next object may be.
-        clock.horizon = clock.latest + max(SLACK, 16 * (clock.now - times[count // 4]))
-    return 0
-
-
 cdef inline int _moved(int label, int removed) noexcept nogil:
     return label - (label > removed)
 
@@ -684,40 +648,11 @@ cdef int _count_label(Entity* entity, Label label) except -1 nogil:
     return 0
 
 
-cdef inline bint _precedes(const Label* first, const Label* second) noexcept nogil:
-    return first.time < second.time or first.time == second.time and first.change > second.change
-
-
-cdef int _push_label(Entity* entity, Label label) except -1 nogil:
-    cdef int place = entity.label_count
-    entity.label_count += 1
-    while place and _precedes(&label, entity.labels.row((place - 1) // 2)):
-        entity.labels.copy_row((place - 1) // 2, place)
-        place = (place - 1) // 2
-    entity.labels.edit(place)[0] = label
-    return 0
-
-
-cdef Label _pop_label(Entity* entity) except * nogil:
-    entity.label_count -= 1
-    cdef int place = 0, child = 1, count = entity.label_count
-    cdef Label first = entity.labels.row(0)[0], last = entity.labels.row(count)[0]
-    while child < count:
-        if child + 1 < count and _precedes(entity.labels.row(child + 1), entity.labels.row(child)):
-            child += 1
-        if not _precedes(entity.labels.row(child), &last):
-            break
-        entity.labels.copy_row(child, place)
-        place, child = child, 2 * child + 1
-    entity.labels.edit(place)[0] = last
-    return first
-
-
 cdef int _list_labels(const Entity* entity, vector[Label]* labels) except -1 nogil:
     cdef int place
     labels.clear()
-    for place in range(entity.label_count):
-        labels.push_back(entity.labels.row(place)[0])
+    for place in range(entity.labels.count):
+        labels.push_back(entity.labels.heap.row(place)[0])
     return 0
 
 
@@ -756,7 +691,7 @@ cdef int _take_over(Entity* entity, const Entity* old, const vector[int]& source
                 sums.push_back(pair[int, int](part.sum + cell, was.sum + cell))
             for cell in range(1 + (part.part == USUAL)):
                 kept.push_back(pair[int, int](part.kept + cell, was.kept + cell))
-    entity.labels, entity.label_count = old.labels, old.label_count
+    entity.labels = old.labels
     _copy_rows(&entity.sums, &old.sums, sums)
     return _copy_rows(&entity.waiting, &old.waiting, kept)
 

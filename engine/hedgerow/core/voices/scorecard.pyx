@@ -20,7 +20,7 @@ from hedgerow.core.model.component cimport Component
 from hedgerow.core.model.row cimport Row
 from hedgerow.core.model.state cimport Model, Window
 from hedgerow.core.model.window cimport is_alive, is_obsolete, read_row
-from hedgerow.core.support.bits cimport NONE, has, mix
+from hedgerow.core.support.bits cimport NONE, first_member, has, mix
 from hedgerow.core.support.cells cimport dump_cells, load_cells
 from hedgerow.core.support.simd cimport (
     Floats, Quad, add_scaled_rows, prefetch, quad, quad_at, quad_ln, quad_put, quad_sqrt
@@ -55,6 +55,10 @@ cdef const float QUOTED_LENGTH = 0.25  # of a text's quoted terms, where its own
 cdef const float USUAL_TERMS = 120  # With more, each learns less, so that the sum moves no further.
 cdef const float LEAST_MARGIN_GRADIENT = 0.05
 cdef const float LEAST_GRADIENT = 0.02  # a class with less is left alone, which saves most work
+# A class is new while it has at most so many rows, and under this share of a usual class's.
+cdef const int NEW_CLASS_ROWS = 16
+cdef const double NEW_CLASS_SHARE = 0.25
+cdef const int NEW_CLASS_REHEARSALS = 4
 cdef const double BANDS_PER_DEVIATION = 4.0
 cdef const double SCORE_MAX = 3.0  # in deviations
 
@@ -141,6 +145,9 @@ cdef class Scorecard(Adviser):
         cdef Sums* sums = row.scratch[self.place].get[Sums]()
         if not is_obsolete(model, slot):
             _gradient_step(&self.card, model, sums, model.window.labels.row(slot))
+            if model.options.mail and not sums.terms.empty() and _is_of_new_class(model, slot):
+                for _ in range(NEW_CLASS_REHEARSALS):
+                    _rehearse_row(&self.card, model, slot, &self.rehearsal)
         _follow_openings(&self.card, model, sums, slot)
         return _count_terms(&self.card, model.options.mail, sums)
 
@@ -154,17 +161,27 @@ cdef class Scorecard(Adviser):
         return 0
 
     cdef int rehearse(self, const Model* model, int rows, int64_t seed, int times) except -1 nogil:
-        cdef const Window* window = &model.window
-        cdef Sums* sums = &self.rehearsal
         cdef int turn, slot
         for turn in range(times):
             slot = draw_slot(model, rows, seed, turn)
             if slot != NONE:
-                _score(
-                    &self.card, model, window.values.row(slot), window.texts.row(slot), sums, NULL
-                )
-                _gradient_step(&self.card, model, sums, window.labels.row(slot))
+                _rehearse_row(&self.card, model, slot, &self.rehearsal)
         return 0
+
+
+cdef int _rehearse_row(Card* card, const Model* model, int slot, Sums* sums) except -1 nogil:
+    cdef const Window* window = &model.window
+    _score(card, model, window.values.row(slot), window.texts.row(slot), sums, NULL)
+    return _gradient_step(card, model, sums, window.labels.row(slot))
+
+
+cdef bint _is_of_new_class(const Model* model, int slot) noexcept nogil:
+    """Rehearsal at random seldom reaches such a row, and one step cannot outweigh old classes."""
+    cdef int label = first_member(model.window.labels.row(slot), model.window.labels.width())
+    if label == NONE or model.classes[label].rows > NEW_CLASS_ROWS:
+        return False
+    cdef int usual_rows = model.window.rows // <int>model.classes.size()
+    return model.classes[label].rows < NEW_CLASS_SHARE * usual_rows
 
 
 cdef int _clear(Weights* table) except -1 nogil:
