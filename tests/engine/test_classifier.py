@@ -18,6 +18,8 @@ from hedgerow.settings import Settings
 from tests.engine.support import messy, taught
 
 both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+# Some of river's checks drop columns on purpose.
+dropped_columns = pytest.mark.filterwarnings("ignore:no value for")
 
 
 def as_frame(library, objects):
@@ -25,10 +27,12 @@ def as_frame(library, objects):
     return library.DataFrame({name: [x.get(name) for x in objects] for name in names})
 
 
+@dropped_columns
 def test_rivers_checks_pass():
     checks.check_estimator(HedgerowClassifier())
 
 
+@dropped_columns
 def test_rivers_checks_pass_for_several_labels(monkeypatch):
     monkeypatch.setattr(datasets, "Music", datasets.Yeast)  # which river need not download
     checks.check_estimator(HedgerowMultiLabelClassifier())

@@ -99,8 +99,11 @@ def test_the_telling_word_is_found_in_a_very_long_text():
     assert view.classify_one({"message": text}, explain=True).clues[0].text == '"refund"'
 
 
-def test_the_telling_value_is_found_in_a_very_wide_object():
-    values = np.random.default_rng(0).normal(size=(600, 500))
+@pytest.mark.parametrize("seed", range(4))
+def test_the_telling_value_is_found_in_a_very_wide_object(seed):
+    values = np.random.default_rng(seed).normal(size=(600, 500))
     objects = [{f"x{n}": value for n, value in enumerate(row)} for row in values.tolist()]
     view = taught(objects, values[:, 417] > 0).view()
-    assert view.classify_one(objects[0] | {"x417": 2}, explain=True).clues[0].text == "x417 is 2"
+    for value in 2, -2:
+        top = view.classify_one(objects[0] | {"x417": value}, explain=True).clues[0]
+        assert (top.text, top.weight > 2) == (f"x417 is {value}", True)

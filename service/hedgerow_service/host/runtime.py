@@ -70,7 +70,7 @@ class Pace:
     append_bytes: int = 8 << 20
     apply_bytes: int = 1 << 20
     small_bytes: int = 16 << 10  # Smaller writes are applied ahead of bulk learning.
-    # An append waits for more writes while they keep coming, unless the unanswered pass these bytes.
+    # An append waits for writes while they keep coming, unless the unanswered pass these bytes.
     batching_bytes: int = 64 << 10
     batching_seconds: float = 0.004
     batching_waits: int = 3

@@ -77,7 +77,7 @@ return {kind, ''}"""
 
 # ARGV: the most messages and bytes. Returns how many of the next messages fit, their bytes, and how
 # many were removed before delivery. Those are then counted as read, so each is reported once. The
-# group's count may also be short because Redis restarted, which is no loss and is mended in silence.
+# group's count may also be short because Redis restarted, which is no loss and is mended quietly.
 _MEASURE_NEXT = """
 local function precedes(first, second)
   local time, number = string.match(first, '(%d+)-(%d+)')

@@ -134,7 +134,7 @@ def weigh_clues(Frozen model not None, Rows rows not None, int row, int best, li
     """
     cdef const State* state = &model.state
     cdef _Subject subject = _Subject()
-    cdef int feature, replacements, words = 0
+    cdef int feature, replacements, extra, words = 0
     cdef double weight
     cdef string spelling
     if not 0 <= row < rows.count or not 0 <= best < <int>state.classes.size():
@@ -154,16 +154,20 @@ def weigh_clues(Frozen model not None, Rows rows not None, int row, int best, li
     if subject.scorings >= 15 + 4 * <int>subject.given.values.size():
         replacements = 5
 
-    found = {}
-    for key in _candidates(state, &subject.changed, best, likely):
+    cdef int own_tree = 0 if state.mirrored else best * state.options.trees_per_class
+    found, in_rule = {}, _tested(state, &subject.changed, own_tree)
+    for key in in_rule + likely + _other_candidates(state, &subject.changed):
         feature, word = key
         if subject.scorings <= 0:
             break
         if key in found or (word is not None) != _is_message(state, &subject.given, feature):
             continue
         if word is None:
+            # The median alone may pass the rule's test too, and so hide what decided the answer.
+            extra = 2 if replacements == 1 and key in in_rule else 0
+            subject.scorings += extra
             with nogil:
-                weight = subject.weigh_value(feature, replacements)
+                weight = subject.weigh_value(feature, replacements + extra)
             found[key] = weight
         elif words < WORDS_MAX:
             spelling, words = to_bytes(word), words + 1
@@ -173,17 +177,16 @@ def weigh_clues(Frozen model not None, Rows rows not None, int row, int best, li
     return found
 
 
-cdef list _candidates(const State* state, const Row* row, int best, list likely):
+cdef list _other_candidates(const State* state, const Row* row):
     """A value counts only if an adviser takes it, or a test on one of the object's paths."""
     cdef size_t tree, feature
-    cdef size_t own = 0 if state.mirrored else best * state.options.trees_per_class
     others = []
     for tree in range(state.trees.size()):
         others += _tested(state, row, tree)
     for feature in range(state.schema.kinds.size()):
         if informs(&state.schema.kinds[feature]) and not state.advisers.empty():
             others.append((feature, None))
-    return _tested(state, row, own) + likely + others
+    return others
 
 
 cdef list _tested(const State* state, const Row* row, int tree):

@@ -5,7 +5,7 @@ features act together. It learns by AdaGrad with one sum of squares for each row
 step costs no more than an answer, and it rehearses rows of the window.
 """
 
-from libc.math cimport copysign, fabs
+from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
@@ -234,7 +234,8 @@ cdef inline double _compressed(double score) noexcept nogil:
     """Tails grow by their logarithm. Cutting them off would hide what marks a rare class."""
     if fabs(score) <= TAIL_START:
         return score
-    return copysign(TAIL_START * (1 + ln(min(fabs(score), SCORE_MAX) / TAIL_START)), score)
+    cdef double size = TAIL_START * (1 + ln(min(fabs(score), SCORE_MAX) / TAIL_START))
+    return size if score > 0 else -size
 
 
 cdef inline int _category_row(int feature, int code) noexcept nogil:
