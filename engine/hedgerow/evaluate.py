@@ -49,6 +49,7 @@ class Report:
     """
 
     rows: int
+    unscored: int  # Under a delay in time, the first rows come before any label, and are left out.
     accuracy: float  # The best class is one of the row's.
     macro_f1: float
     micro_f1: float
@@ -204,7 +205,11 @@ class Backtest:
         answered = Answered(
             truth, known, best, chosen, served["verdict"], served["score"], yes_log_p
         )
-        self._quality.add(answered, previous[accepted])
+        first = int((~known.any(axis=1)).sum()) if self._times else 0
+        self._quality.unscored += first
+        scored = Answered._make(table[first:] for table in answered)
+        if first < len(truth):
+            self._quality.add(scored, previous[accepted][first:])
         self._history.add((truth & best).any(axis=1), outcomes == Outcome.REBUILT)
         if self._watch:
             self._watch(answered, outcomes == Outcome.REBUILT)
@@ -292,6 +297,7 @@ class _Quality:
         # By level, these count the rows with a yes, the yeses, and the right ones.
         self._by_level = np.zeros((len(CONFORMAL_ALPHAS), 3), np.int64)
         self._repeats, self._several, self._weighted = 0, 0, 0.0
+        self.unscored = 0
 
     def add(self, rows: Answered, previous: NDArray[np.intp]) -> None:
         """`previous` is the latest label that had arrived when each row was answered."""
@@ -334,7 +340,8 @@ class _Quality:
         f1 = [2 * b / (t + a) for t, a, b in by_class.values() if t + a]
         ranked = {c: its for code, c in enumerate(classes) if (its := self._scores.ranking(code))}
         return {
-            "rows": tally.learned,
+            "rows": tally.learned + self.unscored,
+            "unscored": self.unscored,
             "accuracy": shares["accuracy"] or 0.0,
             "macro_f1": sum(f1) / max(1, len(f1)),
             "micro_f1": 2 * sum(both) / max(1, sum(true) + sum(answered)),

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from hedgerow.errors import InputError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])|0")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LAST_SECOND = 4_102_444_800  # of the year 2099, after which a zone keeps its last offset
 _WEEK = 7 * 86_400  # No zone has changed its offset twice within one.
@@ -23,8 +24,8 @@ def iso_text(seconds: float, offset: int | None = 0) -> str:
 
 
 def seconds_in(duration: object) -> float:
-    """Read a duration such as 7d."""
-    found = isinstance(duration, str) and re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])|0", duration)
+    """Read a duration such as 7d. A bare number is refused, since a guessed unit could do harm."""
+    found = isinstance(duration, str) and _DURATION.fullmatch(duration)
     if not found:
         raise InputError(
             f"a duration is a number and s, m, h, d or w, such as 7d: {duration!r:.80}"

@@ -142,3 +142,20 @@ def test_the_promise_and_the_confusions_are_shown_with_the_files_ids(hedgerow):
     assert "yes was right, promised at least 90%" in shown
     assert "true class was a no, promised at most 10%" in shown
     assert "promised" not in hedgerow(*command, "--id", "id", "--set", "evidence=paper").out
+
+
+def test_a_delay_in_time_scores_only_the_rows_that_came_after_a_label(hedgerow):
+    lines = [
+        f"2026-01-{1 + n // 100:02}T12:00:00Z,{n % 10},{n % 10 > 6 and n % 7 > 0}"
+        for n in range(2000)
+    ]
+    Path("days.csv").write_text("\n".join(["at,size,large", *lines]))
+    backtest = "evaluate", "days.csv", "--target", "large", "--delay"
+    report = hedgerow(*backtest, "7d", "--json").json
+    assert (report["rows"], report["unscored"]) == (2000, pytest.approx(700, abs=5))
+    assert sum(report["support"].values()) == 2000 - report["unscored"]
+    assert report["accuracy"] > 0.9 > report["majority_accuracy"]
+    for one in report["confusions"]:
+        assert one["share"] == pytest.approx(1 - report["recall"][one["label"]])
+    assert report["confusions"]
+    assert "spans less than" in hedgerow(*backtest, "30d", status=1).err

@@ -227,36 +227,6 @@ def test_a_model_with_every_kind_is_the_same_however_it_is_batched_or_stored(mul
     audit(cut)
 
 
-def rare_tail(seed, rows):
-    """The class is that of the largest amounts, all of which are over three deviations out."""
-    amounts = np.random.default_rng(seed).exponential(40, rows)
-    return [{"amount": one} for one in amounts], np.where(amounts > 220, "fraud", "fine").tolist()
-
-
-def network_chances(model, objects):
-    answers = model.view().classify(Batch.from_objects(objects))
-    return np.exp(answers._predictions["voices"][:, answers.classes.index("fraud"), 1])
-
-
-def test_the_network_tells_large_numbers_from_larger_ones():
-    model = taught(*rare_tail(0, 20_000), advisers="network")
-    large, larger = network_chances(model, [{"amount": 175}, {"amount": 290}])
-    assert large < 0.2 < 0.8 < larger
-
-
-@pytest.mark.parametrize(
-    ("before", "after"), [("2026-01-31T12:00Z", "2026-02-01T12:00Z"), ("v1", "v2"), ("v1", None)]
-)
-def test_a_change_in_a_value_that_never_varied_does_not_upset_the_network(before, after):
-    objects, labels = rare_tail(1, 20_000)
-    model = taught([one | {"when": before} for one in objects], labels, advisers="network")
-    usual, changed = (
-        network_chances(model, [one | {"when": when} for one in objects[:2000]])
-        for when in (before, after)
-    )
-    np.testing.assert_allclose(changed, usual, atol=0.01)
-
-
 def test_a_new_class_is_known_by_its_words_from_five_examples():
     rng = random.Random(0)
     words = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in ("ck", "mp", "sh")]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from hedgerow.data.batch import Batch
 from hedgerow.model import Model
 from hedgerow.reports import Update
 from tests.engine.support import best, fed, numbered, table, taught
@@ -72,3 +73,33 @@ def test_extreme_values_leave_it_finite_and_fit_to_store():
     scores = stored.view().classify(table(values)).scores
     assert np.isfinite(scores).all()
     assert np.array_equal(scores, model.view().classify(table(values)).scores)
+
+
+def rare_tail(seed, rows):
+    """The class is that of the largest amounts, all of which are over three deviations out."""
+    amounts = np.random.default_rng(seed).exponential(40, rows)
+    return [{"amount": one} for one in amounts], np.where(amounts > 220, "fraud", "fine").tolist()
+
+
+def network_chances(model, objects):
+    answers = model.view().classify(Batch.from_objects(objects))
+    return np.exp(answers._predictions["voices"][:, answers.classes.index("fraud"), 1])
+
+
+def test_it_tells_large_numbers_from_larger_ones():
+    model = taught(*rare_tail(0, 20_000), advisers="network")
+    large, larger = network_chances(model, [{"amount": 175}, {"amount": 290}])
+    assert large < 0.2 < 0.8 < larger
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("2026-01-31T12:00Z", "2026-02-01T12:00Z"), ("v1", "v2"), ("v1", None)]
+)
+def test_a_change_in_a_value_that_never_varied_does_not_upset_it(before, after):
+    objects, labels = rare_tail(1, 20_000)
+    model = taught([one | {"when": before} for one in objects], labels, advisers="network")
+    usual, changed = (
+        network_chances(model, [one | {"when": when} for one in objects[:2000]])
+        for when in (before, after)
+    )
+    np.testing.assert_allclose(changed, usual, atol=0.01)

@@ -1,7 +1,8 @@
 """A backtest's confusions, with examples named as the file names them."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,9 +33,11 @@ class FileConfusions:
     def begin_test(self) -> None:
         self._confusions, self._unscored = Confusions(), len(self._names)
 
-    def commonest(self, classes: Sequence[str]) -> list[Confusion]:
+    def commonest(self, support: Mapping[str, int]) -> list[Confusion]:
+        """`support` has the scored rows of each class, in the order of the answers' columns."""
         self._match()
-        return self._confusions.commonest(classes)
+        found = self._confusions.commonest(list(support))
+        return [replace(one, share=one.rows / support[one.label]) for one in found]
 
     def _match(self) -> None:
         while self._answers:

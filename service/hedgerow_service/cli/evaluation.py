@@ -112,8 +112,10 @@ def evaluate(
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()
-    leakage = finder.finish(report.learned, report.tested)
-    confusions = mistakes.commonest(list(report.support))
+    if report.rows == report.unscored > 0:
+        raise InputError(f"no row could be scored: the file spans less than --delay {delay}")
+    leakage = finder.finish(report)
+    confusions = mistakes.commonest(report.support)
     if as_json:
         figures = dataclasses.asdict(dataclasses.replace(report, curves={}))
         del figures["curves"]  # They have hundreds of points, which only the plot needs.
@@ -123,7 +125,8 @@ def evaluate(
         terminal.say(_title(report, delay), "bold")
         level = f"alpha {alpha:g}, strategy {strategy.name.lower()}"
         _show(report, confusions, settings.multilabel, level, marks_by_record(settings))
-    for warning in *report.notices, *leakage.warnings(report.rows, report.tested, roles.id):
+    scored = report.rows - report.unscored
+    for warning in *report.notices, *leakage.warnings(scored, report.tested, roles.id):
         terminal.warn(warning)
     if picture:
         plot.draw(report, _baselines(report), picture)
@@ -160,7 +163,9 @@ def _title(report: "Report", delay: int | str) -> str:
         return f"{counted(report.rows, 'test row')}, classified after learning {report.learned:,}"
     wait = delay if isinstance(delay, str) else counted(delay, "row")
     lateness = f"learned {wait} later" if delay else "then learned"
-    return f"{counted(report.rows, 'row')}, each classified and {lateness}"
+    unscored = f"; the first {report.unscored:,} came before any label, and are not scored"
+    title = f"{counted(report.rows, 'row')}, each classified and {lateness}"
+    return title + unscored if report.unscored else title
 
 
 def _show(

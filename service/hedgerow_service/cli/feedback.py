@@ -1,7 +1,6 @@
 """`hedgerow label`, `forget`, `review` and `suspects`."""
 
 import dataclasses
-import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.explain.render import class_text, counted
 from hedgerow.names import canonical, category_name
 from hedgerow.settings import Settings
+from hedgerow.times import seconds_in
 from hedgerow_service import limits
 from hedgerow_service.cli import terminal
 from hedgerow_service.cli.files.options import LABEL_SEPARATOR, Dialect, Roles
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 IdColumn = Annotated[str, explicit_option("--id", "The file's column of ids.", "COL")]
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _ABSENT_IDS_KEPT = 1000
 _VALUE_WIDTH = 100
 
@@ -69,18 +68,11 @@ def label(
         raise typer.BadParameter("--older-than and --as go together")
     with remote.model(name) as model:
         if older_than is not None and as_class is not None:
-            _label_older(model, _seconds(older_than), as_class, as_json)
+            _label_older(model, seconds_in(older_than.strip()), as_class, as_json)
         elif file:
             _label_file(model, file, layout.dialect(), Roles(target, id), as_json)
         elif words:
             _label_one(model, words[0], words[1:], as_json)
-
-
-def _seconds(age: str) -> float:
-    """Read an age such as 7d. A bare number is refused: a wrong unit would mislabel many rows."""
-    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
-        raise InputError(f"an age is a number and s, m, h, d or w, such as 7d; not {age!r:.40}")
-    return float(found[1]) * _SECONDS[found[2]]
 
 
 def _label_one(model: "Model", id: str, words: Sequence[str], as_json: bool) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.data.batch import NO_TEXT, Batch, Column
-from hedgerow.evaluate import Answered
+from hedgerow.evaluate import Answered, Report
 from hedgerow.explain.render import counted
 from hedgerow.results import Rejection
 from hedgerow_service.cli.terminal import percent
@@ -73,9 +73,9 @@ class LeakageFinder:
     def add_answers(self, rows: Answered, _: object) -> None:
         self._right.append(np.asarray((rows.truth & rows.best).any(axis=1)))
 
-    def finish(self, learned: int, tested: bool) -> Leakage:
-        right = np.concatenate(self._right)
-        scored = slice(learned if tested else 0, len(right))
+    def finish(self, report: Report) -> Leakage:
+        right, learned = np.concatenate(self._right), report.learned
+        scored = slice(learned if report.tested else report.unscored, len(right))
         ids, rows = np.concatenate(self._ids), np.concatenate(self._rows)
         same_id = (_repeats(ids, learned) & (ids != _hashes([""])))[scored]
         same_row = _repeats(rows, learned)[scored]
