@@ -218,10 +218,12 @@ def served(data: Payments, folder: Path, **settings: Any) -> float:
 
 
 def through_the_service(given: Options) -> None:
-    data, settings = generate(0), {"entity": ENTITIES, **given.settings}
-    with tempfile.TemporaryDirectory() as folder:
-        rows = {"the service": [served(data, Path(folder), **settings)]}
-    show_precisions("served or backtested", rows | {"a backtest": [backtest(data, **settings)]})
+    rows, settings = {"the service": [], "a backtest": []}, {"entity": ENTITIES, **given.settings}
+    for data in map(generate, range(given.seeds)):
+        with tempfile.TemporaryDirectory() as folder:
+            rows["the service"].append(served(data, Path(folder), **settings))
+        rows["a backtest"].append(backtest(data, **settings))
+    show_precisions("served or backtested", rows)
 
 
 def classify_rates(given: Options) -> None:
