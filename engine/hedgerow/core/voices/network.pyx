@@ -109,11 +109,12 @@ cdef struct Pass:  # the network's work on one object
 
 
 cdef class Network(Adviser):
-    cdef Layer layers[<int>LAYERS]
+    cdef vector[Layer] layers
     cdef Pass rehearsal
 
     def __cinit__(self):
         self.start_weight = 0.6
+        self.layers.resize(<size_t>LAYERS)
 
     @staticmethod
     def most_bytes(extent):
@@ -123,9 +124,7 @@ cdef class Network(Adviser):
 
     cdef Component copy(self):
         cdef Network other = Network(self.name, self.place)
-        cdef int layer
-        for layer in range(<int>LAYERS):
-            other.layers[layer] = self.layers[layer]
+        other.layers = self.layers
         return other
 
     cdef size_t nbytes(self) noexcept:
@@ -161,7 +160,7 @@ cdef class Network(Adviser):
     cdef int predict(self, const State* state, Row* row, float* chances) except -1 nogil:
         cdef Pass* work = row.scratch[self.place].get[Pass]()
         cdef size_t label
-        if not _forward(self.layers, state, row.values.data(), work):
+        if not _forward(self.layers.data(), state, row.values.data(), work):
             return Reply.NO_INPUTS
         for label in range(state.classes.size()):
             chances[label] = work.chances[label]
@@ -172,17 +171,18 @@ cdef class Network(Adviser):
 
     cdef int replace(self, const Model* model, Row* row, int slot) except -1 nogil:
         cdef Pass* work = row.scratch[self.place].get[Pass]()
-        return _backward(self.layers, model, work, model.window.labels.row(slot))
+        return _backward(self.layers.data(), model, work, model.window.labels.row(slot))
 
     cdef int rehearse(self, const Model* model, int rows, int64_t seed, int times) except -1 nogil:
+        cdef Layer* layers = self.layers.data()
         cdef int turn, slot
         for turn in range(times + EXTRA_REHEARSALS):
             slot = draw_slot(model, rows, seed, -1 - turn)  # The scorecard draws other rows.
             if slot == NONE:
                 continue
-            if not _forward(self.layers, model, model.window.values.row(slot), &self.rehearsal):
+            if not _forward(layers, model, model.window.values.row(slot), &self.rehearsal):
                 break
-            _backward(self.layers, model, &self.rehearsal, model.window.labels.row(slot))
+            _backward(layers, model, &self.rehearsal, model.window.labels.row(slot))
         return 0
 
 
