@@ -6,7 +6,7 @@ that at most α of the class's members scored as low or lower. The classes are a
 small one can earn a mark, which its own record may then refuse or grant.
 """
 
-from libc.math cimport floor, sqrt
+from libc.math cimport floor
 
 from hedgerow.core.answers.structs cimport (
     ANSWER_BYTES, BAND_BYTE, BEST, FOR, TOP, WAS_NO, WAS_TOP, YES_BYTE, ObjectGroup
@@ -14,6 +14,9 @@ from hedgerow.core.answers.structs cimport (
 from hedgerow.core.constants cimport Verdict
 from hedgerow.core.support.bits cimport has
 from hedgerow.core.support.elementary cimport exp, ln
+from hedgerow.core.support.simd cimport (
+    Quad, quad, quad_above, quad_at, quad_max, quad_min, quad_put, quad_sqrt
+)
 
 from hedgerow.settings import CONFORMAL_ALPHAS
 
@@ -28,6 +31,7 @@ cdef const double FLOOR_SLOPE = 6
 cdef const double POOLED_NO_SCORE = 0.01  # Below it, other classes' members may speak for a class.
 cdef const double LOG_ODDS_MAX = 9
 cdef const double WAIT_MAX = 32
+cdef const float LEAST_COUNT = 1e-3  # A count that has faded this far is dropped.
 
 # Where errors come in bursts and labels late, the bands of a calm time promise too much. So the
 # pooled row also counts the wrong yeses in excess of α, and each of them raises the p-values.
@@ -57,6 +61,7 @@ cdef inline double _least_score(int band) noexcept nogil:
 
 
 cdef int POOLED_NO_BAND = band_of(POOLED_NO_SCORE)
+cdef float UPPER_OF_NONE = _upper(quad(0, 0, 0, 0), Z_BOUND)[0]
 cdef double FLOORS[BANDS]
 FLOORS = [(1 - _least_score(band)) / FLOOR_SLOPE for band in range(BANDS)]
 
@@ -110,7 +115,7 @@ cdef inline double _sure_errors(
 
 cdef inline bint _are_too_few(const Query* query, const float* row, bint top) noexcept nogil:
     """Whether the record could not give the mark even if it had no error in it."""
-    return row[TOPS if top else MEMBERS] * query.alpha < _upper(0, Z_BOUND)
+    return row[TOPS if top else MEMBERS] * query.alpha < UPPER_OF_NONE
 
 
 cdef float faded_weight(int64_t age) noexcept nogil:
@@ -177,40 +182,51 @@ cdef void _refresh(float* row, int label) noexcept nogil:
         horizon = POOLED_ANSWERS if label == POOLED else LATEST_ANSWERS
     cdef float tops_kept = exp(-row[NEW_TOPS] / horizon)
     cdef float members_kept = exp(-row[NEW_MEMBERS] / horizon)
-    cdef double tops = 0, wrong = 0, members = 0, lower = 0, right = 0
-    cdef int band
+    cdef float tops = 0, wrong = 0, members = 0, right = 0, excess = row[EXCESS]
+    cdef int band, first
+    _fade(row + <int>TOPS, tops_kept)
+    _fade(row + <int>MEMBERS, members_kept)
+    # These sums run over each band and those above it or, for the members, below it.
+    cdef float[BANDS] tops_from, wrong_from, members_to
+    tops_from[0] = wrong_from[0] = members_to[0] = 0
     for band in range(1, BANDS):
-        row[TOPS + band] = _faded(row[TOPS + band], tops_kept)
-        row[WRONG + band] = _faded(row[WRONG + band], tops_kept)
-        row[MEMBERS + band] = _faded(row[MEMBERS + band], members_kept)
-        row[OTHERS + band] = _faded(row[OTHERS + band], members_kept)
-        members += row[MEMBERS + band]
-    for band in reversed(range(1, BANDS)):
-        tops, wrong = tops + row[TOPS + band], wrong + row[WRONG + band]
-        row[SURE_RIGHT + band] = max(0.0, 1 - _upper(wrong, Z_BOUND) / max(1.0, tops))
-        row[SURE_WRONG + band] = min(1.0, _lower(wrong, z) / max(1.0, tops))
+        members = members_to[band] = members + row[MEMBERS + band]
+        tops = tops_from[BANDS - band] = tops + row[TOPS + BANDS - band]
+        wrong = wrong_from[BANDS - band] = wrong + row[WRONG + BANDS - band]
+    cdef Quad errors, total, ones = quad(1, 1, 1, 1)
+    for band in range(0, BANDS, 4):
+        first = min(band, BANDS - 4)
+        errors, total = quad_at(wrong_from + first), quad_max(quad_at(tops_from + first), 1)
+        quad_put(row + SURE_RIGHT + first, quad_max(ones - _upper(errors, Z_BOUND) / total, 0))
+        quad_put(row + SURE_WRONG + first, quad_min(_lower(errors, z) / total, 1))
+        errors, total = quad_at(members_to + first), quad_max(ones * members, 1)
+        quad_put(row + SURE_KEPT + first, quad_max(ones - _upper(errors, Z_BOUND) / total, 0))
+        quad_put(row + SURE_MISSED + first, quad_min(_lower(errors, z) / total, 1))
+    row[<int>SURE_RIGHT] = row[<int>SURE_KEPT] = 0  # An unknown score earns no mark.
     for band in range(1, BANDS):  # A higher score is no worse than a lower one that passes.
         right = row[SURE_RIGHT + band] = max(right, row[SURE_RIGHT + band])
-        lower += row[MEMBERS + band]
-        row[SURE_KEPT + band] = max(0.0, 1 - _upper(lower, Z_BOUND) / max(1.0, members))
-        row[SURE_MISSED + band] = min(1.0, _lower(lower, z) / max(1.0, members))
-    row[TOPS], row[MEMBERS] = tops, members
+    row[TOPS], row[MEMBERS], row[EXCESS] = tops, members, excess
     row[NEW_TOPS] = row[NEW_MEMBERS] = 0
     row[WAIT] = min(WAIT_MAX, floor(members / 16))
 
 
-cdef inline float _faded(float count, float kept) noexcept nogil:
-    return count * kept if count > 1e-3 else 0
+cdef inline void _fade(float* tables, float kept) noexcept nogil:
+    """Fade two tables that lie side by side."""
+    cdef int cell
+    for cell in range(0, 2 * BANDS, 4):
+        quad_put(tables + cell, quad_above(quad_at(tables + cell), LEAST_COUNT) * kept)
 
 
-cdef inline double _upper(double errors, double z) noexcept nogil:
+cdef inline Quad _upper(Quad errors, float z) noexcept nogil:
     """The most errors to expect, by Wilson and Hilferty's form of the exact Poisson bound."""
-    cdef double root = 1 / sqrt(errors + 1), factor = 1 + root * (z / 3 - root / 9)
-    return (errors + 1) * factor * factor * factor
+    return _cubed_bound(errors + <float>1, z)
 
 
-cdef inline double _lower(double errors, double z) noexcept nogil:
-    if errors < 0.5:
-        return 0
-    cdef double root = 1 / sqrt(errors), factor = max(0.0, 1 - root * (z / 3 + root / 9))
-    return errors * factor * factor * factor
+cdef inline Quad _lower(Quad errors, float z) noexcept nogil:
+    return _cubed_bound(quad_above(errors, 0.5), -z)
+
+
+cdef inline Quad _cubed_bound(Quad count, float z) noexcept nogil:
+    cdef Quad root = quad(1, 1, 1, 1) / quad_sqrt(quad_max(count, 0.5))
+    cdef Quad factor = quad_max(root * (root * <float>(-1 / 9.0) + <float>(z / 3)) + <float>1, 0)
+    return count * factor * factor * factor

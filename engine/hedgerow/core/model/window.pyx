@@ -168,8 +168,7 @@ cdef int recount(Model* model) except -1 nogil:
     cdef size_t label, feature, code
     cdef int slot
     model.window.rows, model.window.evictable, model.counters.rows_hash = 0, 0, 0
-    model.window.hashes.reset(HASH_ROW_CELLS, 0, PAGE_BYTES)
-    model.window.hash_cells = _hash_cells(model)
+    _clear_hashes(model)
     for label in range(model.classes.size()):
         model.classes[label].rows = 0
     for feature in range(model.category_rows.size()):
@@ -187,8 +186,27 @@ cdef int recount(Model* model) except -1 nogil:
 
 cdef int fit_hashes(Model* model) except -1 nogil:
     """The filter's size follows from stored counts alone, so a loaded model has the same one."""
+    cdef int slot
     if model.window.hash_cells != _hash_cells(model):
-        recount(model)
+        _clear_hashes(model)
+        for slot in range(model.window.end):
+            if is_alive(&model.window, slot):
+                _count_hash(&model.window, slot, 1)
+    return 0
+
+
+cdef int _clear_hashes(Model* model) except -1 nogil:
+    model.window.hashes.reset(HASH_ROW_CELLS, 0, PAGE_BYTES)
+    model.window.hash_cells = _hash_cells(model)
+    return 0
+
+
+cdef inline int _count_hash(Window* window, int slot, int change) except -1 nogil:
+    cdef uint64_t hashed = window.arrivals.row(slot).hash
+    cdef uint16_t* cells = window.hashes.edit(_hash_row_of(window, hashed))
+    cdef int turn
+    for turn in range(3):
+        cells[_hash_cell(hashed, turn)] += change
     return 0
 
 
@@ -227,11 +245,7 @@ cdef int _count(Model* model, int slot, int change) except -1 nogil:
     cdef int feature, label = first_member(labels, window.labels.width())
     cdef HeldWords nominal
     cdef int* rows
-    cdef uint64_t hashed = window.arrivals.row(slot).hash
-    cdef uint16_t* cells = window.hashes.edit(_hash_row_of(window, hashed))
-    cdef int turn
-    for turn in range(3):
-        cells[_hash_cell(hashed, turn)] += change
+    _count_hash(window, slot, change)
     for feature in range(window.values.width()):
         # So that no feature which appears later changes a row's hash.
         if values[feature] == values[feature] and not model.schema.kinds[feature].from_past:

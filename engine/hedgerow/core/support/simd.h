@@ -188,6 +188,13 @@ static inline Quad quad_at(const float *cells) {
 
 static inline void quad_put(float *cells, Quad x) { std::memcpy(cells, &x, sizeof x); }
 
+static inline Quad quad_max(Quad x, float least) { return x > least ? x : least; }
+
+static inline Quad quad_min(Quad x, float most) { return x < most ? x : most; }
+
+// Cells that are no more than `least` become 0.
+static inline Quad quad_above(Quad x, float least) { return x > least ? x : 0.0f; }
+
 static inline Quad quad_sqrt(Quad x) {
     for (int lane = 0; lane < 4; lane++) x[lane] = __builtin_sqrtf(x[lane]);
     return x;

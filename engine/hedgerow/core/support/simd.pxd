@@ -41,4 +41,7 @@ cdef extern from "simd.h" nogil:
     Quad quad_ln(Quad x)
     Quad quad_at(const float* cells)
     void quad_put(float* cells, Quad x)
+    Quad quad_max(Quad x, float least)
+    Quad quad_min(Quad x, float most)
+    Quad quad_above(Quad x, float least)
     Quad quad_sqrt(Quad x)

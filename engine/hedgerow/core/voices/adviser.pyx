@@ -59,7 +59,7 @@ cdef void to_chances(const State* state, const float* logits, float* chances) no
     for label in range(classes):
         most = max(most, logits[label])
     for label in range(classes):
-        chances[label] = exp(max(-30.0, logits[label] - most))
+        chances[label] = 1 if logits[label] == most else exp(max(-30.0, logits[label] - most))
         total += chances[label]
     for label in range(classes):
         chances[label] /= total

@@ -297,24 +297,21 @@ cdef int _backward(
 ) except -1 nogil:
     """Take one step on the log-loss of the object that had the forward pass."""
     cdef int label, unit, place, count = work.inputs.size()
-    if count == 0:
+    if count == 0 or not _has_error(work, labels):
         return 0
     cdef float error, step, spread, mean_square = dot(work.units, work.units) / UNITS
     cdef float slopes[UNITS]  # of the loss, by unit
     cdef float* weights
-    cdef bint is_new, any_error = False
+    cdef bint is_new
     cdef Input input
     memset(slopes, 0, sizeof(slopes))
     for label in range(<int>state.classes.size()):
         error = work.chances[label] - has(labels, label)
         if fabs(error) >= LEAST_ERROR:
-            any_error = True
             weights = _weights_to_change(layers, state, CLASSES, label, CLASS_SPREAD)
             add_multiple(slopes, weights, error)
             step = _step(&layers[<int>CLASSES], label, error, mean_square)
             add_multiple(weights, work.units, step)
-    if not any_error:
-        return 0
     for unit in range(UNITS):
         slopes[unit] = slopes[unit] if work.units[unit] > 0 else 0
     slopes[0] = 0
@@ -328,6 +325,14 @@ cdef int _backward(
         step = _step(&layers[input.layer], input.row, work.scales[place], mean_square)
         add_multiple(weights, slopes, step)
     return 0
+
+
+cdef inline bint _has_error(const Pass* work, const uint64_t* labels) noexcept nogil:
+    cdef size_t label
+    for label in range(work.chances.size()):
+        if fabs(work.chances[label] - has(labels, label)) >= LEAST_ERROR:
+            return True
+    return False
 
 
 cdef inline float* _weights_to_change(
