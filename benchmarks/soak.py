@@ -18,6 +18,7 @@ import numpy as np
 
 from hedgerow.data.batch import Batch, Column, Labels
 from hedgerow_service import Model, connect
+from hedgerow_service.host.runtime import Pace
 from tests import redis_servers
 from tests.servers import ServerProcess
 
@@ -138,7 +139,8 @@ def idle_models(redis: redis_servers.Redis) -> None:
     with ServerProcess(redis.url) as server, connect(server.address) as client:
         for number in range(SMALL_MODELS):
             client.model(f"small-{number}").classify(QUERY)
-        time.sleep(IDLE_SECONDS)
+        # A model that was loaded with a log tail saves a checkpoint before it is truly idle.
+        time.sleep(Pace.checkpoint_age_seconds + IDLE_SECONDS)
         before = commands()
         time.sleep(IDLE_SECONDS)
         rate = (commands() - before) / IDLE_SECONDS
