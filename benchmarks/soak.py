@@ -28,7 +28,7 @@ STRETCHES = 10
 TEXT_ROWS = 60_000
 SMALL_MODELS, SMALL_ROWS, BUDGET_MB = 1000, 200, 64
 QUERY = {f"f{feature}": 0.5 for feature in range(FEATURES)}
-IDLE_SECONDS = 5
+IDLE_SECONDS = Pace.erase_check_seconds  # which is the slowest of a server's rounds
 MB = 1 << 20
 
 
@@ -140,7 +140,7 @@ def idle_models(redis: redis_servers.Redis) -> None:
         for number in range(SMALL_MODELS):
             client.model(f"small-{number}").classify(QUERY)
         # A model that was loaded with a log tail saves a checkpoint before it is truly idle.
-        time.sleep(Pace.checkpoint_age_seconds + IDLE_SECONDS)
+        time.sleep(2 * Pace.checkpoint_age_seconds)
         before = commands()
         time.sleep(IDLE_SECONDS)
         rate = (commands() - before) / IDLE_SECONDS
