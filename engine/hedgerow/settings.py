@@ -133,6 +133,8 @@ class Settings:
         object.__setattr__(self, "entity", _checked_entities(self.entity))
         if not isinstance(self.entity_time, str):
             raise InputError(f"entity_time must name a feature: {self.entity_time!r:.80}")
+        if self.label_delay == "0":  # No delay needs no unit.
+            object.__setattr__(self, "label_delay", "0s")
         seconds_in(self.label_delay)
         if not isinstance(self.multilabel, bool):
             raise InputError(f"multilabel must be true or false: {self.multilabel!r}")

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from hedgerow.errors import InputError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])|0")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LAST_SECOND = 4_102_444_800  # of the year 2099, after which a zone keeps its last offset
 _WEEK = 7 * 86_400  # No zone has changed its offset twice within one.
@@ -30,7 +30,7 @@ def seconds_in(duration: object) -> float:
         raise InputError(
             f"a duration is a number and s, m, h, d or w, such as 7d: {duration!r:.80}"
         )
-    return float(found[1]) * _UNITS[found[2]] if found[1] else 0.0
+    return float(found[1]) * _UNITS[found[2]]
 
 
 def zone_name(name: object) -> str:

@@ -97,7 +97,7 @@ def test_only_what_has_waited_long_enough_is_labelled_by_age(hedgerow, triage):
     hedgerow("classify", triage, "today.csv", "--id", "id")
     hedgerow("label", triage, "T-5001", "fraud")
     assert "Nothing has waited" in hedgerow("label", triage, "--older-than", "7d", "--as", "x").out
-    for age in "7", "-1d", "soon", "":
+    for age in "7", "0", "-1d", "soon", "":
         assert "7d" in hedgerow("label", triage, f"--older-than={age}", "--as", "x", status=1).err
     hedgerow("label", triage, "--older-than", "0s", status=2)
     hedgerow("label", triage, "--older-than", "0s", "--as", " ", status=1)

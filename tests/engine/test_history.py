@@ -114,6 +114,10 @@ def test_a_model_that_answers_between_observations_answers_as_a_reloaded_one(str
         assert ours == reloaded
 
 
+def test_no_delay_needs_no_unit():
+    assert Settings(label_delay="0") == Settings()
+
+
 def test_a_label_counts_only_after_the_delay():
     model = new_model(label_delay="2d")
     model.learn_one(payment(0), "fraud")
