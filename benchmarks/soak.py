@@ -28,7 +28,7 @@ STRETCHES = 10
 TEXT_ROWS = 60_000
 SMALL_MODELS, SMALL_ROWS, BUDGET_MB = 1000, 200, 64
 QUERY = {f"f{feature}": 0.5 for feature in range(FEATURES)}
-IDLE_SECONDS = Pace.erase_check_seconds  # which is the slowest of a server's rounds
+IDLE_SECONDS = Pace.erase_check_seconds  # the longest interval of a server's repeated work
 MB = 1 << 20
 
 

@@ -83,6 +83,10 @@ class Report:
     tested: bool
     notices: Sequence[str]
 
+    @property
+    def scored(self) -> int:
+        return self.rows - self.unscored
+
 
 class Answered(NamedTuple):
     """Rows' labels beside their answers, each by row and class."""

@@ -18,7 +18,7 @@ class FileConfusions:
 
     def __init__(self) -> None:
         self._confusions, self._names, self._answers = Confusions(), deque[str](), deque[Answered]()
-        self._unscored = 0  # So many answers are yet to come for rows from before the test.
+        self._before_test = 0  # So many learned rows' answers are yet to come.
 
     def add_rows(self, piece: Piece, rejections: Sequence[Rejection]) -> None:
         ids, rejected = piece.batch.ids, {fault.row for fault in rejections}
@@ -31,7 +31,7 @@ class FileConfusions:
         self._answers.append(answered)
 
     def begin_test(self) -> None:
-        self._confusions, self._unscored = Confusions(), len(self._names)
+        self._confusions, self._before_test = Confusions(), len(self._names)
 
     def commonest(self, support: Mapping[str, int]) -> list[Confusion]:
         """`support` has the scored rows of each class, in the order of the answers' columns."""
@@ -43,8 +43,8 @@ class FileConfusions:
         while self._answers:
             answered = self._answers.popleft()
             names = [self._names.popleft() for _ in answered.truth]
-            if self._unscored:
-                self._unscored -= len(names)
+            if self._before_test:
+                self._before_test -= len(names)
             elif answered.best.size:
                 best = np.where(answered.best.any(axis=1), answered.best.argmax(axis=1), -1)
                 self._confusions.add(answered.truth, best, names)

@@ -112,7 +112,7 @@ def evaluate(
         compare_columns(reader.kinds, tests.kinds)
         about_files |= {f"test_{key}": value for key, value in rejections.items()}
     report = backtest.finish()
-    if report.rows == report.unscored > 0:
+    if report.unscored and not report.scored:
         raise InputError(f"no row could be scored: the file spans less than --delay {delay}")
     leakage = finder.finish(report)
     confusions = mistakes.commonest(report.support)
@@ -125,8 +125,7 @@ def evaluate(
         terminal.say(_title(report, delay), "bold")
         level = f"alpha {alpha:g}, strategy {strategy.name.lower()}"
         _show(report, confusions, settings.multilabel, level, marks_by_record(settings))
-    scored = report.rows - report.unscored
-    for warning in *report.notices, *leakage.warnings(scored, report.tested, roles.id):
+    for warning in *report.notices, *leakage.warnings(report.scored, report.tested, roles.id):
         terminal.warn(warning)
     if picture:
         plot.draw(report, _baselines(report), picture)

@@ -35,7 +35,7 @@ def draw(report: Report, baselines: Mapping[str, float], path: Path) -> None:
     figure = Figure(figsize=(12, 8.5), layout="constrained")
     panels = figure.subplot_mosaic("aaa;rrr;cpo", height_ratios=[2, 1, 3.2])
     rows = "test rows" if report.tested else "rows"
-    figure.suptitle(f"{percent(report.accuracy)} of {report.rows - report.unscored:,} {rows} right")
+    figure.suptitle(f"{percent(report.accuracy)} of {report.scored:,} {rows} right")
     panels["a"].sharex(panels["r"])
     _history(report, {} if report.tested else baselines, panels["a"], panels["r"])
     _calibration(report, panels["c"])

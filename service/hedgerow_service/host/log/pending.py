@@ -87,8 +87,7 @@ class PendingArea:
         try:
             while queue:
                 sizes = itertools.accumulate(len(piece.objects) for piece in queue)
-                fitting = itertools.takewhile(lambda size: size <= IDS_IN_CALL, sizes)
-                group = [piece for piece, _ in zip(queue, fitting, strict=False)]
+                group = [one for one, size in zip(queue, sizes, strict=True) if size <= IDS_IN_CALL]
                 together = len(group) > 1 and await self._send(name, group)
                 for piece in group:  # Near the limit, some may fit though all do not.
                     piece.outcome.set_result(together or await self._send(name, [piece]))
